@@ -1,0 +1,158 @@
+/* Records: what ovnitrace says beyond ovni's own events. A record is the
+ * payload of an OU] event, which the stock tools pass over.
+ *
+ * A jumbo payload is one byte of kind, then fields in any order, each at most
+ * once: a tag, and either a zigzag LEB128 number or an LEB128 length and bytes.
+ * Readers skip kinds and tags that they do not know.
+ *
+ * A plain payload of 16 bytes is a RECORD_CALL in short form. */
+#pragma once
+
+#include "writer/event.h"
+
+enum {
+	/* Stored as ovnitrace.format in stream.json. */
+	FORMAT_VERSION = 1,
+	FIRST_TEXT_FIELD = 64,
+	FIELD_LIMIT = 128,
+	/* Longer texts are cut. */
+	TEXT_LIMIT = 4096,
+	NUMBER_FIELD_SIZE_LIMIT = 11,
+};
+
+enum field {
+#define FIELD(tag, name, key, format) FIELD_##name = (tag),
+#include "writer/fields.def"
+#undef FIELD
+};
+
+enum record_kind {
+	/* Stands before OHx in a late stream, to bring it within the emulator's hour. */
+	RECORD_NOTHING = 0,
+	/* The values of the innermost open call, just before it closes. */
+	RECORD_CALL = 1,
+	/* An image starts: CAUSE (enum birth), PID, PARENT_PID, TID (of the forking
+	 * thread), PATH, ARGUMENTS, CWD, LEVELS. Modules and stacks start afresh. */
+	RECORD_IMAGE = 2,
+	/* A thread starts: TID (of its creator, if known), THREAD, ROUTINE, NAME. */
+	RECORD_THREAD = 3,
+	/* The kernel's totals since the thread began, less the tracer's own I/O:
+	 * NAME, CPU_NS and, unless it was short, READY_NS, READ_BYTES, WRITTEN_BYTES. */
+	RECORD_USAGE = 4,
+	/* Why the stream ends, before its open calls are closed: CAUSE (enum
+	 * ending), STATUS; in the thread that took a fatal signal, SIGNAL and STACK. */
+	RECORD_END = 5,
+	/* A loaded object, before its first address is used: PATH, BUILD_ID, BIAS,
+	 * ADDRESS, SIZE. It replaces earlier ones that it overlaps. */
+	RECORD_MODULE = 6,
+	/* STACK and FRAMES, once in each image. */
+	RECORD_STACK = 7,
+	/* A listing of the descriptor table follows: CAUSE (enum listing). */
+	RECORD_DESCRIPTORS = 8,
+	/* One row of that listing: FD, and PATH as /proc shows it. */
+	RECORD_DESCRIPTOR = 9,
+	/* EVENTS, CALLS and whole THREADS that were dropped, and ERRNO unless flight
+	 * mode dropped them. Several records add up. */
+	RECORD_LOSS = 10,
+	/* CAUSE (enum phase_change) and NAME. */
+	RECORD_PHASE = 11,
+	/* Something that this image cannot see, in words: NAME. */
+	RECORD_BLIND_SPOT = 12,
+};
+
+enum outcome {
+	OUTCOME_RETURNED = 0,
+	/* Left by cancellation, an exception or a long jump. */
+	OUTCOME_ABANDONED = 1,
+	/* The stream ended inside it; a successful exec ends so too. */
+	OUTCOME_UNFINISHED = 2,
+	/* Its end lies in a gap. */
+	OUTCOME_LOST = 3,
+};
+
+enum birth {
+	/* Loaded in a process that was not traced before: the first, or a spawned one. */
+	BIRTH_START = 1,
+	BIRTH_FORK = 2,
+	BIRTH_EXEC = 3,
+};
+
+enum ending {
+	/* The thread alone ended. Every other ending is that of the whole image. */
+	ENDING_THREAD = 1,
+	ENDING_EXIT = 2,
+	ENDING_SIGNAL = 3,
+	ENDING_EXEC = 4,
+	/* Found dead and sealed from outside; STATUS only if the sealer reaped it. */
+	ENDING_KILLED = 5,
+	/* Not over: this is a view or snapshot of a running process. */
+	ENDING_RUNNING = 6,
+};
+
+enum listing { LISTING_AT_START = 1, LISTING_AT_EXIT = 2 };
+
+enum phase_change {
+	/* A phase of the whole trace, which lasts until the next such mark. */
+	PHASE_MARK = 1,
+	/* A region of one thread; regions nest. */
+	PHASE_BEGIN = 2,
+	PHASE_END = 3,
+	/* The process records no calls between these two. */
+	PHASE_PAUSE = 4,
+	PHASE_RESUME = 5,
+};
+
+/* A call that returned and has no fields but these. */
+struct short_call {
+	/* SITE in the low 48 bits; FD, signed, in the high 16. */
+	uint64_t site_and_fd;
+	/* SIZE, or SHORT_CALL_NO_SIZE. */
+	uint32_t size;
+	/* RESULT; if negative, RESULT is -1 and ERRNO is this negated. */
+	int32_t result;
+};
+
+#define SHORT_CALL_NO_SIZE UINT32_MAX
+
+static inline uint8_t *varint_put(uint8_t *to, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*to++ = (uint8_t)(value | 0x80);
+	*to++ = (uint8_t)value;
+	return to;
+}
+
+static inline uint8_t *record_put_number(uint8_t *to, enum field field, int64_t value)
+{
+	*to++ = (uint8_t)field;
+	return varint_put(to, (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0));
+}
+
+/* The caller writes the `size` bytes that follow. */
+static inline uint8_t *record_put_text_header(uint8_t *to, enum field field, size_t size)
+{
+	*to++ = (uint8_t)field;
+	return varint_put(to, size);
+}
+
+static inline uint8_t *record_put_text(uint8_t *to, enum field field, const void *text, size_t size)
+{
+	to = record_put_text_header(to, field, size);
+	memcpy(to, text, size);
+	return to + size;
+}
+
+/* Starts a record's event at `event`, and returns where its fields go. */
+static inline uint8_t *record_begin(uint8_t *event, enum record_kind kind)
+{
+	event[JUMBO_HEADER_SIZE] = (uint8_t)kind;
+	return event + JUMBO_HEADER_SIZE + 1;
+}
+
+/* Completes the event whose fields stop at `end`, and returns `end`. */
+static inline uint8_t *record_finish(uint8_t *event, uint8_t *end, uint64_t clock_ns)
+{
+	event_put_jumbo_header(event, EVENT_RECORD, clock_ns,
+			       (uint32_t)(end - event - JUMBO_HEADER_SIZE));
+	return end;
+}
