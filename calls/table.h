@@ -1,0 +1,104 @@
+/* The table of traced calls, as data. The rows are in the .def files, one for
+ * each group; docs/architecture.md says how to add one. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { CALL_ID_LIMIT = 512 };
+
+enum call_group {
+	GROUP_THREAD,
+	GROUP_SYNC,
+	GROUP_LOCKS,
+	GROUP_IO,
+	GROUP_FILE,
+	GROUP_NET,
+	GROUP_POLL,
+	GROUP_SLEEP,
+	GROUP_PROC,
+	GROUP_MEM,
+	GROUP_MPI,
+	GROUP_OMP,
+	GROUP_COUNT
+};
+
+/* How much of a call an image records. */
+enum call_level {
+	LEVEL_OFF,
+	/* Lock calls only, under `sync` without `locks`. */
+	LEVEL_CONTENDED,
+	LEVEL_ALWAYS,
+};
+
+/* What a successful call does, with the fields that say to what. Readers go by
+ * this, not by names, so a new row needs no change in them. */
+enum call_effect {
+	EFFECT_NONE,
+	EFFECT_READ,   /* FD; bytes moved are BYTES if present, else RESULT */
+	EFFECT_WRITE,  /* likewise */
+	EFFECT_COPY,   /* RESULT bytes from FD to TO_FD */
+	EFFECT_SYNC,   /* makes FD durable; without FD, every file */
+	EFFECT_FLUSH,  /* starts or awaits write-back, and promises no whole file */
+	EFFECT_OPEN,   /* NEW_FD for DIRECTORY and PATH, with OPEN_FLAGS */
+	EFFECT_NEW_FD, /* NEW_FD and perhaps OTHER_FD, with no path */
+	EFFECT_DUP,    /* NEW_FD, if present, becomes a copy of FD */
+	EFFECT_CLOSE,  /* FD, or FD to LAST_FD unless FLAGS has CLOSE_RANGE_CLOEXEC */
+	EFFECT_LOOKUP,
+	EFFECT_RENAME, /* PATH to TO_PATH */
+	EFFECT_LINK,   /* creates TO_PATH */
+	EFFECT_MAKE_DIRECTORY,
+	EFFECT_REMOVE,
+	EFFECT_RESIZE, /* FD or PATH */
+	EFFECT_CHDIR,  /* FD or PATH */
+	EFFECT_SOCKET, /* NEW_FD and perhaps OTHER_FD, with DOMAIN and TYPE */
+	EFFECT_CONNECT,
+	EFFECT_BIND,
+	EFFECT_ACCEPT,
+	EFFECT_RESOLVE,	  /* NAME */
+	EFFECT_LOCK,	  /* takes ADDRESS; `waited` if it was held, by HOLDER if known */
+	EFFECT_READ_LOCK, /* likewise, shared */
+	EFFECT_TRY_LOCK,  /* takes ADDRESS if RESULT is 0, and never waits */
+	EFFECT_UNLOCK,
+	EFFECT_FILE_LOCK, /* FD */
+	EFFECT_WAIT,	  /* for work: a condition, semaphore, barrier or futex at ADDRESS */
+	EFFECT_WAKE,	  /* those who wait on ADDRESS */
+	EFFECT_POLL,
+	EFFECT_SLEEP,
+	EFFECT_CREATE_THREAD, /* THREAD, ROUTINE, DETACHED */
+	EFFECT_JOIN,	      /* THREAD */
+	EFFECT_DETACH,	      /* THREAD */
+	EFFECT_NAME_THREAD,   /* NAME for THREAD, or for the caller */
+	EFFECT_FORK,	      /* PID */
+	EFFECT_SPAWN,	      /* PID if known; PATH and ARGUMENTS, or COMMAND; popen: NEW_FD */
+	EFFECT_EXEC,	      /* PATH or FD, and ARGUMENTS */
+	EFFECT_WAIT_CHILD,    /* PID and STATUS of the child that it found; pclose closes FD */
+	EFFECT_MEMORY,
+};
+
+enum call_id {
+#define ROW(id, name, ...) CALL_##name = (id),
+#include "calls/rows.def"
+};
+
+struct call_info {
+	/* Empty where no call has this id. An array, since pointers would cost
+	 * each traced process a relocation a row. */
+	char name[32];
+	unsigned char group, effect;
+	/* Under `sync` alone it is recorded only when contended. */
+	bool is_lock;
+};
+
+extern const struct call_info call_table[CALL_ID_LIMIT];
+extern const char *const call_group_names[GROUP_COUNT];
+
+/* Both ignore letter case. They return -1 for an unknown name. */
+int call_find(const char *name, size_t length);
+int call_group_find(const char *name, size_t length);
+
+/* The call or group that `name` most likely misspells, or NULL. */
+const char *call_suggest(const char *name, size_t length);
+
+/* Whether naming `group` selects the call: `locks` also selects the locks of `sync`. */
+bool call_in_group(int id, enum call_group group);
