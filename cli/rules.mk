@@ -1,0 +1,12 @@
+COMMAND_SOURCES := $(wildcard cli/*.c cli/*/*.c calls/*.c writer/*.c)
+COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/command/%.o)
+COMMAND_LIBRARIES := -lcjson
+
+all: $(BUILD)/ovnitrace
+
+$(BUILD)/ovnitrace: $(COMMAND_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(COMMAND_LIBRARIES)
+
+$(BUILD)/command/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(COMMAND_FLAGS) -c -o $@ $<

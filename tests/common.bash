@@ -1,0 +1,59 @@
+# What every suite shares. Each test runs in an empty directory of its own.
+# shellcheck disable=SC2034 # The suites use these variables.
+bats_require_minimum_version 1.5.0
+
+root=$(cd "${BASH_SOURCE[0]%/*}/.." && pwd)
+build=${BUILD:-$root/build}
+programs=$build/programs
+library=$build/libovnitrace.so
+PATH=$build:$PATH
+
+common_setup() {
+  unset "${!OVNI@}"
+  mkdir "$BATS_TEST_TMPDIR/work"
+  cd "$BATS_TEST_TMPDIR/work" || return
+  trace=$PWD/ovni
+}
+
+setup() {
+  common_setup
+}
+
+# Skips the test unless every named tool is on PATH.
+needs() {
+  local tool
+  for tool; do
+    command -v "$tool" >/dev/null || skip "$tool is not on PATH"
+  done
+}
+
+# Runs a command under a bare preload; leading NAME=VALUE words set variables.
+preloaded() {
+  local settings=()
+  while [[ $1 == [A-Z]*=* ]]; do
+    settings+=("$1")
+    shift
+  done
+  timeout -s KILL 120 env LD_PRELOAD="$library" "${settings[@]}" "$@"
+}
+
+count_streams() {
+  find "$1" -name stream.json | wc -l
+}
+
+# The trace has events and is valid: for us, and for the emulator where it is installed.
+assert_valid() {
+  [ "$(count_streams "$1")" -gt 0 ] || return
+  ovnitrace check "$1" || return
+  command -v ovniemu >/dev/null || return 0
+  # The emulator writes into the trace, so it gets a copy.
+  local copy=$BATS_TEST_TMPDIR/emulated
+  rm -rf "$copy"
+  cp -r "$1" "$copy"
+  ovniemu -l "$copy" 2>"$copy.log" || { tail "$copy.log" && return 1; }
+}
+
+# Prints how often the trace holds the named call.
+count_calls() {
+  ovnitrace top --json "$1" | jq --arg name "$2" '[.calls[] | select(.name == $name).count] | add // 0'
+}

@@ -1,0 +1,21 @@
+# Each file in tests/programs is one program; one named lib* is a shared library.
+# A line "// flags: …" in it adds to the compiler's command.
+PROGRAM_SOURCES := $(wildcard tests/programs/*.c tests/programs/*.cc)
+PROGRAMS := $(patsubst tests/programs/%,$(BUILD)/programs/%,$(basename $(PROGRAM_SOURCES)))
+PROGRAM_FLAGS = -O1 -g -pthread -D_GNU_SOURCE -I. -Wall -Wextra $(WERROR) -MMD -MP -o $@ $< \
+	$(if $(filter lib%,$(@F)),-shared -fPIC) $(shell sed -n 's|^// flags: ||p' $<)
+
+.PHONY: programs test
+programs: $(PROGRAMS)
+
+$(BUILD)/programs/%: tests/programs/%.c
+	@mkdir -p $(@D)
+	$(CC) $(PROGRAM_FLAGS)
+
+$(BUILD)/programs/%: tests/programs/%.cc
+	@mkdir -p $(@D)
+	$(CXX) $(PROGRAM_FLAGS)
+
+TESTS ?= tests
+test: all programs
+	BUILD=$(abspath $(BUILD)) bats $(BATS_FLAGS) $(TESTS)
