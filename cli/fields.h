@@ -18,7 +18,9 @@ struct fields {
 
 static inline bool fields_has(const struct fields *fields, enum field field)
 {
-	return (field < FIRST_TEXT_FIELD ? fields->has_number : fields->has_text) >> field % 64 & 1;
+	return ((int)field < FIRST_TEXT_FIELD ? fields->has_number : fields->has_text) >>
+		       field % 64 &
+	       1;
 }
 
 static inline int64_t fields_number(const struct fields *fields, enum field field, int64_t absent)
