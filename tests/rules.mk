@@ -1,9 +1,9 @@
 # Each file in tests/programs is one program; one named lib* is a shared library.
-# A line "// flags: …" in it adds to the compiler's command.
-PROGRAM_SOURCES := $(wildcard tests/programs/*.c tests/programs/*.cc)
+# The top Makefile explains their "// flags:" and "// needs:" comments.
+PROGRAM_SOURCES := $(filter-out $(UNBUILDABLE),$(wildcard tests/programs/*.c tests/programs/*.cc))
 PROGRAMS := $(patsubst tests/programs/%,$(BUILD)/programs/%,$(basename $(PROGRAM_SOURCES)))
 PROGRAM_FLAGS = -O1 -g -pthread -D_GNU_SOURCE -I. -Wall -Wextra $(WERROR) -MMD -MP -o $@ $< \
-	$(if $(filter lib%,$(@F)),-shared -fPIC) $(shell sed -n 's|^// flags: ||p' $<)
+	$(if $(filter lib%,$(@F)),-shared -fPIC) $(call source_flags,$<)
 
 .PHONY: programs test
 programs: $(PROGRAMS)

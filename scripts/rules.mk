@@ -1,0 +1,48 @@
+# `make lint` checks every source, and `make format` lays them out. FILES=… narrows
+# both. A file that passed has a stamp, and is checked again only after a change.
+SOURCE_FOLDERS := $(filter-out build/ ovni/ ovni.%/ $(BUILD)/,$(wildcard */ .ci/))
+FILES := $(shell find $(SOURCE_FOLDERS) -type f ! -name '*.pyc')
+
+C_FILES = $(filter %.c %.cc %.h,$(FILES))
+TIDY_FILES = $(filter-out $(UNBUILDABLE),$(filter %.c %.cc,$(FILES)))
+PYTHON_FILES = $(filter %.py,$(FILES))
+# Tests need no annotations; the benchmark is a program like any other.
+TYPED_FILES = $(filter-out tests/%,$(PYTHON_FILES)) $(filter tests/bench/%,$(PYTHON_FILES))
+SHELL_FILES := $(sort $(filter %.bats %.bash %.sh,$(FILES)) \
+	$(shell awk '/^.!.*[\/ ](ba)?sh$$/ { print FILENAME } { nextfile }' $(FILES) </dev/null))
+BLACK := black --quiet --line-length 100
+
+TIDY_FLAGS = $(if $(filter %.cc,$<),$(filter-out -std=%,$(LANGUAGE)) -std=gnu++17,$(LANGUAGE)) \
+	$(CPPFLAGS) $(if $(filter cli/%,$<),$(COMMAND_FLAGS)) $(call source_flags,$<)
+
+.PHONY: lint format
+lint: $(C_FILES:%=$(BUILD)/lint/%.format) $(SHELL_FILES:%=$(BUILD)/lint/%.shellcheck) \
+	$(PYTHON_FILES:%=$(BUILD)/lint/%.python) $(TIDY_FILES:%=$(BUILD)/lint/%.tidy)
+	$(if $(strip $(TYPED_FILES)),mypy --strict --no-error-summary --cache-dir $(BUILD)/lint/mypy $(TYPED_FILES))
+
+format:
+	$(if $(C_FILES),clang-format -i $(C_FILES))
+	$(if $(PYTHON_FILES),$(BLACK) $(PYTHON_FILES))
+
+$(BUILD)/lint/%.format: % .clang-format
+	@mkdir -p $(@D)
+	@clang-format --dry-run --Werror $<
+	@touch $@
+
+# clang-tidy counts the warnings that it hides in system headers, so it is heard only on failure.
+$(BUILD)/lint/%.tidy: % .clang-tidy $(wildcard */.clang-tidy */*/.clang-tidy)
+	@mkdir -p $(@D)
+	@echo clang-tidy $<
+	@clang -w -Qunused-arguments $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
+	@clang-tidy --quiet $< -- -Qunused-arguments $(TIDY_FLAGS) >$@ 2>&1 || { cat $@; exit 1; }
+
+$(BUILD)/lint/%.shellcheck: % $(wildcard scripts/*.bash tests/*.bash)
+	@mkdir -p $(@D)
+	@shellcheck --external-sources --source-path=SCRIPTDIR $<
+	@touch $@
+
+$(BUILD)/lint/%.python: %
+	@mkdir -p $(@D)
+	@$(BLACK) --check --diff $<
+	@pyflakes3 $<
+	@touch $@
