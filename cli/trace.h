@@ -46,6 +46,8 @@ struct trace {
 	size_t stream_count;
 	struct mark_type mark_types[MARK_TYPE_LIMIT];
 	uint64_t total_bytes;
+	/* The earliest corrected clock at which a thread starts; 0 without events. */
+	int64_t start_ns;
 };
 
 /* Sees each stream's parsed stream.json, which is not kept: a trace may have

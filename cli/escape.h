@@ -1,0 +1,18 @@
+/* Any bytes, made safe to show. Each result is a new string; free it. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* For a terminal or one line of a text file: printable UTF-8 stays; controls,
+ * marks that reorder text and invalid bytes become \n, \t, \r or \xNN. */
+char *escape_text(const char *string);
+char *escape_bytes(const char *bytes, size_t size);
+
+/* The same, into room for 4 * size bytes, with no NUL. If `quoted`, also escapes
+ * backslashes and double quotes. Returns the end of what it wrote. */
+char *escape_into(char *to, const char *bytes, size_t size, bool quoted);
+
+/* Valid UTF-8, for JSON and other formats with their own escapes: controls
+ * stay; a NUL or an invalid byte becomes the four characters \xNN. */
+char *escape_to_utf8(const char *bytes, size_t size);

@@ -1,0 +1,53 @@
+/* A hash table from keys to pointers. A zeroed struct is an empty table. One
+ * table holds either number keys or byte keys; it copies the latter. The values
+ * are the caller's. Entries stay in the order of insertion, until a removal
+ * moves the last one into the gap:
+ *
+ *	struct total *total = table_object(&totals, address, sizeof *total);
+ *	TABLE_FOR_EACH(entry, &totals) print(entry->number, entry->value); */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+struct table_entry {
+	/* The number key, or the hash of the byte key. */
+	uint64_t number;
+	/* With a NUL after it, and at one address for as long as the entry exists. */
+	char *key;
+	size_t key_size;
+	void *value;
+};
+
+struct table {
+	struct table_entry *entries;
+	size_t count;
+	/* Positions in `entries` plus one; `bucket_count` is 0 or a power of two. */
+	uint32_t *buckets;
+	size_t bucket_count;
+};
+
+/* NULL if absent. */
+void *table_get(const struct table *table, uint64_t key);
+void *table_get_bytes(const struct table *table, const void *key, size_t size);
+
+/* Where the key's value lies, after adding the key with NULL if it is absent.
+ * Valid until the table next changes. */
+void **table_slot(struct table *table, uint64_t key);
+void **table_slot_bytes(struct table *table, const void *key, size_t size);
+
+/* The key's value, which on first use is allocated as `object_size` zero bytes. */
+void *table_object(struct table *table, uint64_t key, size_t object_size);
+void *table_object_bytes(struct table *table, const void *key, size_t size, size_t object_size);
+
+/* Return the removed value, or NULL. */
+void *table_remove(struct table *table, uint64_t key);
+void *table_remove_bytes(struct table *table, const void *key, size_t size);
+
+/* Leaves the table empty. `free_value`, such as free, may be NULL. */
+void table_clear(struct table *table, void (*free_value)(void *));
+
+/* The table must not change during the loop. */
+#define TABLE_FOR_EACH(entry, table) \
+	for (struct table_entry * (entry) = (table)->entries; \
+	     (entry) && (entry) < (table)->entries + (table)->count; (entry)++)
