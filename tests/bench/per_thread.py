@@ -1,0 +1,78 @@
+"""What a process and a thread cost: time to start, and memory."""
+
+from collections.abc import Iterator
+
+from rounds import OURS, Figure, added, of, ratio, scaled
+from session import Session
+
+KIB = 1 << 10
+
+
+def startup(session: Session) -> Iterator[Figure]:
+    """Added wall time of a process that makes one call, into a new trace"""
+    trials = {
+        tracer.name: session.trial(tracer, session.workload("once"), 1, most_rounds)
+        for tracer, most_rounds in [
+            (session.untraced, None),
+            (session.ours, None),
+            (session.libovni, None),
+            (session.uftrace, 10),
+            (session.lttng, 5),
+            (session.eztrace, 5),
+        ]
+    }
+    # The stub makes no system call for strace to see.
+    trials["strace"] = session.trial(session.strace, session.workload("once"), 0, 10)
+    trials["ltrace"] = session.trial(session.ltrace, session.workload("once"), 1, 10)
+    rounds = session.interleave(trials, 200)
+    for name in list(trials)[1:]:
+        yield rounds.figure(name, "ms", scaled(added(name, "wall"), 1e-6))
+    against = ratio(added(OURS, "wall"), added("libovni", "wall"))
+    yield rounds.figure("ovnitrace / libovni", "x", against, 1)
+
+
+def thread(session: Session) -> Iterator[Figure]:
+    """Added wall time of a thread that is created, makes one call and is joined"""
+    trials = {}
+    for tracer, usual_threads, most_rounds in [
+        (session.untraced, 200, None),
+        (session.ours, 200, None),
+        (session.libovni, 200, None),
+        (session.uftrace, 200, 5),
+        (session.lttng, 200, 5),
+        (session.eztrace, 10, 3),
+    ]:
+        threads = session.size(usual_threads)
+        command = session.workload("serial", threads, 1)
+        trials[tracer.name] = session.trial(tracer, command, threads, most_rounds)
+    rounds = session.interleave(trials, 20)
+    for name in list(trials)[1:]:
+        yield rounds.figure(name, "us", scaled(added(name, "step_wall"), 1e-3))
+    against = ratio(added(OURS, "step_wall"), added("libovni", "step_wall"))
+    yield rounds.figure("ovnitrace / libovni", "x", against, 0.4)
+
+
+def memory(session: Session) -> Iterator[Figure]:
+    """Added peak memory of the traced program"""
+    # Each half of a thread's calls fills its ring, whatever the scale.
+    threads, calls_each = 2 * session.size(50), 10_000
+    crowd = session.workload("crowd", threads, calls_each)
+    calls = session.size(300_000)
+    trials = {
+        tracer.name: session.trial(tracer, crowd, threads * calls_each)
+        for tracer in (session.untraced, session.ours, session.libovni)
+    }
+    for name, count in ("short", calls), ("long", 10 * calls):
+        trials[name] = session.trial(session.ours, session.workload("stub", 1, count), count)
+    for name, count in ("few", threads), ("many", 10 * threads):
+        trials[name] = session.trial(session.ours, session.workload("serial", count, 1), count)
+    rounds = session.interleave(trials, 5)
+
+    for name, limit in (OURS, 512), ("libovni", None):
+        per_thread = scaled(added(name, "peak"), 1 / threads / KIB)
+        yield rounds.figure(f"{name}, per live thread", "KiB", per_thread, limit)
+    # The kernel counts resident pages in batches, so "no growth" is less than one ring.
+    for what, large, small in ("calls", "long", "short"), ("ended threads", "many", "few"):
+        growth = scaled(added(large, "peak", small), 1 / KIB)
+        yield rounds.figure(f"growth with ten times the {what}", "KiB", growth, 256)
+    yield rounds.figure("the whole process, one thread", "KiB", scaled(of("long", "peak"), 1 / KIB))

@@ -1,0 +1,82 @@
+/* The least that a tracer of our kind can do for a call: read the cycle counter
+ * twice, store two marks in a ring that lies in a shared file, and drain the
+ * ring. It keeps no values and is not safe against signals. */
+#include "tests/bench/programs/next_write.h"
+#include "tests/bench/programs/stopwatch.h"
+#include "writer/event.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+enum { RING_SIZE = 256 << 10 };
+
+static __thread __attribute__((tls_model("initial-exec"))) struct {
+	uint8_t *start, *head, *limit;
+	int stream_fd;
+} ring;
+static pthread_key_t at_thread_end;
+/* Volatile, so that the compiler keeps the scaling that a real clock needs. */
+static volatile uint64_t ns_per_tick_q32 = 1ULL << 31;
+
+static uint64_t read_clock(void)
+{
+#if defined(__x86_64__)
+	uint64_t ticks = __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+	uint64_t ticks;
+	__asm__ volatile("mrs %0, cntvct_el0" : "=r"(ticks));
+#else
+	uint64_t ticks = now_ns(CLOCK_MONOTONIC);
+#endif
+	return (unsigned __int128)ticks * ns_per_tick_q32 >> 32;
+}
+
+static void drain(void *unused)
+{
+	(void)unused;
+	ssize_t size = ring.head - ring.start;
+	CHECK(next_write(ring.stream_fd, ring.start, size) == size);
+	ring.head = ring.start;
+}
+
+static int create(const char *suffix)
+{
+	char name[32];
+	snprintf(name, sizeof name, "%d.%s", gettid(), suffix);
+	int fd = open(name, O_RDWR | O_CREAT | O_EXCL, 0600);
+	CHECK(fd >= 0);
+	return fd;
+}
+
+static __attribute__((noinline)) void make_room(void)
+{
+	if (ring.start) {
+		drain(NULL);
+		return;
+	}
+	int fd = create("ring");
+	CHECK(posix_fallocate(fd, 0, RING_SIZE) == 0);
+	ring.start = ring.head = mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	CHECK(ring.start != MAP_FAILED);
+	close(fd);
+	ring.limit = ring.start + RING_SIZE - 2 * MARK_EVENT_SIZE;
+	ring.stream_fd = create("obs");
+	CHECK(pthread_setspecific(at_thread_end, &ring) == 0);
+}
+
+ssize_t write(int fd, const void *from, size_t size)
+{
+	if (ring.head >= ring.limit)
+		make_room();
+	ring.head = event_put_mark(ring.head, EVENT_MARK_PUSH, read_clock(), 1, MARK_TYPE_CALL);
+	ssize_t result = next_write(fd, from, size);
+	ring.head = event_put_mark(ring.head, EVENT_MARK_POP, read_clock(), 1, MARK_TYPE_CALL);
+	return result;
+}
+
+static __attribute__((constructor)) void start(void)
+{
+	CHECK(pthread_key_create(&at_thread_end, drain) == 0);
+}
