@@ -1,6 +1,7 @@
 COMMAND_SOURCES := $(wildcard cli/*.c cli/*/*.c calls/*.c writer/*.c)
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/command/%.o)
 COMMAND_LIBRARIES := -lcjson
+COMMAND_LIBRARIES += -ldw -lelf -liberty -lz
 
 all: $(BUILD)/ovnitrace
 
