@@ -1,0 +1,62 @@
+/* The heaviest few of any number of things, in fixed memory. Whatever has more
+ * than 1 / TALLY_SIZE of the time is kept. A zeroed struct is empty. */
+#pragma once
+
+#include "cli/symbols.h"
+
+/* Where a call was made; `image` is NULL if that is unknown. */
+struct site {
+	const struct image *image;
+	uint64_t address;
+	const struct stack *stack;
+	const char *call;
+	/* Modules loaded by then: a later one may take an earlier one's addresses. */
+	size_t module_count;
+};
+
+static inline struct site site_of(const struct call *call)
+{
+	return (struct site){call->image, call->site, call->stack, call->name,
+			     call->image->module_count};
+}
+
+/* The user's line; NULL if the trace holds no address. */
+const struct place *site_place(const struct site *site);
+/* The image as it was at the call, for cli/symbols.h. */
+struct image site_image(const struct site *site);
+
+enum { TALLY_SIZE = 4 };
+
+struct tally_entry {
+	/* Together, what is counted. */
+	const void *object;
+	uint64_t number;
+	/* Since the entry was made, so never too high. `count` is 0 if it is unused. */
+	uint64_t count;
+	int64_t ns;
+	/* Includes that of the entries which it displaced. */
+	int64_t weight;
+	/* Of its calls, one of those that took most of the time, with a stack if any had one. */
+	struct site site;
+	int64_t site_lead;
+};
+
+struct tally {
+	struct tally_entry entries[TALLY_SIZE];
+};
+
+/* `site` may be NULL. */
+void tally_add(struct tally *tally, const void *object, uint64_t number, int64_t ns,
+	       const struct site *site);
+/* Counts by the call's address. */
+void tally_add_call(struct tally *tally, const struct call *call, int64_t ns);
+void tally_merge(struct tally *into, const struct tally *from);
+
+/* Longest first, unused last. */
+struct tally tally_sorted(const struct tally *tally);
+/* The place of the longest; NULL if there is none. */
+const struct place *tally_place(const struct tally *tally);
+
+#define TALLY_FOR_EACH(entry, tally) \
+	for (const struct tally_entry *(entry) = (tally)->entries; \
+	     (entry) < (tally)->entries + TALLY_SIZE && (entry)->count; (entry)++)
