@@ -36,9 +36,18 @@ $(BUILD)/lint/%.tidy: % .clang-tidy $(wildcard */.clang-tidy */*/.clang-tidy)
 	@clang -w -Qunused-arguments $(TIDY_FLAGS) -MM -MP -MT $@ -MF $@.d $<
 	@clang-tidy --quiet $< -- -Qunused-arguments $(TIDY_FLAGS) >$@ 2>&1 || { cat $@; exit 1; }
 
-$(BUILD)/lint/%.shellcheck: % $(wildcard scripts/*.bash tests/*.bash)
+# shellcheck does not follow the `load` of bats, so it reads copies that say `source`.
+AS_SOURCE := sed -E 's/^(\s*)load ([[:alnum:]_./-]+)$$/\1source \2.bash/; s/\.bash\.bash$$/.bash/'
+SHELL_LIBRARIES := $(patsubst %,$(BUILD)/lint/shell/%,$(wildcard scripts/*.bash tests/*.bash))
+.SECONDARY: $(SHELL_LIBRARIES) $(SHELL_FILES:%=$(BUILD)/lint/shell/%)
+
+$(BUILD)/lint/shell/%: %
 	@mkdir -p $(@D)
-	@shellcheck --external-sources --source-path=SCRIPTDIR $<
+	@$(AS_SOURCE) $< >$@
+
+$(BUILD)/lint/%.shellcheck: $(BUILD)/lint/shell/% $(SHELL_LIBRARIES)
+	@mkdir -p $(@D)
+	@cd $(BUILD)/lint/shell && shellcheck --external-sources --source-path=SCRIPTDIR $*
 	@touch $@
 
 $(BUILD)/lint/%.python: %
