@@ -15,7 +15,9 @@ from typing import TextIO
 
 import per_call
 import per_thread
+import reading
 import tables
+import whole_programs
 from machine import Failure, Machine
 from rounds import Figure, NotInstalled
 from session import Section, Session
@@ -29,6 +31,17 @@ SECTIONS: dict[str, Section] = {
         per_thread.startup,
         per_thread.thread,
         per_thread.memory,
+        whole_programs.pigz,
+        whole_programs.sqlite3,
+        whole_programs.memcached,
+        whole_programs.make,
+        whole_programs.mpi,
+        whole_programs.harness,
+        reading.readers,
+        reading.events,
+        reading.threads,
+        reading.large,
+        reading.wide,
     ]
 }
 FORMATS = {"json": tables.json_text, "markdown": tables.markdown}

@@ -70,6 +70,12 @@ class Ours(Tracer):
 class Peer(Tracer):
     is_peer = True
 
+    def built(self, program: str) -> Path:
+        """A program that is built only where the peer's header is found."""
+        if not self.machine.program(program).exists():
+            raise NotInstalled(self.name)
+        return self.machine.program(program)
+
 
 class Floor(Peer):
     name = "floor"
@@ -85,10 +91,7 @@ class Libovni(Peer):
     name = "libovni"
 
     def wrap(self, command: Command, folder: Path) -> Command:
-        linked = self.machine.program("workload_ovni")
-        if not linked.exists():
-            raise NotInstalled(self.name)
-        return [f"OVNI_TRACEDIR={folder}/trace", linked, *command[1:]]
+        return [f"OVNI_TRACEDIR={folder}/trace", self.built("workload_ovni"), *command[1:]]
 
     def count(self, folder: Path, call: str) -> int:
         return sum(file.read_bytes().count(b"\x0bOM]") for file in folder.rglob("stream.obs"))
@@ -157,9 +160,7 @@ class Lttng(Peer):
         output_of([installed("lttng"), "--no-sessiond", "--group=ovnitrace-bench", *words])
 
     def wrap(self, command: Command, folder: Path) -> Command:
-        wrapper = self.machine.program("libtracepoints")
-        if not wrapper.exists():
-            raise NotInstalled(self.name)
+        wrapper = self.built("libtracepoints")
         return [f"LD_PRELOAD={wrapper}", "LTTNG_UST_ALLOW_BLOCKING=1", *command]
 
     @contextmanager

@@ -1,0 +1,184 @@
+"""The time and memory of the commands that read a trace."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from machine import Command, Machine, Sample, bytes_under, files_under, output_of
+from rounds import Figure, Formula, NotInstalled, Trial, added, of, ratio, scaled
+from session import Session
+from tracers import Ours, Tracer, installed
+
+MB = 10**6
+# A mark on each side, and the record of the values.
+EVENTS_PER_CALL = 3
+
+
+@dataclass
+class Recorded:
+    path: Path
+    sample: Sample
+
+
+@contextmanager
+def recorded(session: Session, tracer: Tracer, command: Command, writes: int) -> Iterator[Recorded]:
+    with session.machine.folder() as folder:
+        sample = session.record(tracer, command, folder)
+        tracer.verify(folder, "write", writes)
+        yield Recorded(folder / "trace", sample)
+
+
+@contextmanager
+def two_thread_trace(session: Session, tracer: Tracer, calls: int) -> Iterator[Path]:
+    calls_each = max(1, calls // 2)
+    command = session.workload("stub", 2, calls_each)
+    with recorded(session, tracer, command, 2 * calls_each) as trace:
+        yield trace.path
+
+
+def reader(machine: Machine, command: Command, is_peer: bool = False) -> Trial:
+    """Text goes to the null device; "bytes" is the size of what it writes to `out`."""
+
+    def run() -> Sample:
+        tool = installed(str(command[0]))
+        with machine.folder() as folder:
+            sample = machine.measure([tool, *command[1:]], folder, keep_output=False)
+            return sample | {"bytes": bytes_under(folder)}
+
+    return Trial(run, is_peer=is_peer)
+
+
+def our_readers(machine: Machine, trace: Path) -> dict[str, Trial]:
+    """Every command that reads a trace, and every format that this build exports."""
+    arguments: dict[str, Command] = {
+        "check": [],
+        "repair": [],
+        "top": [],
+        "dump": [],
+        "dump --raw": [],
+        "report": [],
+        "expect": ["--calls", "write>=1"],
+        "diff": [trace],
+        "snapshot": ["-o", "out"],
+        "merge": ["-o", "out"],
+    }
+    listing = output_of([machine.ovnitrace, "export", "--help"]).partition("Formats:")[2]
+    for name in re.findall(r"^  (\w+)", listing, re.MULTILINE):
+        arguments[f"export -f {name}"] = ["-o", "out"]
+    return {
+        name: reader(machine, [machine.ovnitrace, *name.split(), *more, trace])
+        for name, more in arguments.items()
+    }
+
+
+def count_events(machine: Machine, trace: Path) -> int:
+    return int(json.loads(output_of([machine.ovnitrace, "check", "--json", trace]))["events"])
+
+
+def readers(session: Session) -> Iterator[Figure]:
+    """Our readers against the peers', in CPU time, on 10 million events from two threads"""
+    machine, wanted_events = session.machine, session.size(10_000_000)
+    calls, uftrace_calls = wanted_events // EVENTS_PER_CALL, wanted_events // 2
+    rivals = {
+        "top": ("ovnitop", 4),
+        "dump --raw": ("ovnidump", 10),
+        "export -f paraver": ("ovniemu", 5),
+    }
+
+    def missing_uftrace() -> Sample:
+        raise NotInstalled("uftrace")
+
+    with ExitStack() as traces:
+        trace = traces.enter_context(two_thread_trace(session, session.ours, calls))
+        events = count_events(machine, trace)
+        ours = our_readers(machine, trace)
+        trials = {name: ours[name] for name in ["check", "report", "export -f html", *rivals]}
+        for tool, _ in rivals.values():
+            trials[tool] = reader(machine, [tool, trace], is_peer=True)
+        trials["uftrace report"] = Trial(missing_uftrace)
+        with suppress(NotInstalled):
+            theirs = traces.enter_context(two_thread_trace(session, session.uftrace, uftrace_calls))
+            trials["uftrace report"] = reader(machine, ["uftrace", "report", "-d", theirs], True)
+        rounds = session.interleave(trials, 3)
+
+    def speed(name: str) -> Formula:
+        count = 2 * uftrace_calls if name == "uftrace report" else events
+        return ratio(lambda _: count * 1e3, of(name, "cpu"))
+
+    for name in trials:
+        yield rounds.figure(name, "M events/s", speed(name))
+    rivals["report"] = "uftrace report", 8
+    for name, (tool, factor) in rivals.items():
+        faster = ratio(speed(name), speed(tool))
+        yield rounds.figure(f"{name} / {tool}", "x", faster, at_least=factor)
+    # We spend three events on a call, and uftrace two.
+    in_calls = scaled(ratio(speed("report"), speed("uftrace report")), 2 / EVENTS_PER_CALL)
+    yield rounds.figure("report / uftrace report, by calls", "x", in_calls)
+    yield rounds.figure("the HTML page", "MB", scaled(of("export -f html", "bytes"), 1 / MB), 20)
+
+
+def tenfold(session: Session, jobs: list[tuple[Command, int]], flat: bool) -> Iterator[Figure]:
+    """`jobs` are a small and a large command, each with the number of its writes."""
+    trials: dict[str, Trial] = {}
+    with ExitStack() as traces:
+        for size, (command, writes) in zip(["small", "large"], jobs):
+            trace = traces.enter_context(recorded(session, session.ours, command, writes))
+            same_size = {"tracing": session.trial(session.ours, command, writes)}
+            same_size |= our_readers(session.machine, trace.path)
+            trials |= {f"{name}, {size}": trial for name, trial in same_size.items()}
+        rounds = session.interleave(trials, 3)
+
+    for name in same_size:
+        longer = ratio(of(f"{name}, large", "cpu"), of(f"{name}, small", "cpu"))
+        yield rounds.figure(f"{name}, time", "x", longer, 11)
+    for name in same_size if flat else ():
+        growth = scaled(added(f"{name}, large", "peak", f"{name}, small"), 1 / MB)
+        yield rounds.figure(f"{name}, added memory", "MB", growth, 1)
+
+
+def events(session: Session) -> Iterator[Figure]:
+    """From 1 to 10 million events: CPU time, and memory, which should not grow"""
+    calls_each = session.size(1_000_000) // EVENTS_PER_CALL // 2 + 1
+    sizes = calls_each, 10 * calls_each
+    yield from tenfold(session, [(session.workload("stub", 2, n), 2 * n) for n in sizes], True)
+
+
+def threads(session: Session) -> Iterator[Figure]:
+    """From 200 to 2,000 live threads with 100 calls each: CPU time"""
+    sizes = session.size(200), 10 * session.size(200)
+    jobs = [(session.workload("crowd", n, 100), 100 * n) for n in sizes]
+    yield from tenfold(session, jobs, False)
+
+
+def large(session: Session) -> Iterator[Figure]:
+    """The report on a large trace"""
+    sample_calls = 10_000
+    with two_thread_trace(session, session.ours, sample_calls) as trace:
+        bytes_per_call = bytes_under(trace) / sample_calls
+    calls = session.size(round(session.large_trace_bytes / bytes_per_call))
+    with two_thread_trace(session, session.ours, calls) as trace:
+        yield Figure("the trace", "GB", "measured", bytes_under(trace) / 1e9)
+        rounds = session.interleave({"report": our_readers(session.machine, trace)["report"]}, 1)
+    yield rounds.figure("report, wall time", "s", scaled(of("report", "wall"), 1e-9))
+    yield rounds.figure("report, peak memory", "MB", scaled(of("report", "peak"), 1 / MB), 100)
+
+
+def wide(session: Session) -> Iterator[Figure]:
+    """1,000 processes of 16 threads, all alive at once, read with 1,024 descriptors"""
+    machine, processes, threads_each, calls_each = session.machine, session.size(1000), 16, 100
+    command = session.workload("crowd", threads_each, calls_each, processes)
+    # All these rings lie on one disk, as those of a real job would not.
+    tracer = Ours(machine, ["OVNITRACE_BUFFER=64K"])
+    with recorded(session, tracer, command, processes * threads_each * calls_each) as trace:
+        yield Figure("files", "", "measured", len(files_under(trace.path)))
+        yield Figure("bytes", "MB", "measured", bytes_under(trace.path) / MB)
+        yield Figure("the traced run", "s", "measured", trace.sample["wall"] / 1e9)
+        limited: Command = ["prlimit", "--nofile=1024", machine.ovnitrace]
+        trials = {n: reader(machine, [*limited, n, trace.path]) for n in ("check", "report")}
+        rounds = session.interleave(trials, 2)
+    for name in trials:
+        yield rounds.figure(f"{name}, wall time", "s", scaled(of(name, "wall"), 1e-9))
+        yield rounds.figure(f"{name}, peak memory", "MB", scaled(of(name, "peak"), 1 / MB), 1000)
