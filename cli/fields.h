@@ -3,6 +3,8 @@
 
 #include "writer/record.h"
 
+#include <cjson/cJSON.h>
+
 /* Any bytes, with no NUL after them. */
 struct text {
 	const char *bytes;
@@ -34,3 +36,65 @@ static inline struct text fields_text(const struct fields *fields, enum field fi
 	return fields_has(fields, field) ? fields->texts[field - FIRST_TEXT_FIELD]
 					 : (struct text){"", 0};
 }
+
+enum field_format {
+	READS_AS_DECIMAL,
+	READS_AS_HEX,
+	READS_AS_CODE,
+	READS_AS_DATA,
+	READS_AS_ERROR,
+	READS_AS_DESCRIPTOR,
+	READS_AS_OPEN_FLAGS,
+	READS_AS_STATUS,
+	READS_AS_SIGNAL,
+	READS_AS_TEXT,
+	READS_AS_WORDS,
+	READS_AS_SOCKET_ADDRESS,
+	READS_AS_BYTES,
+};
+
+struct field_info {
+	/* NULL where no field has this tag. */
+	const char *key;
+	enum field_format format;
+};
+
+extern const struct field_info field_table[FIELD_LIMIT];
+
+/* The first known tag after `tag` that `fields` has, or 0; start with 0. */
+int fields_next(const struct fields *fields, int tag);
+
+static inline void fields_set_number(struct fields *fields, enum field field, int64_t value)
+{
+	fields->has_number |= (uint64_t)1 << field;
+	fields->numbers[field] = value;
+}
+
+static inline void fields_decode_short(struct fields *fields, const uint8_t *payload)
+{
+	struct short_call call;
+	memcpy(&call, payload, sizeof call);
+	fields->has_number = fields->has_text = 0;
+	fields_set_number(fields, FIELD_SITE, (int64_t)(call.site_and_fd << 16 >> 16));
+	fields_set_number(fields, FIELD_FD, (int16_t)(call.site_and_fd >> 48));
+	fields_set_number(fields, FIELD_RESULT, call.result < 0 ? -1 : call.result);
+	if (call.size != SHORT_CALL_NO_SIZE)
+		fields_set_number(fields, FIELD_SIZE, call.size);
+	if (call.result < 0)
+		fields_set_number(fields, FIELD_ERRNO, -(int64_t)call.result);
+}
+
+/* Decodes the payload of an EVENT_RECORD; texts point into it. Returns the enum
+ * record_kind, or -1 if it is malformed. No payload gives RECORD_NOTHING. */
+int fields_decode(struct fields *fields, const uint8_t *payload, size_t size, bool is_jumbo);
+
+/* A field that is present, as people read it: "ENOENT", "O_RDONLY|O_CLOEXEC",
+ * "127.0.0.1:80", "exit 1". Not escaped; a text ends at its first NUL. Free it. */
+char *field_to_string(const struct fields *fields, enum field field);
+
+/* The same for a number that is in no record. */
+char *number_to_string(enum field_format format, int64_t value);
+
+/* Counts, descriptors and statuses as numbers, WORDS as an array, and all else
+ * as field_to_string() gives it. */
+cJSON *field_to_json(const struct fields *fields, enum field field);

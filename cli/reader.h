@@ -25,6 +25,9 @@ struct reader *reader_open(struct trace *trace);
 struct reader *reader_open_stream(struct stream *stream);
 void reader_close(struct reader *reader);
 
+/* Of a followed trace: `idle` runs whenever the reader is about to wait. */
+void reader_on_idle(struct reader *reader, void (*idle)(void *context), void *context);
+
 /* Returns 1 with the next event, 0 at the end, or a negative errno after
  * printing the file, offset and cause. A clock that steps back is passed on. */
 int reader_next(struct reader *reader, struct event *event);

@@ -79,6 +79,8 @@ struct process {
 	int pid, parent_pid, rank;
 	/* NULL if the parent is not in the trace. */
 	struct process *parent;
+	/* The parent's thread that forked or spawned it; NULL if unknown. */
+	struct thread *starter;
 	/* The current one. Never NULL: a foreign trace has one with empty texts. */
 	struct image *image;
 	int64_t start_ns, end_ns;
@@ -128,7 +130,12 @@ struct call {
 	const char *name;
 	size_t name_index;
 	enum call_effect effect;
-	/* How many calls of this thread enclose it. */
+	/* Of the mark that opened it; -1 and 0 for a function of the MPI model. A
+	 * mark with no label is named after its type. */
+	int mark_type;
+	int64_t mark_value;
+	/* How many calls of this thread enclose it. Marks of different types may
+	 * cross instead; even then no two open calls have the same depth. */
 	int depth;
 	int64_t start_ns;
 	/* The rest is known only at the end. */
@@ -198,6 +205,8 @@ struct replay_hooks {
 	void (*call_end)(void *context, const struct call *call);
 	void (*flush)(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns);
 	void (*phase)(void *context, const struct phase *phase);
+	/* Of a followed trace, before each wait for more events: the time to flush. */
+	void (*idle)(void *context);
 };
 
 /* Shows progress if stderr is a terminal, and warns once on stderr if events

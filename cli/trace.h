@@ -31,6 +31,10 @@ struct stream {
 	uint8_t *rest;
 	size_t rest_size, closing_size;
 	bool from_ring, process_is_alive;
+	/* The corrected clock of its first event; INT64_MIN if that cannot be read. */
+	int64_t first_ns;
+	/* Counts the refreshes that found other events. */
+	unsigned revision;
 };
 
 struct mark_type {
@@ -48,6 +52,8 @@ struct trace {
 	uint64_t total_bytes;
 	/* The earliest corrected clock at which a thread starts; 0 without events. */
 	int64_t start_ns;
+	bool is_followed;
+	struct trace_scan *scan;
 };
 
 /* Sees each stream's parsed stream.json, which is not kept: a trace may have
@@ -57,14 +63,23 @@ typedef int metadata_visitor(void *context, struct stream *stream, const cJSON *
 struct trace_options {
 	/* Take the files as the stock tools would: ignore the rings. */
 	bool files_only;
+	/* reader_open() and replay_run() go on until every traced process has ended.
+	 * Streams are appended meanwhile, out of path order; none moves. */
+	bool follow;
 	metadata_visitor *visit;
 	void *context;
 };
 
 /* A NULL `directory` is $OVNI_TRACEDIR, else ./ovni; `options` may be NULL.
- * Prints the cause and returns NULL on failure, also if there is no stream. */
+ * Prints the cause and returns NULL on failure, also if there is no stream;
+ * errno is then EINVAL if the cause is what a file holds. A missing or damaged
+ * stream.obs is left to the reader. */
 struct trace *trace_open(const char *directory, const struct trace_options *options);
 void trace_close(struct trace *trace);
+
+/* Of a followed trace: looks at the disk again. Returns 1 while a traced process
+ * lives, else 0; or prints the cause and returns a negative errno. */
+int trace_refresh(struct trace *trace);
 
 /* NULL if the value has no label. */
 const char *trace_mark_label(const struct trace *trace, int type, int64_t value);

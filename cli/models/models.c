@@ -8,10 +8,12 @@ const struct model_info model_table[] = {
 };
 const size_t model_count = COUNT_OF(model_table);
 
-#define POINT(model, category, value, text) {MCV(model, category, value), ROLE_POINT, 0, text},
-#define PAIR(model, category, enter, leave, text) \
-	{MCV(model, category, enter), ROLE_ENTER, MCV(model, category, leave), text}, \
-		{MCV(model, category, leave), ROLE_LEAVE, MCV(model, category, enter), text},
+#define POINT(model, category, value, text) {MCV(model, category, value), ROLE_POINT, 0, 0, text},
+#define PAIR_ON(stack, model, category, enter, leave, text) \
+	{MCV(model, category, enter), ROLE_ENTER, MCV(model, category, leave), stack, text}, \
+		{MCV(model, category, leave), ROLE_LEAVE, MCV(model, category, enter), stack, \
+		 text},
+#define PAIR(...) PAIR_ON(1, __VA_ARGS__)
 
 const struct event_info event_table[] = {
 #include "cli/models/core.def"

@@ -23,6 +23,9 @@ struct event_info {
 	enum event_role role;
 	/* The other event of an ENTER and LEAVE pair. */
 	uint32_t partner;
+	/* Which of the model's stacks a pair uses: 1, or 2 for Nanos6's thread roles.
+	 * With 0, the emulator does not match the pair. */
+	int stack;
 	/* Of a pair, the region: "MPI_Send". Of a point, a sentence in which each
 	 * of these takes the next part of the payload: %i i32, %u u32, %l i64,
 	 * %x u64 in hexadecimal, %s text up to a NUL. */

@@ -1,0 +1,156 @@
+/* Takes from a stream.json what the readers need. Judging it is for `check`. */
+#include "cli/input.h"
+#include "cli/memory.h"
+#include "cli/trace/scan.h"
+#include "writer/record.h"
+
+#include <errno.h>
+#include <limits.h>
+
+enum { METADATA_VERSION = 3, METADATA_SIZE_LIMIT = 8 << 20 };
+
+static const cJSON *member(const cJSON *object, const char *key)
+{
+	return cJSON_GetObjectItemCaseSensitive(object, key);
+}
+
+static int integer_member(const cJSON *object, const char *key, int absent)
+{
+	const cJSON *value = member(object, key);
+	return cJSON_IsNumber(value) ? value->valueint : absent;
+}
+
+static const char *string_member(const cJSON *object, const char *key)
+{
+	return cJSON_GetStringValue(member(object, key));
+}
+
+static bool parse_integer(const char *text, int64_t *value)
+{
+	char *end;
+	errno = 0;
+	*value = text ? strtoll(text, &end, 10) : 0;
+	return text && end != text && !*end && !errno;
+}
+
+/* Streams should agree; where they do not, the first one counts. */
+static void take_mark_type(struct trace *trace, const cJSON *declaration)
+{
+	int64_t number;
+	const char *title = string_member(declaration, "title");
+	if (!title || !parse_integer(declaration->string, &number) || number < 0 ||
+	    number >= MARK_TYPE_LIMIT)
+		return;
+	struct mark_type *type = &trace->mark_types[number];
+	if (!type->title) {
+		const char *channel = string_member(declaration, "chan_type");
+		type->title = copy_string(title);
+		type->is_stack = channel && strcmp(channel, "stack") == 0;
+		type->labels = allocate(sizeof *type->labels);
+	}
+	const cJSON *labels = member(declaration, "labels");
+	for (const cJSON *label = labels ? labels->child : NULL; label; label = label->next) {
+		if (!cJSON_IsString(label) || !parse_integer(label->string, &number))
+			continue;
+		void **slot = table_slot(type->labels, (uint64_t)number);
+		if (!*slot)
+			*slot = copy_string(label->valuestring);
+	}
+}
+
+static const char *shared_loom_name(struct trace *trace, const char *name)
+{
+	if (!name)
+		return NULL;
+	void **slot = table_slot_bytes(&trace->scan->looms, name, strlen(name));
+	if (!*slot)
+		*slot = copy_string(name);
+	return *slot;
+}
+
+static void take_members(struct trace *trace, struct stream *stream, const cJSON *metadata)
+{
+	const cJSON *ovni = member(metadata, "ovni"), *ours = member(metadata, "ovnitrace");
+	const char *part = string_member(ovni, "part");
+	stream->is_thread = part && strcmp(part, "thread") == 0;
+	stream->loom = shared_loom_name(trace, string_member(ovni, "loom"));
+	stream->pid = integer_member(ovni, "pid", 0);
+	stream->tid = integer_member(ovni, "tid", 0);
+	stream->app_id = integer_member(ovni, "app_id", 0);
+	stream->rank = integer_member(ovni, "rank", -1);
+	stream->rank_count = integer_member(ovni, "nranks", 0);
+	stream->finished = integer_member(ovni, "finished", 0) == 1;
+	stream->format = integer_member(ours, "format", 0);
+	stream->clock_offset_ns = stream->loom ? offsets_of_loom(trace, stream->loom) : 0;
+	int64_t wall_offset_ns;
+	if (!parse_integer(string_member(ours, "wall_offset_ns"), &wall_offset_ns) ||
+	    __builtin_sub_overflow(wall_offset_ns, stream->clock_offset_ns,
+				   &stream->wall_offset_ns))
+		stream->wall_offset_ns = 0;
+
+	const cJSON *types = member(ovni, "mark");
+	for (const cJSON *type = types ? types->child : NULL; type; type = type->next)
+		take_mark_type(trace, type);
+}
+
+static int take_metadata(struct trace *trace, struct stream *stream, const char *path,
+			 const cJSON *metadata)
+{
+	const struct trace_options *options = &trace->scan->options;
+	take_members(trace, stream, metadata);
+	int result = options->visit ? options->visit(options->context, stream, metadata) : 0;
+	if (result != 0)
+		return result < 0 ? result : -EINVAL;
+	int version = integer_member(metadata, "version", INT_MIN);
+	if (version == INT_MIN)
+		return fail(
+			path,
+			"has no \"version\" number, so it is not the metadata of an ovni stream");
+	if (version != METADATA_VERSION)
+		return fail(path, "is of version %d; only version %d can be read", version,
+			    METADATA_VERSION);
+	if (stream->format > FORMAT_VERSION && !options->files_only)
+		return fail(path, "holds records of format %d, which need a newer ovnitrace",
+			    stream->format);
+	return 0;
+}
+
+static int parse_and_take(struct trace *trace, struct stream *stream, const char *path,
+			  const char *text, size_t size, bool may_be_half_made)
+{
+	const char *end = text;
+	cJSON *metadata = cJSON_ParseWithLengthOpts(text, size, &end, false);
+	int result;
+	if (metadata)
+		result = take_metadata(trace, stream, path, metadata);
+	else if (may_be_half_made)
+		result = 1;
+	else if (size == 0)
+		result = fail(path, "is empty; try 'ovnitrace repair'");
+	else
+		result = fail(path, "is not valid JSON at byte %td", end - text);
+	cJSON_Delete(metadata);
+	return result;
+}
+
+int metadata_load(struct trace *trace, struct stream *stream, const struct found_stream *found)
+{
+	char *path = format_string("%s/stream.json", stream->directory), *text;
+	bool may_be_half_made = found->process_is_alive || trace->is_followed;
+	size_t size;
+	int result;
+	if (found->metadata) {
+		result = parse_and_take(trace, stream, path, found->metadata,
+					strlen(found->metadata), false);
+	} else if ((result = input_read(path, METADATA_SIZE_LIMIT, &text, &size)) == 0) {
+		result = parse_and_take(trace, stream, path, text, size, may_be_half_made);
+		free(text);
+	} else if (result == -EFBIG) {
+		result =
+			fail(path, "is larger than the limit of %d MiB", METADATA_SIZE_LIMIT >> 20);
+	} else {
+		result = result == -ENOENT && may_be_half_made ? 1 : input_fail(path, result);
+	}
+	free(path);
+	return result;
+}

@@ -1,0 +1,214 @@
+/* clock-offsets.txt: a header, then rows of rank, host, median, mean and
+ * deviation. People also write and edit it by hand, so titles, comments, empty
+ * rows and other separators pass, and the header may give another order. */
+#include "cli/input.h"
+#include "cli/memory.h"
+#include "cli/trace/scan.h"
+
+#include <ctype.h>
+#include <errno.h>
+
+#define OFFSETS_NAME "clock-offsets.txt"
+
+enum { OFFSETS_SIZE_LIMIT = 64 << 20, COLUMN_LIMIT = 16, STOCK_COLUMN_COUNT = 5, HOST_LIMIT = 256 };
+
+struct row {
+	char *cells[COLUMN_LIMIT];
+	size_t count;
+};
+
+struct parser {
+	struct trace *trace;
+	const char *path;
+	size_t line, host_column, median_column;
+	/* Of the header; 0 before it. */
+	size_t column_count;
+	/* A comma separates only if the header says so: it may be a decimal mark. */
+	const char *separators;
+};
+
+static struct row split(char *line, const char *separators)
+{
+	struct row row = {0};
+	char *state;
+	for (char *cell = strtok_r(line, separators, &state); cell && row.count < COLUMN_LIMIT;
+	     cell = strtok_r(NULL, separators, &state))
+		row.cells[row.count++] = cell;
+	return row;
+}
+
+static bool parse_number(const char *text, int64_t *number)
+{
+	char *end;
+	long double value = strtold(text, &end);
+	if (end == text || *end || !(value > -0x1p62L && value < 0x1p62L))
+		return false;
+	*number = (int64_t)value;
+	return true;
+}
+
+/* The emulator tells hosts apart by letter case; people do not. */
+static size_t host_key(const struct trace *trace, const char *name, size_t length, char *key)
+{
+	length = length < HOST_LIMIT ? length : HOST_LIMIT;
+	for (size_t i = 0; i < length; i++)
+		key[i] = (char)(trace->scan->options.files_only ? name[i]
+								: tolower((uint8_t)name[i]));
+	return length;
+}
+
+static int add_host(struct parser *parser, const char *name, const char *median)
+{
+	struct trace *trace = parser->trace;
+	int64_t offset_ns;
+	if (!parse_number(median, &offset_ns))
+		return fail(
+			parser->path,
+			"line %zu: the median '%.40s' is not a number of nanoseconds such as -1250",
+			parser->line, median);
+	char key[HOST_LIMIT];
+	size_t length = host_key(trace, name,
+				 strcspn(name, trace->scan->options.files_only ? "" : "."), key);
+	struct host_offset *host =
+		table_object_bytes(&trace->scan->offsets, key, length, sizeof *host);
+	if (host->line)
+		return fail(parser->path, "line %zu: host '%.*s' already has an offset on line %zu",
+			    parser->line, (int)length, key, host->line);
+	*host = (struct host_offset){.offset_ns = offset_ns, .line = parser->line};
+	return 0;
+}
+
+static int take_stock_line(struct parser *parser, char *line)
+{
+	if (parser->line == 1 || !line[0])
+		return 0;
+	struct row row = split(line, " \t\r");
+	int64_t number;
+	if (row.count == 0)
+		return 0;
+	if (row.count < STOCK_COLUMN_COUNT || !parse_number(row.cells[0], &number) ||
+	    !parse_number(row.cells[3], &number) || !parse_number(row.cells[4], &number))
+		return fail(parser->path,
+			    "line %zu: expected rank, host, median, mean and deviation",
+			    parser->line);
+	return add_host(parser, row.cells[1], row.cells[2]);
+}
+
+#define SEPARATORS " \t;|\""
+
+static bool take_header(struct parser *parser, const char *line)
+{
+	char *copy = copy_string(line + strspn(line, "# \t"));
+	struct row row = split(copy, SEPARATORS ",");
+	size_t host = COLUMN_LIMIT, median = COLUMN_LIMIT, count = 0;
+	for (size_t i = 0; i < row.count; i++) {
+		const char *cell = row.cells[i];
+		/* These words only continue a name, as in "Offset Median (ns)". */
+		if (!strcasecmp(cell, "offset") || !strcasecmp(cell, "name") || cell[0] == '(')
+			continue;
+		if (!strcasecmp(cell, "host") || !strcasecmp(cell, "hostname"))
+			host = count;
+		else if (strcasestr(cell, "median"))
+			median = count;
+		count++;
+	}
+	free(copy);
+	if (host == COLUMN_LIMIT || median == COLUMN_LIMIT)
+		return false;
+	parser->host_column = host;
+	parser->median_column = median;
+	parser->column_count = count;
+	parser->separators = strchr(line, ',') ? SEPARATORS "," : SEPARATORS;
+	return true;
+}
+
+static int take_line(struct parser *parser, char *line)
+{
+	if (take_header(parser, line))
+		return 0;
+	line[strcspn(line, "#")] = '\0';
+	if (!line[strspn(line, SEPARATORS ",")])
+		return 0;
+	struct row row = split(line, parser->separators);
+	bool is_title = !parser->column_count && !parser->trace->scan->offsets.count &&
+			(row.count == 0 || !isdigit((uint8_t)row.cells[0][0]));
+	if (is_title)
+		return 0;
+	/* An empty cell would shift the others, so every cell must be there. */
+	size_t expected = parser->column_count ? parser->column_count : STOCK_COLUMN_COUNT;
+	if (row.count != expected)
+		return fail(parser->path, "line %zu: has %zu columns, not %zu", parser->line,
+			    row.count, expected);
+	return add_host(parser, row.cells[parser->host_column], row.cells[parser->median_column]);
+}
+
+static int parse_offsets(struct trace *trace, const char *path, char *text, size_t size)
+{
+	if (strlen(text) != size)
+		return fail(path, "holds NUL bytes; save it as UTF-8, not UTF-16");
+	struct parser parser = {trace, path, .host_column = 1, .median_column = 2,
+				.separators = SEPARATORS};
+	bool as_stock = trace->scan->options.files_only;
+	if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+		text += 3;
+	while (*text) {
+		char *line = text;
+		text += strcspn(text, as_stock ? "\n" : "\r\n");
+		size_t break_size = strncmp(text, "\r\n", 2) == 0 ? 2 : *text != '\0';
+		*text = '\0';
+		text += break_size;
+		parser.line++;
+		int result = as_stock ? take_stock_line(&parser, line) : take_line(&parser, line);
+		if (result < 0)
+			return result;
+	}
+	if (trace->scan->offsets.count == 0)
+		return fail(path, "has no row of rank, host, median, mean and deviation");
+	return 0;
+}
+
+int offsets_load(struct trace *trace)
+{
+	char *path = format_string("%s/" OFFSETS_NAME, trace->directory), *text;
+	size_t size;
+	int result = input_read(path, OFFSETS_SIZE_LIMIT, &text, &size);
+	if (result == 0) {
+		result = parse_offsets(trace, path, text, size);
+		free(text);
+	} else {
+		result = result == -ENOENT ? 0 : input_fail(path, result);
+	}
+	free(path);
+	return result;
+}
+
+int64_t offsets_of_loom(struct trace *trace, const char *loom)
+{
+	char key[HOST_LIMIT];
+	size_t length = host_key(trace, loom, strcspn(loom, "."), key);
+	struct host_offset *host = table_get_bytes(&trace->scan->offsets, key, length);
+	if (!host)
+		return 0;
+	host->is_used = true;
+	return host->offset_ns;
+}
+
+int offsets_check_use(const struct trace *trace)
+{
+	TABLE_FOR_EACH (entry, &trace->scan->offsets) {
+		const struct host_offset *host = entry->value;
+		if (host->is_used)
+			continue;
+		char *path = format_string("%s/" OFFSETS_NAME, trace->directory);
+		int result = 0;
+		if (trace->scan->options.files_only)
+			result = fail(path, "line %zu: no stream is from host '%s'", host->line,
+				      entry->key);
+		else
+			warning(path, "line %zu: no stream is from host '%s'", host->line,
+				entry->key);
+		free(path);
+		return result;
+	}
+	return 0;
+}

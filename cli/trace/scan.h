@@ -1,0 +1,57 @@
+/* What the parts of trace_open() share. */
+#pragma once
+
+#include "cli/table.h"
+#include "cli/trace.h"
+
+/* A stream as the walk found it. */
+struct found_stream {
+	char *directory;
+	/* Of a stream read from its ring; `metadata` is NULL otherwise. */
+	char *metadata;
+	uint8_t *rest;
+	uint64_t file_size;
+	size_t rest_size, closing_size;
+	/* Its process lives, so its files may be half made. */
+	bool process_is_alive;
+};
+
+struct found_streams {
+	struct found_stream *items;
+	size_t count;
+};
+
+struct host_offset {
+	int64_t offset_ns;
+	size_t line;
+	bool is_used;
+};
+
+struct trace_scan {
+	struct trace_options options;
+	/* Each name once. */
+	struct table looms;
+	/* Host name to struct host_offset. */
+	struct table offsets;
+	/* Of a followed trace: directory to struct stream. */
+	struct table streams;
+	/* The process directories whose missing rings have been reported. */
+	struct table warned;
+};
+
+enum { STREAM_LIMIT = 1 << 22, FOLLOWED_STREAM_LIMIT = 1 << 20 };
+
+/* Each function that returns an int prints the cause of a negative errno. */
+
+/* Lists the streams below the trace's directory, in path order. */
+int walk_trace(struct trace *trace, struct found_streams *found);
+void found_streams_free(struct found_streams *found);
+
+/* Takes in one stream.json. Returns 1 if it is unusable but may be half made. */
+int metadata_load(struct trace *trace, struct stream *stream, const struct found_stream *found);
+
+/* Reads clock-offsets.txt, if there is one. */
+int offsets_load(struct trace *trace);
+int64_t offsets_of_loom(struct trace *trace, const char *loom);
+/* Once every loom has been looked up: reports the hosts that none is on. */
+int offsets_check_use(const struct trace *trace);
