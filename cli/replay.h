@@ -72,6 +72,11 @@ struct loss {
 	int error;
 };
 
+/* For readers that do without a replay: adds a RECORD_LOSS, and prints the
+ * warning that replay_run() prints, if anything was lost. */
+void loss_add(struct loss *loss, const struct fields *fields);
+void loss_warn(const struct trace *trace, const struct loss *loss);
+
 struct process {
 	size_t index;
 	const char *loom;

@@ -1,0 +1,182 @@
+/* Matches each new process with the call that started it. Either may come first:
+ * the call's values are known only when it returns. */
+#include "cli/replay/files.h"
+
+#include <sys/wait.h>
+
+/* A child whose starting call has returned, and that has not appeared yet. */
+struct expected_child {
+	/* Position in state->expected_children. */
+	size_t index;
+	struct thread *starter;
+	/* 0 if the call does not tell. */
+	int pid;
+	char *command;
+	/* The parent's, at the call; it may close some before the child gets to run. */
+	struct descriptors *descriptors;
+	struct expected_child *next_nameless;
+};
+
+static struct descriptors *fulfil(struct replay_state *state, struct expected_child *expected,
+				  struct process *child)
+{
+	struct descriptors *descriptors = expected->descriptors;
+	child->starter = expected->starter;
+	child->parent = expected->starter->process;
+	child->parent_pid = child->parent->pid;
+	state->expected_children[expected->index] = NULL;
+	free(expected);
+	return descriptors;
+}
+
+struct descriptors *child_adopt(struct replay_state *state, struct process_state *child)
+{
+	struct process *process = &child->process;
+	struct expected_child *expected =
+		table_remove(&child->host->expected_children, (unsigned)process->pid);
+	if (expected && expected->starter->process->index < process->index)
+		return fulfil(state, expected, process);
+
+	struct process_state *parent =
+		table_get(&child->host->processes, (unsigned)process->parent_pid);
+	/* In flight mode, the parent's first kept event may come later still. */
+	if (!parent || parent->process.index >= process->index)
+		return NULL;
+	expected = parent->nameless_children;
+	if (expected && process->image->birth == BIRTH_START) {
+		parent->nameless_children = expected->next_nameless;
+		return fulfil(state, expected, process);
+	}
+	process->parent = &parent->process;
+	ARRAY_APPEND(parent->early_children, parent->early_child_count, child);
+	return descriptors_copy(state, parent->descriptors);
+}
+
+/* The child that appeared during the call, with `pid` unless that is 0. */
+static struct process *claim_early_child(struct process_state *parent, const struct call *call,
+					 int pid)
+{
+	struct process_state **children = parent->early_children;
+	for (size_t i = parent->early_child_count;
+	     i-- && children[i]->process.start_ns >= call->start_ns;) {
+		struct process *child = &children[i]->process;
+		const struct image *first = child->image;
+		while (first->previous)
+			first = first->previous;
+		if (pid ? child->pid != pid : first->birth != BIRTH_START)
+			continue;
+		memmove(&children[i], &children[i + 1],
+			(--parent->early_child_count - i) * sizeof(struct process_state *));
+		child->starter = call->thread;
+		return child;
+	}
+	return NULL;
+}
+
+static char *command_of(struct replay_state *state, const struct call *call)
+{
+	static const enum field sources[] = {FIELD_COMMAND, FIELD_ARGUMENTS, FIELD_PATH};
+	for (size_t i = 0; i < COUNT_OF(sources); i++)
+		if (fields_has(call->fields, sources[i]))
+			return replay_field_string(state, call->fields, sources[i]);
+	return replay_string(state, (struct text){"", 0});
+}
+
+static void expect_child(struct replay_state *state, const struct call *call, int pid)
+{
+	struct process_state *parent = process_state(call->thread->process);
+	struct expected_child *expected = allocate(sizeof *expected);
+	*expected = (struct expected_child){state->expected_child_count, call->thread, pid,
+					    command_of(state, call),	 NULL,	       NULL};
+	ARRAY_APPEND(state->expected_children, state->expected_child_count, expected);
+	/* system() returns its status only after the child has ended. */
+	if (fields_has(call->fields, FIELD_STATUS))
+		return;
+	expected->descriptors = descriptors_copy(state, parent->descriptors);
+	if (pid) {
+		*table_slot(&parent->host->expected_children, (unsigned)pid) = expected;
+	} else {
+		expected->next_nameless = parent->nameless_children;
+		parent->nameless_children = expected;
+	}
+}
+
+static void take_status(struct process *child, const struct fields *fields)
+{
+	int status = (int)fields_number(fields, FIELD_STATUS, -1);
+	if (child && status >= 0 && (WIFEXITED(status) || WIFSIGNALED(status)))
+		child->status = status;
+}
+
+static void apply_wait(struct replay_state *state, const struct call *call, int pid)
+{
+	struct process *parent = call->thread->process;
+	struct host *host = process_state(parent)->host;
+	int status = (int)fields_number(call->fields, FIELD_STATUS, 0);
+	if (WIFSTOPPED(status) || WIFCONTINUED(status))
+		return;
+	struct expected_child *unseen = table_remove(&host->expected_children, (unsigned)pid);
+	if (unseen) {
+		descriptors_free(state, unseen->descriptors);
+		unseen->descriptors = NULL;
+		return;
+	}
+	struct process *child = table_get(&host->processes, (unsigned)pid);
+	if (child && child->parent_pid == parent->pid)
+		take_status(child, call->fields);
+}
+
+void child_apply_call(struct replay_state *state, const struct call *call)
+{
+	struct process_state *parent = process_state(call->thread->process);
+	int pid = (int)fields_number(call->fields, FIELD_PID, 0);
+	/* daemon() never returns in the parent, which may be gone before the child starts. */
+	if (call->outcome != OUTCOME_RETURNED && call->effect == EFFECT_FORK)
+		parent->keeps_descriptors = true;
+	if (call->error || call->outcome != OUTCOME_RETURNED)
+		return;
+	if (call->effect == EFFECT_WAIT_CHILD) {
+		if (pid > 0)
+			apply_wait(state, call, pid);
+	} else if (pid > 0 || (pid == 0 && fields_has(call->fields, FIELD_COMMAND))) {
+		struct process *child = claim_early_child(parent, call, pid);
+		if (child)
+			take_status(child, call->fields);
+		else
+			expect_child(state, call, pid);
+	}
+}
+
+/* In flight mode, a child's first kept event may precede the kept start of its parent. */
+static void link_orphans(const struct replay *replay)
+{
+	for (size_t i = 0; i < replay->process_count; i++) {
+		struct process *process = replay->processes[i];
+		if (process->parent || !process->parent_pid || !replay->loss.events)
+			continue;
+		struct process *parent = table_get(&process_state(process)->host->processes,
+						   (unsigned)process->parent_pid);
+		const struct process *ancestor = parent;
+		while (ancestor && ancestor != process)
+			ancestor = ancestor->parent;
+		if (!ancestor)
+			process->parent = parent;
+	}
+}
+
+void children_finish(struct replay_state *state)
+{
+	struct replay *replay = &state->replay;
+	link_orphans(replay);
+	for (size_t i = 0; i < state->expected_child_count; i++) {
+		struct expected_child *expected = state->expected_children[i];
+		if (!expected)
+			continue;
+		ARRAY_APPEND(replay->unseen_children, replay->unseen_child_count,
+			     (struct unseen_child){expected->starter->process, expected->pid,
+						   expected->command});
+		descriptors_free(state, expected->descriptors);
+		free(expected);
+	}
+	free(state->expected_children);
+}

@@ -1,0 +1,138 @@
+/* Processes, their images, and the modules and stacks of each image. */
+#include "cli/replay/files.h"
+
+static void add_image(struct replay_state *state, struct process *process, int64_t clock_ns)
+{
+	struct image_state *self = allocate(sizeof *self);
+	char *empty = replay_string(state, (struct text){"", 0});
+	self->image = (struct image){.index = state->image_count++,
+				     .process = process,
+				     .previous = process->image,
+				     .birth = BIRTH_START,
+				     .start_ns = clock_ns,
+				     .path = empty,
+				     .program = empty,
+				     .command = empty};
+	process->image = &self->image;
+}
+
+struct process_state *process_of_stream(struct replay_state *state, const struct stream *stream,
+					int64_t clock_ns)
+{
+	struct replay *replay = &state->replay;
+	uint64_t key[] = {(uintptr_t)stream->loom, (uint64_t)stream->pid};
+	struct process_state *self =
+		table_object_bytes(&state->processes_by_stream, key, sizeof key, sizeof *self);
+	struct process *process = &self->process;
+	if (!process->image) {
+		const char *loom = stream->loom ? stream->loom : "";
+		*process = (struct process){
+			.index = replay->process_count,
+			.loom = replay_string(state, (struct text){loom, strlen(loom)}),
+			.pid = stream->format ? stream->pid % ALIAS_STEP : stream->pid,
+			.rank = -1,
+			.start_ns = clock_ns,
+			.end_ns = clock_ns,
+			.status = -1};
+		add_image(state, process, clock_ns);
+		ARRAY_APPEND(replay->processes, replay->process_count, process);
+		/* The ranks of a job are in another loom than their launcher. */
+		self->host = table_object_bytes(&state->hosts, loom, strcspn(loom, "."),
+						sizeof *self->host);
+		*table_slot(&self->host->processes, (unsigned)process->pid) = self;
+	}
+	if (stream->rank >= 0)
+		process->rank = stream->rank;
+	return self;
+}
+
+static void describe_image(struct replay_state *state, struct image *image,
+			   const struct fields *fields)
+{
+	int64_t cause = fields_number(fields, FIELD_CAUSE, 0);
+	image->birth = cause == BIRTH_FORK || cause == BIRTH_EXEC ? cause : BIRTH_START;
+	image->path = replay_field_string(state, fields, FIELD_PATH);
+	char *slash = strrchr(image->path, '/');
+	image->program = slash ? slash + 1 : image->path;
+	image->command = replay_field_string(state, fields, FIELD_ARGUMENTS);
+	struct text levels = fields_text(fields, FIELD_LEVELS);
+	memcpy(image->levels, levels.bytes,
+	       levels.size < CALL_ID_LIMIT ? levels.size : CALL_ID_LIMIT);
+	((struct image_state *)image)->is_recorded = true;
+}
+
+void process_start_image(struct replay_state *state, struct lane *lane, const struct fields *fields)
+{
+	struct process *process = lane->thread->process;
+	struct process_state *self = process_state(process);
+	bool is_first = !((struct image_state *)process->image)->is_recorded;
+	if (!is_first) {
+		add_image(state, process, lane->now_ns);
+		table_clear(&self->creations, free);
+		process->ending = 0;
+	}
+	describe_image(state, process->image, fields);
+	lane->thread->image = process->image;
+	self->inherits_by_number = !is_first;
+
+	if (is_first) {
+		process->parent_pid = (int)fields_number(fields, FIELD_PARENT_PID, 0);
+		struct descriptors *inherited = child_adopt(state, self);
+		if (inherited) {
+			descriptors_free(state, self->descriptors);
+			self->descriptors = inherited;
+		}
+		if (process->parent && !process->starter)
+			process->starter = process_find_tid(
+				process->parent, (int)fields_number(fields, FIELD_TID, 0));
+	}
+	struct text cwd = fields_text(fields, FIELD_CWD);
+	if (cwd.size)
+		descriptors_set_cwd(state, self, file_at(state, NULL, cwd), 0);
+}
+
+void process_add_module(struct replay_state *state, struct image *image,
+			const struct fields *fields)
+{
+	struct text build_id = fields_text(fields, FIELD_BUILD_ID);
+	struct module *module = allocate(sizeof *module);
+	*module = (struct module){.path = replay_field_string(state, fields, FIELD_PATH),
+				  .build_id = {replay_string(state, build_id), build_id.size},
+				  .start = (uint64_t)fields_number(fields, FIELD_ADDRESS, 0),
+				  .size = (uint64_t)fields_number(fields, FIELD_SIZE, 0),
+				  .bias = (uint64_t)fields_number(fields, FIELD_BIAS, 0)};
+	ARRAY_APPEND(image->modules, image->module_count, module);
+}
+
+struct stack *image_stack(struct replay_state *state, struct image *image, int64_t id)
+{
+	struct stack *stack =
+		table_object(&((struct image_state *)image)->stacks, (uint64_t)id, sizeof *stack);
+	if (!stack->image)
+		*stack = (struct stack){state->stack_count++, image, allocate(sizeof(uint64_t)), 0};
+	return stack;
+}
+
+static void free_stack(void *stack)
+{
+	free(((struct stack *)stack)->frames);
+	free(stack);
+}
+
+void process_free(struct process *process)
+{
+	for (struct image *image = process->image, *previous; image; image = previous) {
+		previous = image->previous;
+		for (size_t i = 0; i < image->module_count; i++)
+			free(image->modules[i]);
+		free(image->modules);
+		table_clear(&((struct image_state *)image)->stacks, free_stack);
+		free(image);
+	}
+	struct process_state *self = process_state(process);
+	table_clear(&self->by_tid, NULL);
+	table_clear(&self->by_handle, NULL);
+	table_clear(&self->creations, free);
+	free(self->early_children);
+	free(self);
+}

@@ -1,0 +1,181 @@
+/* Takes in every record but those of calls. */
+#include "cli/replay/files.h"
+
+/* A thread whose RECORD_THREAD is missing must not hold records for ever. */
+enum { HELD_RECORD_LIMIT = 256 };
+
+static void take_total(int64_t *total, const struct fields *fields, enum field field)
+{
+	if (fields_number(fields, field, -1) >= 0)
+		*total = fields->numbers[field];
+}
+
+static void take_usage(struct replay_state *state, struct thread *thread,
+		       const struct fields *fields)
+{
+	if (fields_has(fields, FIELD_NAME))
+		thread->name = replay_field_string(state, fields, FIELD_NAME);
+	take_total(&thread->cpu_ns, fields, FIELD_CPU_NS);
+	take_total(&thread->ready_ns, fields, FIELD_READY_NS);
+	take_total(&thread->read_bytes, fields, FIELD_READ_BYTES);
+	take_total(&thread->written_bytes, fields, FIELD_WRITTEN_BYTES);
+}
+
+/* Where the threads of a process disagree, the greater tells more. */
+static int weight_of(enum ending ending)
+{
+	static const int weights[] = {[ENDING_EXEC] = 1,
+				      [ENDING_RUNNING] = 2,
+				      [ENDING_KILLED] = 3,
+				      [ENDING_EXIT] = 4,
+				      [ENDING_SIGNAL] = 5};
+	return weights[ending];
+}
+
+static void take_end(struct replay_state *state, struct thread *thread, const struct fields *fields)
+{
+	struct process *process = thread->process;
+	int64_t cause = fields_number(fields, FIELD_CAUSE, 0);
+	thread->ending = cause >= ENDING_THREAD && cause <= ENDING_RUNNING ? cause : ENDING_THREAD;
+	if (thread->ending == ENDING_THREAD || thread->image != process->image)
+		return;
+	if (weight_of(thread->ending) >= weight_of(process->ending)) {
+		process->ending = thread->ending;
+		process->status = (int)fields_number(fields, FIELD_STATUS, process->status);
+	}
+	if (fields_has(fields, FIELD_SIGNAL) &&
+	    (!process->fatal_thread || fields_has(fields, FIELD_STACK))) {
+		process->fatal_thread = thread;
+		if (fields_has(fields, FIELD_STACK))
+			process->fatal_stack =
+				image_stack(state, process->image, fields->numbers[FIELD_STACK]);
+	}
+}
+
+static void take_stack(struct replay_state *state, struct image *image, const struct fields *fields)
+{
+	struct stack *stack = image_stack(state, image, fields_number(fields, FIELD_STACK, 0));
+	struct text frames = fields_text(fields, FIELD_FRAMES);
+	if (stack->frame_count || frames.size < sizeof *stack->frames)
+		return;
+	free(stack->frames);
+	stack->frames = copy_bytes(frames.bytes, frames.size);
+	stack->frame_count = frames.size / sizeof *stack->frames;
+}
+
+void loss_add(struct loss *loss, const struct fields *fields)
+{
+	loss->events += (uint64_t)fields_number(fields, FIELD_EVENTS, 0);
+	loss->calls += (uint64_t)fields_number(fields, FIELD_CALLS, 0);
+	loss->threads += (uint64_t)fields_number(fields, FIELD_THREADS, 0);
+	if (!loss->error)
+		loss->error = (int)fields_number(fields, FIELD_ERRNO, 0);
+}
+
+static void take_loss(struct replay_state *state, struct lane *lane, const struct fields *fields)
+{
+	loss_add(&lane->thread->loss, fields);
+	loss_add(&state->replay.loss, fields);
+	if (lane->state != LANE_EMPTY && fields_number(fields, FIELD_CALLS, 0))
+		descriptors_forget(state, process_state(lane->thread->process));
+}
+
+static void take_blind_spot(struct replay_state *state, const struct fields *fields)
+{
+	char *text = replay_field_string(state, fields, FIELD_NAME);
+	void **slot = table_slot(&state->blind_spots, (uintptr_t)text);
+	if (!*slot)
+		ARRAY_APPEND(state->replay.blind_spots, state->replay.blind_spot_count, text);
+	*slot = text;
+}
+
+static void pass_phase(struct replay_state *state, const struct lane *lane,
+		       const struct fields *fields)
+{
+	int64_t change = fields_number(fields, FIELD_CAUSE, 0);
+	if (state->hooks.phase && change >= PHASE_MARK && change <= PHASE_RESUME)
+		state->hooks.phase(state->context,
+				   &(struct phase){lane->thread, change,
+						   replay_field_string(state, fields, FIELD_NAME),
+						   lane->now_ns});
+}
+
+static void take_record(struct replay_state *state, struct lane *lane, enum record_kind kind)
+{
+	const struct fields *fields = &state->fields;
+	struct thread *thread = lane->thread;
+	struct process_state *process = process_state(thread->process);
+	switch (kind) {
+	case RECORD_IMAGE:
+		process_start_image(state, lane, fields);
+		break;
+	case RECORD_THREAD:
+		thread_describe(state, thread, fields);
+		break;
+	case RECORD_USAGE:
+		take_usage(state, thread, fields);
+		break;
+	case RECORD_END:
+		take_end(state, thread, fields);
+		break;
+	case RECORD_MODULE:
+		process_add_module(state, process->process.image, fields);
+		break;
+	case RECORD_STACK:
+		take_stack(state, process->process.image, fields);
+		break;
+	case RECORD_DESCRIPTORS:
+		descriptors_begin_listing(state, process,
+					  fields_number(fields, FIELD_CAUSE, 0) == LISTING_AT_START
+						  ? LISTING_AT_START
+						  : LISTING_AT_EXIT);
+		break;
+	case RECORD_DESCRIPTOR:
+		descriptors_add_row(state, process, (int)fields_number(fields, FIELD_FD, -1),
+				    fields_text(fields, FIELD_PATH));
+		break;
+	case RECORD_LOSS:
+		take_loss(state, lane, fields);
+		break;
+	case RECORD_BLIND_SPOT:
+		take_blind_spot(state, fields);
+		break;
+	default:
+		break;
+	}
+}
+
+void record_apply(struct replay_state *state, struct lane *lane, enum record_kind kind,
+		  const struct event *event)
+{
+	if (kind == RECORD_NOTHING)
+		return;
+	if (lane->state == LANE_EMPTY && lane->thread) {
+		/* Its thread is over, but a loss must still be counted. */
+		if (kind == RECORD_LOSS)
+			take_loss(state, lane, &state->fields);
+		return;
+	}
+	if (lane->state == LANE_EMPTY)
+		lane_start_thread(state, lane);
+	take_record(state, lane, kind);
+
+	bool precedes_thread =
+		kind == RECORD_IMAGE || kind == RECORD_MODULE || kind == RECORD_STACK;
+	if (lane->state == LANE_STARTING && precedes_thread &&
+	    lane->held_count < HELD_RECORD_LIMIT) {
+		if (state->hooks.record)
+			ARRAY_APPEND(lane->held, lane->held_count,
+				     (struct held_record){
+					     copy_bytes(event->payload, event->payload_size),
+					     event->payload_size, lane->now_ns});
+		return;
+	}
+	if (lane->state == LANE_STARTING)
+		lane_run(state, lane);
+	if (state->hooks.record)
+		state->hooks.record(state->context, lane->thread, kind, &state->fields,
+				    lane->now_ns);
+	if (kind == RECORD_PHASE)
+		pass_phase(state, lane, &state->fields);
+}

@@ -1,0 +1,108 @@
+/* The start and the end of a pass. */
+#include "cli/progress.h"
+#include "cli/replay/files.h"
+#include "cli/units.h"
+
+char *replay_string(struct replay_state *state, struct text text)
+{
+	void **slot = table_slot_bytes(&state->strings, text.bytes, text.size);
+	if (!*slot)
+		*slot = state->strings.entries[state->strings.count - 1].key;
+	return *slot;
+}
+
+char *replay_field_string(struct replay_state *state, const struct fields *fields, enum field field)
+{
+	char *text = field_to_string(fields, field);
+	char *shared = replay_string(state, (struct text){text, strlen(text)});
+	free(text);
+	return shared;
+}
+
+void loss_warn(const struct trace *trace, const struct loss *loss)
+{
+	if (!loss->events && !loss->calls && !loss->threads)
+		return;
+	warning(trace->directory, "%s events (%s calls, %s whole threads) were %s%s",
+		human_count(loss->events).text, human_count(loss->calls).text,
+		human_count(loss->threads).text, loss->error ? "lost: " : "dropped by flight mode",
+		loss->error ? strerror(loss->error) : "");
+}
+
+/* Ends the threads whose streams were cut, or lost sight of. */
+static void finish(struct replay_state *state)
+{
+	struct replay *replay = &state->replay;
+	for (struct lane *lane = state->lanes; lane && lane < state->lanes + state->lane_count;
+	     lane++)
+		if (lane->now_ns > replay->end_ns)
+			replay->end_ns = lane->now_ns;
+	for (size_t i = 0; i < state->lane_count; i++)
+		lane_end_thread(state, &state->lanes[i]);
+	children_finish(state);
+	for (size_t i = 0; i < replay->process_count; i++) {
+		struct process_state *process = process_state(replay->processes[i]);
+		descriptors_free(state, process->descriptors);
+		descriptors_free(state, process->inherited);
+		process->descriptors = process->inherited = NULL;
+	}
+	free(state->lanes);
+}
+
+struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks, void *context)
+{
+	struct replay_state *state = allocate(sizeof *state);
+	state->replay = (struct replay){
+		.trace = trace, .start_ns = trace->start_ns, .end_ns = trace->start_ns};
+	if (hooks)
+		state->hooks = *hooks;
+	state->context = context;
+	state->reader = reader_open(trace);
+	reader_on_idle(state->reader, state->hooks.idle, context);
+
+	progress_begin("reading events", trace->total_bytes);
+	int result = replay_events(state);
+	progress_end();
+	reader_close(state->reader);
+	finish(state);
+	if (result < 0) {
+		replay_free(&state->replay);
+		return NULL;
+	}
+	loss_warn(trace, &state->replay.loss);
+	return &state->replay;
+}
+
+static void free_host(void *value)
+{
+	struct host *host = value;
+	table_clear(&host->processes, NULL);
+	table_clear(&host->expected_children, NULL);
+	free(host);
+}
+
+void replay_free(struct replay *replay)
+{
+	if (!replay)
+		return;
+	struct replay_state *state = (struct replay_state *)replay;
+	for (size_t i = 0; i < replay->thread_count; i++)
+		free(replay->threads[i]);
+	for (size_t i = 0; i < replay->process_count; i++)
+		process_free(replay->processes[i]);
+	table_clear(&state->hosts, free_host);
+	table_clear(&state->names, free);
+	table_clear(&state->files, free);
+	struct table *borrowing[] = {&state->strings,	    &state->processes_by_stream,
+				     &state->blind_spots,   &state->names_by_address,
+				     &state->names_by_mcv,  &state->directories,
+				     &state->named_openings};
+	for (size_t i = 0; i < COUNT_OF(borrowing); i++)
+		table_clear(borrowing[i], NULL);
+	free(replay->threads);
+	free(replay->processes);
+	free(replay->files);
+	free(replay->unseen_children);
+	free(replay->blind_spots);
+	free(state);
+}

@@ -1,0 +1,189 @@
+/* What the parts of the replay share. Each private struct starts with its
+ * public one, so a pointer to either converts to the other. */
+#pragma once
+
+#include "cli/memory.h"
+#include "cli/replay.h"
+#include "cli/table.h"
+
+struct descriptors;
+
+/* An open call. */
+struct frame {
+	struct call call;
+	/* Spent in the calls and drains inside it. */
+	int64_t inner_ns;
+	/* Its RECORD_CALL, kept until it closes; size 0 if none has come. */
+	uint8_t *record;
+	size_t record_size, record_capacity;
+	bool record_is_jumbo;
+	/* In the stream, for messages. */
+	uint64_t record_offset;
+};
+
+struct held_record {
+	uint8_t *payload;
+	size_t size;
+	int64_t clock_ns;
+};
+
+enum lane_state {
+	/* No thread, or one that has ended. */
+	LANE_EMPTY,
+	/* The thread has started, but the records that describe it have yet to come. */
+	LANE_STARTING,
+	LANE_RUNNING,
+	/* Between an OHe and the OHx with which the same thread goes on. */
+	LANE_SUSPENDED,
+};
+
+/* The state of one stream. */
+struct lane {
+	enum lane_state state;
+	bool is_flushing;
+	/* Some open calls were closed out of order, so depths are not positions. */
+	bool has_crossed;
+	struct stream *stream;
+	/* The latest; NULL before the first. */
+	struct thread *thread;
+	/* Never goes back, so that no duration is negative. */
+	int64_t now_ns;
+	int64_t flush_start_ns;
+	/* Frames past `depth` keep their buffers for reuse. */
+	struct frame *frames;
+	size_t depth, frame_count;
+	/* While LANE_STARTING: records whose hook must wait for thread_begin. */
+	struct held_record *held;
+	size_t held_count;
+};
+
+struct thread_state {
+	struct thread thread;
+	/* The creating call has not returned yet. */
+	bool awaits_creation;
+	/* The thread that had the same handle before. */
+	struct thread_state *previous_with_handle;
+};
+
+struct image_state {
+	struct image image;
+	bool is_recorded;
+	/* Stack id to struct stack. */
+	struct table stacks;
+};
+
+struct process_state {
+	struct process process;
+	struct host *host;
+	size_t live_threads;
+	/* To struct thread_state; `creations` to those not started yet. */
+	struct table by_tid, by_handle, creations;
+	/* Neither is NULL while a thread lives. */
+	struct descriptors *descriptors;
+	/* While a listing is read: the table that its rows may refer to. */
+	struct descriptors *inherited;
+	/* The listing follows an exec, so descriptors kept their numbers. */
+	bool inherits_by_number;
+	/* Children may start whose fork was not seen to return. */
+	bool keeps_descriptors;
+	enum listing listing;
+	/* Children that began before any call was known to have started them. */
+	struct process_state **early_children;
+	size_t early_child_count;
+	/* Expected children whose pid is unknown, latest first. */
+	struct expected_child *nameless_children;
+};
+
+struct host {
+	/* By real pid: the latest struct process_state, and struct expected_child. */
+	struct table processes, expected_children;
+};
+
+struct call_name {
+	const char *text;
+	size_t index;
+	/* In call_table, or 0. */
+	int id;
+};
+
+struct replay_state {
+	struct replay replay;
+	struct replay_hooks hooks;
+	void *context;
+	struct reader *reader;
+	struct lane *lanes;
+	size_t lane_count;
+	/* Of the record or call in hand. */
+	struct fields fields;
+
+	struct table strings, hosts, processes_by_stream, blind_spots;
+	size_t image_count, stack_count;
+	struct expected_child **expected_children;
+	size_t expected_child_count;
+
+	/* To struct call_name: by text, by a mark's label or title, by MCV. */
+	struct table names, names_by_address, names_by_mcv;
+	size_t other_name_count;
+
+	/* Name to struct file; the directories that have held an opened file. */
+	struct table files, directories;
+	/* Serial to struct opening, of those that follow renames. */
+	struct table named_openings;
+	uint64_t opening_count;
+};
+
+static inline struct process_state *process_state(const struct process *process)
+{
+	return (struct process_state *)process;
+}
+
+/* A copy that lives until replay_free(); equal texts share one. */
+char *replay_string(struct replay_state *state, struct text text);
+/* Likewise for field_to_string(); empty if the field is absent. */
+char *replay_field_string(struct replay_state *state, const struct fields *fields,
+			  enum field field);
+
+/* threads.c */
+void lane_start_thread(struct replay_state *state, struct lane *lane);
+/* Makes the lane LANE_RUNNING, from any state. */
+void lane_run(struct replay_state *state, struct lane *lane);
+void lane_stop_thread(struct replay_state *state, struct lane *lane, bool stream_goes_on);
+/* Ends the lane's thread for good, if it has one. */
+void lane_end_thread(struct replay_state *state, struct lane *lane);
+void thread_describe(struct replay_state *state, struct thread *thread,
+		     const struct fields *fields);
+/* Creating, joining, detaching and naming. */
+void thread_apply_call(struct replay_state *state, const struct call *call);
+
+/* processes.c */
+struct process_state *process_of_stream(struct replay_state *state, const struct stream *stream,
+					int64_t clock_ns);
+void process_start_image(struct replay_state *state, struct lane *lane,
+			 const struct fields *fields);
+void process_add_module(struct replay_state *state, struct image *image,
+			const struct fields *fields);
+/* The stack may be recorded later, by another thread. */
+struct stack *image_stack(struct replay_state *state, struct image *image, int64_t id);
+void process_free(struct process *process);
+
+/* children.c */
+/* Finds who started a new process, and returns the descriptors that it inherits, or NULL. */
+struct descriptors *child_adopt(struct replay_state *state, struct process_state *child);
+/* Forking, spawning and waiting. */
+void child_apply_call(struct replay_state *state, const struct call *call);
+/* Lists the children that never appeared. */
+void children_finish(struct replay_state *state);
+
+/* records.c: any record but a RECORD_CALL, decoded in state->fields. */
+void record_apply(struct replay_state *state, struct lane *lane, enum record_kind kind,
+		  const struct event *event);
+
+/* names.c */
+const struct call_name *name_of_mark(struct replay_state *state, int type, int64_t value);
+/* NULL unless the event enters a function of the MPI model. */
+const struct call_name *name_of_function(struct replay_state *state, uint32_t mcv);
+
+/* calls.c */
+void lane_close_calls(struct replay_state *state, struct lane *lane);
+/* Takes in every event. Returns 0, or a negative errno after printing the cause. */
+int replay_events(struct replay_state *state);

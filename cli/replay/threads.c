@@ -1,0 +1,229 @@
+/* The life of threads, and the calls with which they act on each other. */
+#include "cli/replay/files.h"
+
+/* What is known of a thread whose creating call returned before it started. */
+struct creation {
+	struct thread *creator;
+	uint64_t site;
+	const struct stack *stack;
+	char *name;
+	bool detached;
+};
+
+struct thread *process_find_tid(const struct process *process, int tid)
+{
+	return table_get(&process_state(process)->by_tid, (unsigned)tid);
+}
+
+struct thread *process_find_handle(const struct process *process, uint64_t handle)
+{
+	return table_get(&process_state(process)->by_handle, handle);
+}
+
+static void create_thread(struct replay_state *state, struct lane *lane)
+{
+	struct replay *replay = &state->replay;
+	struct stream *stream = lane->stream;
+	struct process_state *process = process_of_stream(state, stream, lane->now_ns);
+	struct thread_state *self = allocate(sizeof *self);
+	self->thread = (struct thread){
+		.index = replay->thread_count,
+		.process = &process->process,
+		.stream = stream,
+		.tid = stream->format ? stream->tid % ALIAS_STEP : stream->tid,
+		.name = replay_string(state, (struct text){"", 0}),
+		.image = process->process.image,
+		.start_ns = lane->now_ns,
+		.end_ns = lane->now_ns,
+		.cpu_ns = -1,
+		.ready_ns = -1,
+		.read_bytes = -1,
+		.written_bytes = -1,
+	};
+	lane->thread = &self->thread;
+	ARRAY_APPEND(replay->threads, replay->thread_count, lane->thread);
+	*table_slot(&process->by_tid, (unsigned)self->thread.tid) = self;
+	process->live_threads++;
+	if (!process->descriptors)
+		process->descriptors = descriptors_copy(state, NULL);
+	lane->state = LANE_STARTING;
+}
+
+static void announce_thread(struct replay_state *state, struct lane *lane)
+{
+	lane->state = LANE_RUNNING;
+	if (state->hooks.thread_begin)
+		state->hooks.thread_begin(state->context, lane->thread);
+	for (size_t i = 0; i < lane->held_count; i++) {
+		const struct held_record *held = &lane->held[i];
+		struct fields fields;
+		int kind = fields_decode(&fields, held->payload, held->size, true);
+		state->hooks.record(state->context, lane->thread, kind, &fields, held->clock_ns);
+		free(held->payload);
+	}
+	free(lane->held);
+	lane->held = NULL;
+	lane->held_count = 0;
+}
+
+void lane_start_thread(struct replay_state *state, struct lane *lane)
+{
+	if (lane->state == LANE_SUSPENDED) {
+		lane->state = LANE_RUNNING;
+		lane->thread->ending = 0;
+	}
+	if (lane->state != LANE_EMPTY)
+		return;
+	create_thread(state, lane);
+	if (!lane->stream->format)
+		announce_thread(state, lane);
+}
+
+void lane_run(struct replay_state *state, struct lane *lane)
+{
+	lane_start_thread(state, lane);
+	if (lane->state == LANE_STARTING)
+		announce_thread(state, lane);
+}
+
+static void leave_process(struct replay_state *state, const struct thread *thread)
+{
+	struct process_state *process = process_state(thread->process);
+	if (--process->live_threads || process->keeps_descriptors)
+		return;
+	descriptors_free(state, process->descriptors);
+	descriptors_free(state, process->inherited);
+	process->descriptors = process->inherited = NULL;
+}
+
+void lane_end_thread(struct replay_state *state, struct lane *lane)
+{
+	if (lane->state == LANE_EMPTY)
+		return;
+	struct thread *thread = lane->thread;
+	if (lane->state == LANE_STARTING)
+		announce_thread(state, lane);
+	lane_close_calls(state, lane);
+	lane->state = LANE_EMPTY;
+	thread->end_ns = lane->now_ns;
+	if (thread->process->end_ns < thread->end_ns)
+		thread->process->end_ns = thread->end_ns;
+	if (state->hooks.thread_end)
+		state->hooks.thread_end(state->context, thread);
+	leave_process(state, thread);
+}
+
+void lane_stop_thread(struct replay_state *state, struct lane *lane, bool stream_goes_on)
+{
+	if (lane->state == LANE_EMPTY)
+		return;
+	lane_run(state, lane);
+	/* With no RECORD_END before it, an OHe only makes way for the OHx of a program
+	 * that uses libovni. */
+	const struct thread *thread = lane->thread;
+	bool spans_exec = thread->ending == ENDING_EXEC && thread->tid == thread->process->pid;
+	if (!stream_goes_on || !lane->stream->format || (thread->ending && !spans_exec)) {
+		lane_end_thread(state, lane);
+		return;
+	}
+	if (spans_exec)
+		lane_close_calls(state, lane);
+	lane->state = LANE_SUSPENDED;
+}
+
+static void take_creation(struct thread *thread, const struct creation *creation)
+{
+	thread->creator = creation->creator;
+	thread->creation_site = creation->site;
+	thread->creation_stack = creation->stack;
+	thread->detached |= creation->detached;
+	if (creation->name)
+		thread->name = creation->name;
+}
+
+void thread_describe(struct replay_state *state, struct thread *thread, const struct fields *fields)
+{
+	struct process_state *process = process_state(thread->process);
+	struct thread_state *self = (struct thread_state *)thread;
+	if (fields_has(fields, FIELD_NAME))
+		thread->name = replay_field_string(state, fields, FIELD_NAME);
+	thread->routine = (uint64_t)fields_number(fields, FIELD_ROUTINE, 0);
+	thread->handle = (uint64_t)fields_number(fields, FIELD_THREAD, 0);
+	struct thread *creator =
+		process_find_tid(thread->process, (int)fields_number(fields, FIELD_TID, 0));
+	if (creator && creator->index < thread->index && thread->tid != thread->process->pid)
+		thread->creator = creator;
+	if (!thread->handle)
+		return;
+
+	void **slot = table_slot(&process->by_handle, thread->handle);
+	if (*slot != self)
+		self->previous_with_handle = *slot;
+	*slot = self;
+	struct creation *creation = table_remove(&process->creations, thread->handle);
+	self->awaits_creation = !creation;
+	if (creation && creation->creator->index < thread->index)
+		take_creation(thread, creation);
+	free(creation);
+}
+
+static void apply_creation(struct process_state *process, const struct call *call, uint64_t handle)
+{
+	struct creation creation = {call->thread, call->site, call->stack,
+				    .detached = fields_number(call->fields, FIELD_DETACHED, 0)};
+	/* A detached thread may have come and gone, and its handle with it. */
+	for (struct thread_state *self = table_get(&process->by_handle, handle);
+	     self && self->thread.start_ns >= call->start_ns &&
+	     self->thread.index > call->thread->index;
+	     self = self->previous_with_handle) {
+		if (self->awaits_creation &&
+		    (!self->thread.creator || self->thread.creator == call->thread)) {
+			self->awaits_creation = false;
+			take_creation(&self->thread, &creation);
+			return;
+		}
+		if (self->previous_with_handle &&
+		    self->previous_with_handle->thread.index >= self->thread.index)
+			break;
+	}
+	*(struct creation *)table_object(&process->creations, handle, sizeof creation) = creation;
+}
+
+static void apply_join(const struct process_state *process, const struct call *call,
+		       uint64_t handle)
+{
+	struct thread_state *self = table_get(&process->by_handle, handle);
+	/* The handle is free for reuse a moment before the join returns. */
+	if (self && !self->thread.ending && self->thread.start_ns > call->start_ns &&
+	    self->previous_with_handle)
+		self = self->previous_with_handle;
+	if (self)
+		self->thread.joined = true;
+}
+
+void thread_apply_call(struct replay_state *state, const struct call *call)
+{
+	if (call->error || call->outcome != OUTCOME_RETURNED)
+		return;
+	struct process_state *process = process_state(call->thread->process);
+	uint64_t handle = (uint64_t)fields_number(call->fields, FIELD_THREAD, 0);
+	struct creation *creation = table_get(&process->creations, handle);
+	struct thread *thread =
+		handle ? process_find_handle(&process->process, handle) : call->thread;
+	if (call->effect == EFFECT_CREATE_THREAD && handle) {
+		apply_creation(process, call, handle);
+	} else if (call->effect == EFFECT_JOIN) {
+		apply_join(process, call, handle);
+	} else if (call->effect == EFFECT_DETACH) {
+		if (creation)
+			creation->detached = true;
+		else if (thread)
+			thread->detached = true;
+	} else if (call->effect == EFFECT_NAME_THREAD && fields_has(call->fields, FIELD_NAME)) {
+		char *name = replay_field_string(state, call->fields, FIELD_NAME);
+		if (creation)
+			creation->name = name;
+		else if (thread)
+			thread->name = name;
+	}
+}
