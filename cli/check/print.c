@@ -1,0 +1,88 @@
+#include "cli/check/print.h"
+#include "cli/escape.h"
+#include "cli/json.h"
+#include "cli/memory.h"
+#include "cli/units.h"
+
+#include <inttypes.h>
+
+char *problem_describe(const struct problem *problem)
+{
+	char place[32] = "";
+	if (problem->offset != NO_OFFSET)
+		snprintf(place, sizeof place, "byte %" PRId64 ": ", problem->offset);
+	return format_string("%s: %s%s%s [%s]", problem->path, place, problem->fault.text,
+			     problem->is_repairable ? "; try 'ovnitrace repair'" : "",
+			     rule_name(problem->fault.rule));
+}
+
+void print_escaped_line(char *line)
+{
+	char *escaped = escape_text(line);
+	puts(escaped);
+	free(escaped);
+	free(line);
+}
+
+static const char *plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+void verdict_print(const char *directory, const struct verdict *verdict)
+{
+	size_t count = verdict->problem_count;
+	for (size_t i = 0; i < count && i < SHOWN_LINE_LIMIT; i++)
+		print_escaped_line(problem_describe(&verdict->problems[i]));
+	if (count)
+		print_escaped_line(format_string(
+			"%s: not valid: %s problem%s%s", directory, human_count(count).text,
+			plural(count), count > SHOWN_LINE_LIMIT ? "; --json lists all" : ""));
+	else
+		print_escaped_line(format_string(
+			"%s: valid: %s event%s in %s stream%s", directory,
+			human_count(verdict->event_count).text, plural(verdict->event_count),
+			human_count(verdict->stream_count).text, plural(verdict->stream_count)));
+	const struct recorded_loss *loss = &verdict->loss;
+	if (loss->events || loss->calls || loss->threads)
+		printf("lost while tracing: %s event%s, %s call%s, %s thread%s\n",
+		       human_count(loss->events).text, plural(loss->events),
+		       human_count(loss->calls).text, plural(loss->calls),
+		       human_count(loss->threads).text, plural(loss->threads));
+	for (size_t i = 0; i < verdict->note_count; i++)
+		print_escaped_line(format_string("note: %s", verdict->notes[i]));
+}
+
+static void add_problem(cJSON *problems, const struct problem *problem)
+{
+	cJSON *object = json_append_object(problems);
+	json_add_text(object, "file", problem->path);
+	cJSON_AddItemToObject(object, "offset",
+			      problem->offset == NO_OFFSET ? cJSON_CreateNull()
+							   : json_integer(problem->offset));
+	json_add_text(object, "rule", rule_name(problem->fault.rule));
+	json_add_text(object, "message", problem->fault.text);
+	cJSON_AddBoolToObject(object, "repairable", problem->is_repairable);
+}
+
+cJSON *verdict_to_json(const char *directory, const struct verdict *verdict)
+{
+	cJSON *root = cJSON_CreateObject();
+	json_add_text(root, "trace", directory);
+	cJSON_AddBoolToObject(root, "valid", !verdict->problem_count);
+	json_add_unsigned(root, "looms", verdict->loom_count);
+	json_add_unsigned(root, "processes", verdict->process_count);
+	json_add_unsigned(root, "streams", verdict->stream_count);
+	json_add_unsigned(root, "events", verdict->event_count);
+	cJSON *lost = cJSON_AddObjectToObject(root, "lost");
+	json_add_unsigned(lost, "events", verdict->loss.events);
+	json_add_unsigned(lost, "calls", verdict->loss.calls);
+	json_add_unsigned(lost, "threads", verdict->loss.threads);
+	cJSON *problems = cJSON_AddArrayToObject(root, "problems");
+	for (size_t i = 0; i < verdict->problem_count; i++)
+		add_problem(problems, &verdict->problems[i]);
+	cJSON *notes = cJSON_AddArrayToObject(root, "notes");
+	for (size_t i = 0; i < verdict->note_count; i++)
+		cJSON_AddItemToArray(notes, json_text(verdict->notes[i]));
+	return root;
+}
