@@ -195,7 +195,7 @@ static char *words_to_string(struct text words)
 	return text;
 }
 
-static char *bytes_to_string(struct text bytes)
+char *bytes_to_hex(struct text bytes)
 {
 	char *text = allocate_array(bytes.size + 1, 2);
 	for (size_t i = 0; i < bytes.size; i++)
@@ -214,7 +214,7 @@ char *field_to_string(const struct fields *fields, enum field field)
 	case READS_AS_SOCKET_ADDRESS:
 		return socket_address_to_string(text);
 	case READS_AS_BYTES:
-		return bytes_to_string(text);
+		return bytes_to_hex(text);
 	default:
 		return copy_bytes(text.bytes, text.size);
 	}

@@ -95,6 +95,9 @@ char *field_to_string(const struct fields *fields, enum field field);
 /* The same for a number that is in no record. */
 char *number_to_string(enum field_format format, int64_t value);
 
+/* Two digits a byte. Free it. */
+char *bytes_to_hex(struct text bytes);
+
 /* Counts, descriptors and statuses as numbers, WORDS as an array, and all else
  * as field_to_string() gives it. */
 cJSON *field_to_json(const struct fields *fields, enum field field);

@@ -21,6 +21,8 @@ struct event {
 struct reader;
 
 struct reader *reader_open(struct trace *trace);
+/* For a caller that needs no order between streams: one after the other. */
+struct reader *reader_open_unordered(struct trace *trace);
 /* Reads one stream alone. */
 struct reader *reader_open_stream(struct stream *stream);
 void reader_close(struct reader *reader);

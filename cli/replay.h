@@ -8,6 +8,7 @@
 
 #include "calls/table.h"
 #include "cli/fields.h"
+#include "cli/loss.h"
 #include "cli/reader.h"
 
 struct module {
@@ -65,17 +66,6 @@ struct opening {
 	uint64_t site;
 	const struct stack *stack;
 };
-
-struct loss {
-	uint64_t events, calls, threads;
-	/* The first cause; 0 if flight mode dropped them. */
-	int error;
-};
-
-/* For readers that do without a replay: adds a RECORD_LOSS, and prints the
- * warning that replay_run() prints, if anything was lost. */
-void loss_add(struct loss *loss, const struct fields *fields);
-void loss_warn(const struct trace *trace, const struct loss *loss);
 
 struct process {
 	size_t index;
@@ -210,6 +200,9 @@ struct replay_hooks {
 	void (*call_end)(void *context, const struct call *call);
 	void (*flush)(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns);
 	void (*phase)(void *context, const struct phase *phase);
+	/* A mark that is set, not pushed; `type` is below MARK_TYPE_LIMIT. */
+	void (*mark)(void *context, struct thread *thread, int type, int64_t value,
+		     int64_t clock_ns);
 	/* Of a followed trace, before each wait for more events: the time to flush. */
 	void (*idle)(void *context);
 };
@@ -218,6 +211,9 @@ struct replay_hooks {
  * were lost. Prints the cause and returns NULL if the trace cannot be read. */
 struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks, void *context);
 void replay_free(struct replay *replay);
+
+/* "returned", "abandoned", "unfinished" or "lost". */
+const char *outcome_name(enum outcome outcome);
 
 /* During a pass: the thread of `process` that has `tid` or `handle` now, or
  * last had it; and what descriptor `fd` refers to. Each may return NULL. */

@@ -156,6 +156,18 @@ struct reader *reader_open(struct trace *trace)
 	return reader;
 }
 
+struct reader *reader_open_unordered(struct trace *trace)
+{
+	struct reader *reader = reader_open(trace);
+	if (reader->follower)
+		return reader;
+	/* No event is later than this, so each stream runs to its end. */
+	for (size_t i = 0; i < reader->queue_size; i++)
+		reader->queue[i] = (struct queued_cursor){INT64_MAX, &reader->cursors[i]};
+	cursor_pool_init(&reader->pool, 1);
+	return reader;
+}
+
 struct reader *reader_open_stream(struct stream *stream)
 {
 	return open_streams(stream, 1);

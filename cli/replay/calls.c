@@ -208,6 +208,15 @@ HOT int close_matching(struct replay_state *state, struct lane *lane, int mark_t
 	return 0;
 }
 
+static int set_mark(struct replay_state *state, struct lane *lane, int type, int64_t value)
+{
+	if (lane->state == LANE_STARTING)
+		lane_run(state, lane);
+	if (state->hooks.mark && lane->state != LANE_EMPTY && type >= 0 && type < MARK_TYPE_LIMIT)
+		state->hooks.mark(state->context, lane->thread, type, value, lane->now_ns);
+	return 0;
+}
+
 HOT int take_mark(struct replay_state *state, struct lane *lane, const struct event *event)
 {
 	if (RARELY(event->payload_size != MARK_PAYLOAD_SIZE))
@@ -216,6 +225,8 @@ HOT int take_mark(struct replay_state *state, struct lane *lane, const struct ev
 	int type = (int)load_u32(event->payload + sizeof value);
 	if (event->mcv == EVENT_MARK_POP)
 		return close_matching(state, lane, type, value, NULL);
+	if (RARELY(event->mcv == EVENT_MARK_SET))
+		return set_mark(state, lane, type, value);
 	struct call_name name;
 	if (type == MARK_TYPE_CALL && lane->stream->format && (uint64_t)value < CALL_ID_LIMIT &&
 	    call_table[value].name[0]) {
@@ -317,7 +328,8 @@ HOT int take_event(struct replay_state *state, struct lane *lane, const struct e
 {
 	if (event->clock_ns > lane->now_ns)
 		lane->now_ns = event->clock_ns;
-	if (event->mcv == EVENT_MARK_PUSH || event->mcv == EVENT_MARK_POP)
+	if (event->mcv == EVENT_MARK_PUSH || event->mcv == EVENT_MARK_POP ||
+	    event->mcv == EVENT_MARK_SET)
 		return take_mark(state, lane, event);
 	if (event->mcv == EVENT_RECORD)
 		return take_record(state, lane, event);

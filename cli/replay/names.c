@@ -2,6 +2,15 @@
 #include "cli/models/models.h"
 #include "cli/replay/state.h"
 
+const char *outcome_name(enum outcome outcome)
+{
+	static const char *const names[] = {[OUTCOME_RETURNED] = "returned",
+					    [OUTCOME_ABANDONED] = "abandoned",
+					    [OUTCOME_UNFINISHED] = "unfinished",
+					    [OUTCOME_LOST] = "lost"};
+	return names[outcome];
+}
+
 static const struct call_name *name_of_text(struct replay_state *state, const char *text)
 {
 	size_t length = strlen(text);

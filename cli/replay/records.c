@@ -63,15 +63,6 @@ static void take_stack(struct replay_state *state, struct image *image, const st
 	stack->frame_count = frames.size / sizeof *stack->frames;
 }
 
-void loss_add(struct loss *loss, const struct fields *fields)
-{
-	loss->events += (uint64_t)fields_number(fields, FIELD_EVENTS, 0);
-	loss->calls += (uint64_t)fields_number(fields, FIELD_CALLS, 0);
-	loss->threads += (uint64_t)fields_number(fields, FIELD_THREADS, 0);
-	if (!loss->error)
-		loss->error = (int)fields_number(fields, FIELD_ERRNO, 0);
-}
-
 static void take_loss(struct replay_state *state, struct lane *lane, const struct fields *fields)
 {
 	loss_add(&lane->thread->loss, fields);

@@ -1,7 +1,6 @@
 /* The start and the end of a pass. */
 #include "cli/progress.h"
 #include "cli/replay/files.h"
-#include "cli/units.h"
 
 char *replay_string(struct replay_state *state, struct text text)
 {
@@ -17,16 +16,6 @@ char *replay_field_string(struct replay_state *state, const struct fields *field
 	char *shared = replay_string(state, (struct text){text, strlen(text)});
 	free(text);
 	return shared;
-}
-
-void loss_warn(const struct trace *trace, const struct loss *loss)
-{
-	if (!loss->events && !loss->calls && !loss->threads)
-		return;
-	warning(trace->directory, "%s events (%s calls, %s whole threads) were %s%s",
-		human_count(loss->events).text, human_count(loss->calls).text,
-		human_count(loss->threads).text, loss->error ? "lost: " : "dropped by flight mode",
-		loss->error ? strerror(loss->error) : "");
 }
 
 /* Ends the threads whose streams were cut, or lost sight of. */

@@ -1,0 +1,52 @@
+#include "cli/loss.h"
+#include "cli/json.h"
+#include "cli/memory.h"
+#include "cli/units.h"
+
+void loss_add(struct loss *loss, const struct fields *fields)
+{
+	loss->events += (uint64_t)fields_number(fields, FIELD_EVENTS, 0);
+	loss->calls += (uint64_t)fields_number(fields, FIELD_CALLS, 0);
+	loss->threads += (uint64_t)fields_number(fields, FIELD_THREADS, 0);
+	if (!loss->error)
+		loss->error = (int)fields_number(fields, FIELD_ERRNO, 0);
+}
+
+static bool is_any(const struct loss *loss)
+{
+	return loss->events || loss->calls || loss->threads;
+}
+
+char *loss_to_string(const struct loss *loss)
+{
+	char *threads =
+		loss->threads ? format_string(", %s whole threads", human_count(loss->threads).text)
+			      : copy_string("");
+	char *text = format_string("%s events (%s calls%s) were %s%s",
+				   human_count(loss->events).text, human_count(loss->calls).text,
+				   threads, loss->error ? "lost: " : "dropped by flight mode",
+				   loss->error ? strerror(loss->error) : "");
+	free(threads);
+	return text;
+}
+
+cJSON *loss_to_json(const struct loss *loss)
+{
+	cJSON *object = cJSON_CreateObject();
+	json_add_unsigned(object, "events", loss->events);
+	json_add_unsigned(object, "calls", loss->calls);
+	json_add_unsigned(object, "threads", loss->threads);
+	char *error = number_to_string(READS_AS_ERROR, loss->error);
+	json_add_text(object, "cause", !is_any(loss) ? NULL : loss->error ? error : "flight");
+	free(error);
+	return object;
+}
+
+void loss_warn(const struct trace *trace, const struct loss *loss)
+{
+	if (!is_any(loss))
+		return;
+	char *text = loss_to_string(loss);
+	warning(trace->directory, "%s", text);
+	free(text);
+}
