@@ -1,0 +1,141 @@
+/* Runs the pass, and hands what it sees to the sections and to the caller. */
+#include "cli/memory.h"
+#include "cli/report/pass.h"
+
+const struct section *const sections[SECTION_COUNT] = {
+#define SECTION(name) &name##_section,
+#include "cli/report/sections.def"
+#undef SECTION
+};
+
+#define TELL_LISTENERS(context, hook, ...) \
+	do { \
+		const struct pass *pass = ((struct analysis *)(context))->pass; \
+		for (size_t i = 0; i < pass->listener_count; i++) \
+			if (pass->listeners[i].hooks->hook) \
+				pass->listeners[i].hooks->hook(pass->listeners[i].context, \
+							       __VA_ARGS__); \
+	} while (0)
+
+static void on_event(void *context, const struct event *event)
+{
+	TELL_LISTENERS(context, event, event);
+}
+
+static void on_record(void *context, struct thread *thread, enum record_kind kind,
+		      const struct fields *fields, int64_t clock_ns)
+{
+	TELL_LISTENERS(context, record, thread, kind, fields, clock_ns);
+}
+
+static void on_flush(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns)
+{
+	TELL_LISTENERS(context, flush, thread, start_ns, end_ns);
+}
+
+static void on_phase(void *context, const struct phase *phase)
+{
+	TELL_LISTENERS(context, phase, phase);
+}
+
+static void on_thread_begin(void *context, struct thread *thread)
+{
+	processes_thread_begin(context, thread);
+	activity_thread_begin(context, thread);
+	TELL_LISTENERS(context, thread_begin, thread);
+}
+
+static void on_thread_end(void *context, struct thread *thread)
+{
+	activity_thread_end(context, thread);
+	TELL_LISTENERS(context, thread_end, thread);
+}
+
+static void on_call_begin(void *context, const struct call *call)
+{
+	activity_call_begin(context, call);
+	TELL_LISTENERS(context, call_begin, call);
+}
+
+static void on_call_end(void *context, const struct call *call)
+{
+	enum activity activity = activity_call_end(context, call);
+	calls_add(context, call, activity);
+	if (call->file || call->to_file)
+		files_add(context, call);
+	if (activity == ACTIVITY_LOCK)
+		locks_add(context, call);
+	if (call->outcome == OUTCOME_UNFINISHED || takes_or_releases_lock(call))
+		hangs_add(context, call, activity);
+	TELL_LISTENERS(context, call_end, call);
+}
+
+/* Hooks on every event or call cost time, so only those that have some are kept. */
+static void listen_to(struct pass *pass, struct replay_hooks *ours,
+		      const struct replay_hooks *hooks, void *context)
+{
+	if (!hooks || memcmp(hooks, &(struct replay_hooks){0}, sizeof *hooks) == 0)
+		return;
+	pass->listeners[pass->listener_count++] = (struct listener){hooks, context};
+	if (hooks->event)
+		ours->event = on_event;
+}
+
+struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *hooks, void *context)
+{
+	struct analysis *analysis = allocate(sizeof *analysis);
+	struct pass *pass = analysis->pass = allocate(sizeof *pass);
+	struct replay_hooks ours = {
+		.record = on_record,
+		.thread_begin = on_thread_begin,
+		.thread_end = on_thread_end,
+		.call_begin = on_call_begin,
+		.call_end = on_call_end,
+		.flush = on_flush,
+		.phase = on_phase,
+	};
+	for (size_t i = 0; i < SECTION_COUNT; i++) {
+		if (sections[i]->state_size)
+			pass->states[i] = allocate(sections[i]->state_size);
+		if (sections[i]->begin)
+			sections[i]->begin(analysis, pass->states[i]);
+		listen_to(pass, &ours, &sections[i]->hooks, pass->states[i]);
+	}
+	listen_to(pass, &ours, hooks, context);
+
+	struct replay *replay = analysis->replay = replay_run(trace, &ours, analysis);
+	if (!replay) {
+		analysis_free(analysis);
+		return NULL;
+	}
+	/* Sections index these freely, also for a thread that never began. */
+	(void)ARRAY_AT(pass->threads, pass->thread_count, replay->thread_count);
+	(void)ARRAY_AT(pass->processes, pass->process_count, replay->process_count);
+	for (size_t i = 0; i < analysis->run_count; i++)
+		analysis->duration_ns += analysis->runs[i].end_ns - analysis->runs[i].start_ns;
+	for (size_t i = SECTION_COUNT; i-- > 0;)
+		if (sections[i]->finish)
+			sections[i]->finish(analysis, pass->states[i]);
+	return analysis;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+	if (!analysis)
+		return;
+	for (size_t i = 0; i < SECTION_COUNT; i++) {
+		if (sections[i]->release)
+			sections[i]->release(analysis, analysis->pass->states[i]);
+		free(analysis->pass->states[i]);
+	}
+	activity_release(analysis);
+	if (analysis->replay)
+		replay_free(analysis->replay);
+	free(analysis->pass);
+	free(analysis);
+}
+
+const struct totals *analysis_thread(const struct analysis *analysis, const struct thread *thread)
+{
+	return &totals_of_thread(analysis, thread)->totals;
+}

@@ -1,0 +1,161 @@
+/* What the sections share during the pass. The functions here see every call, so
+ * the analysis calls them directly rather than through hooks. */
+#pragma once
+
+#include "cli/report/section.h"
+#include "cli/table.h"
+
+#define MICROSECONDS(count) ((count)*INT64_C(1000))
+#define MILLISECONDS(count) ((count)*INT64_C(1000000))
+
+enum { HISTORY_SIZE = 16, RETIRED_LIMIT = 256 };
+
+struct past_call {
+	int64_t start_ns, end_ns;
+	struct site site;
+	const struct file *file;
+	/* Of the lock that it took or released; else 0. */
+	uint64_t lock;
+	enum call_effect effect;
+};
+
+/* The lines that explain how a thread shared the work. */
+struct thread_lines {
+	/* Its longest stretch alone between two calls; no call at its start or end. */
+	int64_t stretch_ns;
+	struct site stretch_from, stretch_to;
+	/* Where it spent most of its waits for other threads. */
+	struct site wait;
+	int64_t wait_lead_ns;
+};
+
+/* Kept until shortly after the thread's end: a waiter may yet ask what it did. */
+struct live_thread {
+	struct past_call last;
+	/* A ring of its outermost calls; NULL while it has no sibling. */
+	struct past_call *history;
+	uint64_t history_count;
+	/* The outermost open call; NULL if none. */
+	const char *open_name;
+	int64_t open_ns;
+	bool open_is_lock;
+	int blocking_depth;
+	/* Its time alone at the end of `last`, and from there to the open call. */
+	int64_t alone_mark_ns, stretch_ns;
+	struct thread_lines lines;
+	/* The pipe or socket last used, and whether for writing, unless it waited since. */
+	uint64_t channel;
+	bool channel_written;
+	/* Calls in a row that found nothing to do. */
+	uint64_t fruitless_count;
+};
+
+struct thread_totals {
+	struct totals totals;
+	/* While no other thread of its process was out of a blocking call. */
+	int64_t alone_ns;
+	/* Spent by others in joining it. */
+	int64_t awaited_ns;
+	/* Waits for other threads, and polls; both stop counting at their maximum. */
+	uint16_t handoffs, polls;
+	struct live_thread *live;
+	/* NULL if its life was too short to matter. */
+	struct thread_lines *lines;
+};
+
+struct process_totals {
+	size_t thread_count, run;
+	/* Threads out of blocking calls. When there is one, the XOR is its index. */
+	size_t active_count, active_xor;
+	int64_t changed_ns;
+	/* Sums over its ended threads. */
+	int64_t cpu_ns, ready_ns, busy_ns;
+	/* The cost of its largest hot lock. */
+	int64_t hot_lock_ns;
+	/* The kernel's count of bytes, less those of traced calls. */
+	int64_t unexplained_read, unexplained_written;
+};
+
+struct listener {
+	const struct replay_hooks *hooks;
+	void *context;
+};
+
+struct pass {
+	void *states[SECTION_COUNT];
+	struct listener listeners[SECTION_COUNT + 1];
+	size_t listener_count;
+	/* By the replay's indexes. */
+	struct thread_totals *threads;
+	struct process_totals *processes;
+	size_t thread_count, process_count;
+	size_t live_count, history_count;
+	/* The indexes, plus one, of the threads that ended last. */
+	size_t retired[RETIRED_LIMIT], retired_count;
+	/* Futex call sites, and whether each is that of a lock. */
+	struct table futex_sites;
+	/* A clock less this is the time into the runs. */
+	int64_t origin_ns;
+	/* The sum of that of the processes. */
+	int64_t busy_ns;
+};
+
+static inline struct thread_totals *totals_of_thread(const struct analysis *analysis,
+						     const struct thread *thread)
+{
+	return &analysis->pass->threads[thread->index];
+}
+
+static inline struct process_totals *totals_of_process(const struct analysis *analysis,
+						       const struct process *process)
+{
+	return &analysis->pass->processes[process->index];
+}
+
+/* Neither waiting for work nor asleep. */
+static inline int64_t thread_busy_ns(const struct analysis *analysis, const struct thread *thread)
+{
+	const int64_t *ns = totals_of_thread(analysis, thread)->totals.ns;
+	return thread->end_ns - thread->start_ns - ns[ACTIVITY_WAIT] - ns[ACTIVITY_SLEEP];
+}
+
+static inline bool takes_or_releases_lock(const struct call *call)
+{
+	return call->effect == EFFECT_LOCK || call->effect == EFFECT_READ_LOCK ||
+	       call->effect == EFFECT_TRY_LOCK || call->effect == EFFECT_UNLOCK;
+}
+
+/* The share of their time wanting a CPU that threads had none. */
+static inline double starved_share(int64_t cpu_ns, int64_t ready_ns)
+{
+	return share_of(ready_ns, cpu_ns + ready_ns);
+}
+
+/* Whether `ns` of calls that never block matter, however loaded the machine was. */
+static inline bool is_tenth_of_work(const struct analysis *analysis, int64_t ns)
+{
+	double fed = 1 - starved_share(analysis->cpu_ns, analysis->ready_ns);
+	return share_of(ns, analysis->duration_ns) >= 0.1 * fed;
+}
+
+/* activity.c */
+void activity_thread_begin(struct analysis *analysis, const struct thread *thread);
+void activity_thread_end(struct analysis *analysis, const struct thread *thread);
+void activity_call_begin(struct analysis *analysis, const struct call *call);
+enum activity activity_call_end(struct analysis *analysis, const struct call *call);
+void activity_release(struct analysis *analysis);
+
+/* Each is in the file that its name starts with. */
+void calls_add(struct analysis *analysis, const struct call *call, enum activity activity);
+void files_add(struct analysis *analysis, const struct call *call);
+void locks_add(struct analysis *analysis, const struct call *call);
+void hangs_add(struct analysis *analysis, const struct call *call, enum activity activity);
+void parallelism_change(struct analysis *analysis, int64_t clock_ns, int working_threads);
+void processes_thread_begin(struct analysis *analysis, const struct thread *thread);
+void balance_find(struct analysis *analysis);
+
+bool process_crashed(const struct process *process);
+/* "exit 0", "killed by SIGTERM", "running" */
+struct label process_ending_label(const struct process *process);
+/* The length of the run that the process belongs to. */
+int64_t process_run_ns(const struct analysis *analysis, const struct process *process);
