@@ -1,0 +1,130 @@
+/* An assertion, from what the user typed to its verdict. Each kind is a set of
+ * hooks on the one pass. Everything here lives until the command exits. */
+#pragma once
+
+#include "cli/expect/condition.h"
+#include "cli/expect/scope.h"
+#include "cli/memory.h"
+
+struct code_spot {
+	struct image *image;
+	uint64_t site;
+	const struct stack *stack;
+};
+
+/* Something that the trace shows, and that a verdict rests on. */
+struct sighting {
+	struct thread *thread;
+	struct code_spot spot;
+	/* Where its descriptor was opened: the site of a call inside stdio says little. */
+	struct code_spot opened;
+	/* Each may be NULL. */
+	const char *call, *path, *to_path, *remark;
+	int64_t clock_ns;
+	/* How often it was seen, and the sum and the greatest of its amounts. */
+	uint64_t count, total, greatest;
+	/* It rests on something that did not happen, so a gap in the trace could explain it. */
+	bool needs_full_sight;
+};
+
+enum verdict { VERDICT_HOLDS, VERDICT_FAILS, VERDICT_UNDECIDED, VERDICT_COUNT };
+
+/* For the start of a line, and for JSON. */
+extern const char *const verdict_labels[VERDICT_COUNT], *const verdict_keys[VERDICT_COUNT];
+
+/* From how many there are of each. A failure outranks what could not be decided. */
+int verdicts_exit_status(const size_t totals[VERDICT_COUNT]);
+
+struct strings {
+	char **items;
+	size_t count;
+};
+
+struct assertion {
+	const struct assertion_kind *kind;
+	struct strings values;
+	/* For messages: "FILE:LINE", or NULL on the command line. */
+	const char *origin;
+	struct scope scope;
+	/* The least enum call_level at which each call must have been recorded. */
+	unsigned char needs[CALL_ID_LIMIT];
+	void *state;
+
+	/* In the order to show, once judged. */
+	struct sighting **sightings;
+	size_t sighting_count;
+	struct table sightings_by_spot;
+
+	enum verdict verdict;
+	char *expected, *found;
+	/* What the trace cannot show, each with its fix; and hints that decide nothing. */
+	struct strings doubts, notes;
+};
+
+enum value_form { VALUE_NONE, VALUE_WORD, VALUE_TWO_WORDS, VALUE_CONDITION };
+
+struct assertion_kind {
+	/* The option, without its dashes. */
+	const char *name;
+	enum value_form form;
+	/* A bit for each enum narrowing that it takes. */
+	unsigned narrowings;
+	/* Finding no such thread or program is an answer, not a misspelt name. */
+	bool counts_names;
+	/* Repeating it adds values to one assertion. */
+	bool accumulates;
+	size_t state_size;
+	/* Reads the values, and sets `expected` and `needs`. Exits on a bad value. */
+	void (*prepare)(struct assertion *assertion);
+	/* These two may be NULL. They get what is out of scope too. */
+	void (*call)(struct assertion *assertion, const struct call *call);
+	void (*record)(struct assertion *assertion, struct thread *thread, enum record_kind kind,
+		       const struct fields *fields, int64_t clock_ns);
+	/* Sets `found` and `verdict`. The doubts that any kind shares are already there. */
+	void (*judge)(struct assertion *assertion, const struct replay *replay);
+};
+
+extern const struct assertion_kind calls_kind, errors_kind, bytes_kind, longest_call_kind,
+	longest_wait_kind, before_kind, durable_kind, threads_kind, processes_kind, fd_leaks_kind,
+	thread_leaks_kind, child_left_kind, network_kind, writes_under_kind, lock_inversion_kind;
+
+/* Adds nothing if the same string is there. */
+void strings_add(struct strings *strings, const char *format, ...) PRINTF_LIKE(2);
+/* "a, b, c and more" */
+char *strings_join(const struct strings *strings, size_t limit);
+cJSON *strings_json(const struct strings *strings);
+/* "1 call", "1,200 calls" */
+char *counted(uint64_t count, const char *one, const char *many);
+
+/* The options that give this assertion, quoted for a shell. */
+char *assertion_text(const struct assertion *assertion);
+
+void assertion_need_calls(struct assertion *assertion, const struct call_set *calls,
+			  enum call_level level);
+void assertion_need_effects(struct assertion *assertion, uint64_t effects);
+
+struct sighting sighting_of_call(const struct call *call);
+/* Equal sightings are kept once, so memory follows the program's size and not
+ * its run. The one kept is that with the greatest amount, else the first. */
+void assertion_see(struct assertion *assertion, struct sighting sighting, uint64_t amount);
+/* Drops the sightings of threads that the scope leaves out. A thread's name is
+ * final only now: its creator may set it while the thread already runs. */
+void assertion_settle_sightings(struct assertion *assertion);
+
+/* For a quantity that unseen events could only raise. */
+void assertion_judge_bound(struct assertion *assertion, const struct bound *bound, uint64_t seen);
+/* For a kind whose sightings are all offences. Returns how many there were. */
+uint64_t assertion_judge_offences(struct assertion *assertion);
+
+static inline bool call_succeeded(const struct call *call)
+{
+	return call->outcome == OUTCOME_RETURNED && !call->error;
+}
+
+static inline struct sighting sighting_of_origin(const struct origin *origin)
+{
+	return (struct sighting){.thread = origin->thread,
+				 .spot = {origin->image, origin->site, origin->stack},
+				 .call = origin->call,
+				 .clock_ns = origin->clock_ns};
+}

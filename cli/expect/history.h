@@ -1,0 +1,53 @@
+/* What assertions ask about the past: which phase it was, when tracing was
+ * paused, and who started and awaited a thread or process. The pass feeds it. */
+#pragma once
+
+#include "cli/replay.h"
+
+/* The phases that held at some time in some thread. Each may be NULL. */
+struct moment {
+	const char *mark;
+	const struct region *regions;
+};
+
+/* A call that made a thread or process. */
+struct origin {
+	struct thread *thread;
+	struct image *image;
+	const char *call;
+	uint64_t site;
+	const struct stack *stack;
+	int64_t clock_ns;
+	struct moment moment;
+	/* Of a process: a traced call waited for it, or sent it a signal. */
+	bool reaped, signalled;
+	/* An earlier one with the same pid or handle. */
+	struct origin *previous;
+};
+
+/* INT64_MAX as the end: still open when the trace ends. */
+struct span {
+	int64_t start_ns, end_ns;
+};
+
+void history_note_phase(const struct phase *phase);
+void history_note_call(const struct call *call);
+void history_note_loss(const struct process *process);
+/* Before another pass. Moments and origins end with it. */
+void history_clear(void);
+
+/* `clock_ns` may lie before the latest mark, but not before the thread's latest region. */
+struct moment history_moment(const struct thread *thread, int64_t clock_ns);
+bool moment_matches(struct moment moment, const char *glob);
+
+/* From the first start of a matching phase to the last end; false if there is none. */
+bool history_phase_span(const char *glob, struct span *span);
+/* NULL past the last. */
+const char *history_phase_name(size_t index);
+bool history_paused_during(const struct process *process, struct span span);
+/* Whether it has paused tracing or lost events so far. */
+bool history_may_lack_calls(const struct process *process);
+
+/* NULL if no traced call is known to have made it. */
+const struct origin *history_origin_of_thread(const struct thread *thread);
+const struct origin *history_origin_of_pid(const char *loom, int pid, int64_t start_ns);

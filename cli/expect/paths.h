@@ -1,0 +1,22 @@
+/* Comparing the names and paths that users type with those in a trace. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Absolute, with the symbolic links resolved that exist now. The rest, which
+ * may be gone or be a glob, stays as it is. Free the result. */
+char *path_resolve(const char *path);
+
+bool path_is_under(const char *path, const char *directory);
+
+/* As a shell pattern, or letter for letter: a name may have brackets in it. */
+bool name_matches(const char *pattern, const char *name);
+
+struct path_glob {
+	char *pattern;
+	/* NULL unless it starts at the root or the working directory. */
+	char *resolved;
+};
+
+struct path_glob path_glob_make(const char *text);
+bool path_glob_matches(const struct path_glob *glob, const char *name);
