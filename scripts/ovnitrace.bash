@@ -1,0 +1,78 @@
+# Helpers for shell tests: trace a command, then assert on what it did.
+# `load` this file in bats, or source it in any POSIX shell. Each test gets a
+# trace of its own, which is kept only if the test fails. See docs/recipes.md.
+# shellcheck shell=sh
+
+# Gives the current test a place for its trace, in $ovnitrace_dir. The first
+# ovnitrace_run does so too, but cannot tell its caller from a subshell.
+ovnitrace_setup() {
+  if [ -n "${BATS_TEST_TMPDIR-}" ]; then
+    ovnitrace_home=$BATS_TEST_TMPDIR/ovnitrace
+  elif [ -z "${ovnitrace_home-}" ]; then
+    ovnitrace_home=$(mktemp -d "${TMPDIR:-/tmp}/ovnitrace.XXXXXX") || return 2
+  fi
+  ovnitrace_dir=$ovnitrace_home/trace
+}
+
+# ovnitrace_run [OPTION]... [--] COMMAND...: as `ovnitrace run`, into this test's trace.
+ovnitrace_run() {
+  ovnitrace_setup || return
+  if [ -z "${BATS_TEST_TMPDIR-}" ]; then
+    ovnitrace run -o "$ovnitrace_dir" "$@"
+  else
+    # A child that kept bats's descriptor 3 would hang the run before it could be reported.
+    ovnitrace run -o "$ovnitrace_dir" "$@" 3>&-
+  fi
+}
+
+# ovnitrace_expect ASSERTION...: as `ovnitrace expect`, on the test's latest trace.
+ovnitrace_expect() {
+  [ -z "${BATS_TEST_TMPDIR-}" ] || ovnitrace_setup
+  if [ ! -d "${ovnitrace_dir-}" ]; then
+    echo "ovnitrace: this test has no trace; call ovnitrace_run first," \
+      "and ovnitrace_setup before that if it runs in a subshell" >&2
+    return 2
+  fi
+  ovnitrace expect "$ovnitrace_dir" "$@"
+}
+
+# ovnitrace_teardown [STATUS]: removes the test's trace or, if the test failed, keeps
+# it under $OVNITRACE_KEEP_DIR. STATUS defaults to bats's verdict, else to $?.
+ovnitrace_teardown() {
+  set -- "${1:-$?}" "$#"
+  if [ -n "${BATS_TEST_TMPDIR-}" ]; then
+    ovnitrace_setup
+    if [ "$2" -eq 0 ]; then
+      set -- 1
+      [ -z "${BATS_TEST_COMPLETED-}${BATS_TEST_SKIPPED-}" ] || set -- 0
+    fi
+  fi
+  [ -n "${ovnitrace_home-}" ] || return 0
+  if [ "$1" -ne 0 ] && [ -d "$ovnitrace_dir" ]; then
+    set -- "${OVNITRACE_KEEP_DIR:-${TMPDIR:-/tmp}}"
+    mkdir -p -- "$1" || return
+    ovnitrace_kept=$(mktemp -d -- "$1/ovnitrace-failed.XXXXXX") || return
+    mv -- "$ovnitrace_dir" "$ovnitrace_kept/trace" || return
+    printf 'ovnitrace: the trace is kept in %s\n' "$ovnitrace_kept/trace" >&2
+  fi
+  # bats removes the test's directory itself.
+  [ -n "${BATS_TEST_TMPDIR-}" ] || rm -rf -- "$ovnitrace_home"
+  unset ovnitrace_home ovnitrace_dir
+}
+
+if [ -n "${BATS_TEST_TMPDIR-}" ]; then
+  ovnitrace_setup
+fi
+
+# Replaces only the empty teardown that bats itself defines. A suite with one of
+# its own calls ovnitrace_teardown there.
+if [ -n "${BATS_TEST_FILENAME-}" ]; then
+  # shellcheck disable=SC3044 # bats runs in bash.
+  case $(declare -f teardown) in
+  "" | "teardown () "?"{ "?"    return 0"?"}")
+    teardown() {
+      ovnitrace_teardown
+    }
+    ;;
+  esac
+fi
