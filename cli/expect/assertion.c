@@ -56,7 +56,7 @@ cJSON *strings_json(const struct strings *strings)
 	return array;
 }
 
-char *counted(uint64_t count, const char *one, const char *many)
+char *count_with_noun(uint64_t count, const char *one, const char *many)
 {
 	return format_string("%s %s", human_count(count).text, count == 1 ? one : many);
 }

@@ -94,7 +94,7 @@ void strings_add(struct strings *strings, const char *format, ...) PRINTF_LIKE(2
 char *strings_join(const struct strings *strings, size_t limit);
 cJSON *strings_json(const struct strings *strings);
 /* "1 call", "1,200 calls" */
-char *counted(uint64_t count, const char *one, const char *many);
+char *count_with_noun(uint64_t count, const char *one, const char *many);
 
 /* The options that give this assertion, quoted for a shell. */
 char *assertion_text(const struct assertion *assertion);

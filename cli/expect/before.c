@@ -79,8 +79,8 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 	}
 	assertion->sighting_count = kept;
 	assertion->found =
-		counted(assertion_judge_offences(assertion), "place that calls it too early",
-			"places that call it too early");
+		count_with_noun(assertion_judge_offences(assertion),
+				"place that calls it too early", "places that call it too early");
 }
 
 const struct assertion_kind before_kind = {

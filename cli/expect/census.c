@@ -61,8 +61,8 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 	}
 	free(is_process_counted);
 	count += count_unseen(assertion, replay);
-	assertion->found =
-		counted(count, counts_threads ? "thread" : "process", assertion->kind->name);
+	assertion->found = count_with_noun(count, counts_threads ? "thread" : "process",
+					   assertion->kind->name);
 	assertion_judge_bound(assertion, &condition->bound, count);
 }
 

@@ -212,8 +212,8 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 							"recorded; add the group 'file' to "
 							"'ovnitrace run --calls'");
 	}
-	assertion->found = counted(assertion_judge_offences(assertion), "leaked descriptor",
-				   "leaked descriptors");
+	assertion->found = count_with_noun(assertion_judge_offences(assertion), "leaked descriptor",
+					   "leaked descriptors");
 }
 
 const struct assertion_kind fd_leaks_kind = {

@@ -65,8 +65,8 @@ static void judge_threads(struct assertion *assertion, const struct replay *repl
 {
 	for (size_t i = 0; i < replay->thread_count; i++)
 		judge_thread(assertion, replay->threads[i]);
-	assertion->found =
-		counted(assertion_judge_offences(assertion), "leaked thread", "leaked threads");
+	assertion->found = count_with_noun(assertion_judge_offences(assertion), "leaked thread",
+					   "leaked threads");
 }
 
 const struct assertion_kind thread_leaks_kind = {
@@ -163,7 +163,7 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 			see_child(assertion, origin, child->command, child->pid, unawaited);
 	}
 	assertion->found =
-		counted(assertion_judge_offences(assertion), "child left", "children left");
+		count_with_noun(assertion_judge_offences(assertion), "child left", "children left");
 }
 
 const struct assertion_kind child_left_kind = {
