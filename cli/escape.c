@@ -43,6 +43,10 @@ static char *put_hex_escape(char *to, uint8_t byte)
 char *escape_into(char *to, const char *bytes, size_t size, bool quoted)
 {
 	for (const char *end = bytes + size; bytes < end;) {
+		if (*bytes >= ' ' && *bytes <= '~' && *bytes != '"' && *bytes != '\\') {
+			*to++ = *bytes++;
+			continue;
+		}
 		wchar_t character;
 		size_t length = decode(bytes, (size_t)(end - bytes), &character);
 		if (length && is_harmless(character)) {

@@ -37,6 +37,7 @@ void output_flush(struct output *out)
 	fwrite(out->bytes, 1, out->used, out->file);
 	fflush(out->file);
 	out->used = 0;
+	out->flush_count++;
 }
 
 void output_close(struct output *out)
@@ -45,26 +46,41 @@ void output_close(struct output *out)
 	free(out);
 }
 
-/* Exactly `count` digits, two at a time. */
-static inline char *digits_put(char *to, uint64_t value, int count)
-{
 #define TEN_PAIRS(d) d "0" d "1" d "2" d "3" d "4" d "5" d "6" d "7" d "8" d "9"
-	static const char pairs[] =
-		TEN_PAIRS("0") TEN_PAIRS("1") TEN_PAIRS("2") TEN_PAIRS("3") TEN_PAIRS("4")
-			TEN_PAIRS("5") TEN_PAIRS("6") TEN_PAIRS("7") TEN_PAIRS("8") TEN_PAIRS("9");
-	int left = count;
-	for (; left >= 2; left -= 2, value /= 100)
-		memcpy(to + left - 2, pairs + value % 100 * 2, 2);
-	if (left)
-		*to = (char)('0' + value);
+static const char digit_pairs[] = TEN_PAIRS("0") TEN_PAIRS("1") TEN_PAIRS("2") TEN_PAIRS("3")
+	TEN_PAIRS("4") TEN_PAIRS("5") TEN_PAIRS("6") TEN_PAIRS("7") TEN_PAIRS("8") TEN_PAIRS("9");
+
+static inline void four_digits_put(char *to, uint32_t value)
+{
+	memcpy(to, digit_pairs + (size_t)(value / 100) * 2, 2);
+	memcpy(to + 2, digit_pairs + (size_t)(value % 100) * 2, 2);
+}
+
+char *digits_put(char *to, uint64_t value, int count)
+{
+	char *at = to + count;
+	for (; at - to >= 8; value /= 100000000) {
+		uint32_t eight = (uint32_t)(value % 100000000);
+		four_digits_put(at -= 4, eight % 10000);
+		four_digits_put(at -= 4, eight / 10000);
+	}
+	uint32_t rest = (uint32_t)value;
+	for (; at - to >= 2; rest /= 100)
+		memcpy(at -= 2, digit_pairs + (size_t)(rest % 100) * 2, 2);
+	if (at > to)
+		*to = (char)('0' + rest);
 	return to + count;
 }
 
 char *decimal_put(char *to, uint64_t value)
 {
+	if (value < 10) {
+		*to = (char)('0' + value);
+		return to + 1;
+	}
 	/* 1233 / 4096 is just below log10(2), so this is the count or one less. */
-	int count = (64 - __builtin_clzll(value | 1)) * 1233 >> 12;
-	return digits_put(to, value, count + ((value | 1) >= powers_of_ten[count]));
+	int count = (64 - __builtin_clzll(value)) * 1233 >> 12;
+	return digits_put(to, value, count + (value >= powers_of_ten[count]));
 }
 
 void output_unsigned(struct output *out, uint64_t value)

@@ -20,6 +20,7 @@ enum { OUTPUT_CAPACITY = 64 * 1024, DECIMAL_SIZE_LIMIT = 20 };
 struct output {
 	FILE *file;
 	size_t used;
+	uint64_t flush_count;
 	char bytes[OUTPUT_CAPACITY];
 };
 
@@ -67,6 +68,8 @@ static inline void output_string(struct output *out, const char *string)
 
 /* Writes at most DECIMAL_SIZE_LIMIT digits and no NUL; returns their end. */
 char *decimal_put(char *to, uint64_t value);
+/* Exactly `count` digits, with leading zeros; the value must fit. */
+char *digits_put(char *to, uint64_t value, int count);
 
 void output_unsigned(struct output *out, uint64_t value);
 void output_signed(struct output *out, int64_t value);

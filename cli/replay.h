@@ -205,6 +205,9 @@ struct replay_hooks {
 		     int64_t clock_ns);
 	/* Of a followed trace, before each wait for more events: the time to flush. */
 	void (*idle)(void *context);
+	/* For hooks that use only a call's name, times and values: take one stream
+	 * after another, which is faster. Files and relations are then unreliable. */
+	bool any_order;
 };
 
 /* Shows progress if stderr is a terminal, and warns once on stderr if events

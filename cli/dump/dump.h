@@ -44,6 +44,8 @@ void lines_print_note(struct dump *dump, const struct note *note);
 /* One field, as field_to_string() gives it; texts in quotes. */
 void output_field(struct output *out, const struct fields *fields, enum field field);
 
+void output_meaning(struct output *out, const struct trace *trace, const struct event *event);
+
 /* Each frame of `stack` with the functions inlined in it, or else `site`. */
 typedef void place_visitor(void *context, const struct place *place);
 void visit_places(const struct image *image, uint64_t site, const struct stack *stack,

@@ -3,26 +3,26 @@
 #include "cli/escape.h"
 #include "cli/json.h"
 #include "cli/memory.h"
-#include "cli/models/models.h"
 #include "cli/progress.h"
 #include "cli/reader/merge.h"
 
-enum { CLOCK_WIDTH = 10, HEAD_SIZE_LIMIT = 64 };
+#include <inttypes.h>
 
-static const char *const record_names[] = {
-	[RECORD_NOTHING] = "nothing",
-	[RECORD_CALL] = "call",
-	[RECORD_IMAGE] = "image",
-	[RECORD_THREAD] = "thread",
-	[RECORD_USAGE] = "usage",
-	[RECORD_END] = "end",
-	[RECORD_MODULE] = "module",
-	[RECORD_STACK] = "stack",
-	[RECORD_DESCRIPTORS] = "descriptors",
-	[RECORD_DESCRIPTOR] = "descriptor",
-	[RECORD_LOSS] = "loss",
-	[RECORD_PHASE] = "phase",
-	[RECORD_BLIND_SPOT] = "blind_spot",
+enum {
+	CLOCK_WIDTH = 10,
+	/* Neighbouring clocks differ in their last digits only. */
+	LOW_DIGITS = 8,
+	LOW_RANGE = 100000000,
+	HEAD_SIZE_LIMIT = 64,
+	KNOWN_BITS = 10,
+	KNOWN_TEXT_SIZE = 96,
+};
+
+/* Most events repeat an earlier one in all but the clock, so their words are kept. */
+struct known_event {
+	uint64_t key[3];
+	size_t size;
+	char text[KNOWN_TEXT_SIZE];
 };
 
 struct printer {
@@ -30,104 +30,16 @@ struct printer {
 	/* By stream index: its name, escaped, between the spaces that part the columns. */
 	struct text *columns;
 	size_t column_count;
+	/* The last clock, as text, and the range of clocks with the same leading digits. */
+	uint64_t clock_ns, range_start, range_end;
+	char digits[24];
+	size_t digit_count;
+	struct known_event *known;
 	/* Where a meaning is put together for JSON. */
 	struct output *scratch;
 	char *meaning;
 	size_t meaning_size;
 };
-
-static void print_record(struct output *out, const struct event *event)
-{
-	struct fields fields;
-	int kind = fields_decode(&fields, event->payload, event->payload_size, event->is_jumbo);
-	if (kind < 0) {
-		output_string(out, "malformed record");
-		return;
-	}
-	output_string(out, "record ");
-	if ((size_t)kind < COUNT_OF(record_names))
-		output_string(out, record_names[kind]);
-	else
-		output_signed(out, kind);
-	for (int tag = 0; (tag = fields_next(&fields, tag));) {
-		output_char(out, ' ');
-		output_string(out, field_table[tag].key);
-		output_char(out, '=');
-		output_field(out, &fields, tag);
-	}
-}
-
-/* Prints the part of the payload that `code` asks for, and returns its size. */
-static size_t print_part(struct output *out, char code, const uint8_t *payload, size_t left)
-{
-	size_t size = code == 's'		   ? strnlen((const char *)payload, left)
-		      : code == 'i' || code == 'u' ? 4
-						   : 8;
-	if (size > left) {
-		output_char(out, '?');
-		return left;
-	}
-	if (code == 's') {
-		output_quoted(out, (const char *)payload, size);
-	} else if (code == 'x') {
-		output_string(out, "0x");
-		output_hex(out, load_u64(payload));
-	} else if (code == 'l') {
-		output_signed(out, (int64_t)load_u64(payload));
-	} else {
-		output_signed(out, code == 'i' ? (int64_t)(int32_t)load_u32(payload)
-					       : load_u32(payload));
-	}
-	return size;
-}
-
-static void print_sentence(struct output *out, const char *text, const struct event *event)
-{
-	for (size_t used = 0;; text += 2) {
-		const char *end = strchrnul(text, '%');
-		output_bytes(out, text, (size_t)(end - text));
-		if (!*end)
-			return;
-		text = end;
-		used += print_part(out, text[1], event->payload + used, event->payload_size - used);
-	}
-}
-
-static void print_label(struct output *out, const struct trace *trace, const struct event *event)
-{
-	int64_t value = (int64_t)load_u64(event->payload);
-	int type = (int)load_u32(event->payload + sizeof value);
-	bool is_ours = type == MARK_TYPE_CALL && event->stream->format &&
-		       (uint64_t)value < CALL_ID_LIMIT && call_table[value].name[0];
-	const char *label = is_ours ? call_table[value].name : trace_mark_label(trace, type, value);
-	if (!label)
-		return;
-	output_string(out, " (");
-	if (is_ours)
-		output_string(out, label);
-	else
-		output_escaped(out, label, strlen(label));
-	output_char(out, ')');
-}
-
-static void print_meaning(struct output *out, const struct trace *trace, const struct event *event)
-{
-	if (event->mcv == EVENT_RECORD && event->payload_size && event->stream->format) {
-		print_record(out, event);
-		return;
-	}
-	const struct event_info *info = event_info_find(event->mcv);
-	if (!info) {
-		output_string(out, "UNKNOWN");
-		return;
-	}
-	if (info->role != ROLE_POINT)
-		output_string(out, info->role == ROLE_ENTER ? "start of " : "end of ");
-	print_sentence(out, info->text, event);
-	if ((event->mcv & 0xffff) == MCV('O', 'M', 0) &&
-	    event->payload_size == MARK_EVENT_SIZE - EVENT_HEADER_SIZE)
-		print_label(out, trace, event);
-}
 
 static void print_bytes(struct output *out, const uint8_t *bytes, size_t size)
 {
@@ -156,24 +68,76 @@ static struct text stream_column(struct printer *printer, const struct stream *s
 	return *column;
 }
 
+static void set_clock(struct printer *printer, uint64_t clock_ns)
+{
+	printer->clock_ns = clock_ns;
+	if (clock_ns >= printer->range_start && clock_ns < printer->range_end) {
+		digits_put(printer->digits + printer->digit_count - LOW_DIGITS,
+			   clock_ns - printer->range_start, LOW_DIGITS);
+		return;
+	}
+	printer->digit_count = (size_t)snprintf(printer->digits, sizeof printer->digits,
+						"%*" PRIu64, CLOCK_WIDTH, clock_ns);
+	printer->range_start = clock_ns - clock_ns % LOW_RANGE;
+	printer->range_end = clock_ns < LOW_RANGE ? 0 : printer->range_start + LOW_RANGE;
+}
+
+static char *put_mcv(char *to, uint32_t mcv)
+{
+	mcv_put(to, mcv);
+	/* Tests all three bytes at once for a space, a letter or a sign. */
+	if (!(((mcv - 0x202020) | (mcv + 0x010101) | mcv) & 0x808080))
+		return to + 3;
+	return escape_into(to, (char[]){to[0], to[1], to[2]}, 3, false);
+}
+
+static void print_meaning(struct printer *printer, const struct event *event)
+{
+	struct output *out = printer->dump->out;
+	size_t size = event->payload_size;
+	if (event->is_jumbo || (size && size < sizeof(uint64_t))) {
+		output_meaning(out, printer->dump->view.trace, event);
+		return;
+	}
+	/* The two words overlap unless the payload has 16 bytes. */
+	uint64_t key[] = {(uint64_t)event->mcv << 8 | size << 1 | (event->stream->format != 0),
+			  size ? load_u64(event->payload) : 0,
+			  size ? load_u64(event->payload + size - sizeof(uint64_t)) : 0};
+	const uint64_t odd = 0x9e3779b97f4a7c15;
+	struct known_event *known =
+		&printer->known[((key[0] * odd + key[1]) * odd + key[2]) * odd >>
+				(64 - KNOWN_BITS)];
+	char *start = output_reserve(out, sizeof known->text);
+	if (known->size && known->key[0] == key[0] && known->key[1] == key[1] &&
+	    known->key[2] == key[2]) {
+		memcpy(start, known->text, sizeof known->text);
+		output_commit(out, start + known->size);
+		return;
+	}
+	uint64_t flushes = out->flush_count;
+	output_meaning(out, printer->dump->view.trace, event);
+	size_t length = (size_t)(out->bytes + out->used - start);
+	if (flushes == out->flush_count && length <= sizeof known->text) {
+		memcpy(known->key, key, sizeof key);
+		memcpy(known->text, start, sizeof known->text);
+		known->size = length;
+	}
+}
+
 static void print_line(struct printer *printer, const struct event *event)
 {
 	struct output *out = printer->dump->out;
-	char *start = output_reserve(out, HEAD_SIZE_LIMIT),
-	     *to = decimal_put(start, (uint64_t)event->clock_ns);
-	if (to < start + CLOCK_WIDTH)
-		to = start + sprintf(start, "%*lld", CLOCK_WIDTH, (long long)event->clock_ns);
+	char *to =
+		put_clock(printer, output_reserve(out, HEAD_SIZE_LIMIT), (uint64_t)event->clock_ns);
 	*to++ = ' ';
 	*to++ = ' ';
-	char mcv[3];
-	mcv_put(mcv, event->mcv);
-	output_commit(out, escape_into(to, mcv, sizeof mcv, false));
+	output_commit(out, put_mcv(to, event->mcv));
 	struct text column = stream_column(printer, event->stream);
 	output_bytes(out, column.bytes, column.size);
 	if (printer->dump->shows_hex)
 		print_hex(out, event);
 	else
-		print_meaning(out, printer->dump->view.trace, event);
+		print_meaning(printer, event);
 	output_char(out, '\n');
 }
 
@@ -192,7 +156,7 @@ static void print_json(struct printer *printer, const struct event *event)
 	json_add_text(line, "payload", payload);
 	free(payload);
 	rewind(printer->scratch->file);
-	print_meaning(printer->scratch, printer->dump->view.trace, event);
+	output_meaning(printer->scratch, printer->dump->view.trace, event);
 	output_flush(printer->scratch);
 	cJSON_AddItemToObject(line, "meaning", json_bytes(printer->meaning, printer->meaning_size));
 	json_print_line(stdout, line);
@@ -206,6 +170,7 @@ int dump_events(struct dump *dump)
 	if (!memory)
 		return fail_errno(NULL, "allocate a buffer");
 	printer.scratch = output_open(memory);
+	printer.known = allocate_array(1 << KNOWN_BITS, sizeof *printer.known);
 	struct reader *reader = reader_open(trace);
 	reader_on_idle(reader, dump_flush, dump);
 	progress_begin("reading events", trace->total_bytes);
@@ -222,6 +187,7 @@ int dump_events(struct dump *dump)
 	for (size_t i = 0; i < printer.column_count; i++)
 		free((char *)printer.columns[i].bytes);
 	free(printer.columns);
+	free(printer.known);
 	output_close(printer.scratch);
 	fclose(memory);
 	free(printer.meaning);

@@ -9,37 +9,13 @@
 /* libovni's largest event has 2 MiB. */
 enum { EVENT_SIZE_LIMIT = 64 << 20 };
 
-/* Equal clocks go in path order. */
-static inline bool is_earlier(struct queued_cursor a, struct queued_cursor b)
-{
-	return a.clock_ns != b.clock_ns ? a.clock_ns < b.clock_ns : a.cursor < b.cursor;
-}
-
 void reader_enqueue(struct reader *reader, struct cursor *cursor, int64_t clock_ns)
 {
 	struct queued_cursor item = {clock_ns, cursor}, *queue = reader->queue;
 	size_t at = reader->queue_size++;
-	for (; at && is_earlier(item, queue[(at - 1) / 2]); at = (at - 1) / 2)
+	for (; at && queued_is_earlier(item, queue[(at - 1) / 2]); at = (at - 1) / 2)
 		queue[at] = queue[(at - 1) / 2];
 	queue[at] = item;
-}
-
-/* Makes the earliest cursor current, and gives its place to `item`. */
-static inline void replace_earliest(struct reader *reader, struct queued_cursor item)
-{
-	struct queued_cursor *queue = reader->queue;
-	size_t size = reader->queue_size, at = 0;
-	reader->current = queue[0].cursor;
-	for (size_t child = 1; child < size; at = child, child = 2 * at + 1) {
-		child += child + 1 < size && is_earlier(queue[child + 1], queue[child]);
-		if (!is_earlier(queue[child], item))
-			break;
-		queue[at] = queue[child];
-	}
-	queue[at] = item;
-	int64_t next_ns = size ? queue[0].clock_ns : INT64_MAX;
-	/* A follower must see every event, so it allows no run. */
-	reader->run_limit = next_ns < 0 || reader->follower ? 0 : (uint64_t)next_ns + 1;
 }
 
 /* As cursor_fill(), but too few bytes are an error once no more can come. */
@@ -99,7 +75,7 @@ int reader_merge_next(struct reader *reader, struct event *event)
 		int64_t clock_ns = 0;
 		int result = cursor == &reader->none ? 0 : peek(reader, cursor, &clock_ns);
 		if (result > 0 && reader->queue_size && reader->queue[0].clock_ns < clock_ns) {
-			replace_earliest(reader, (struct queued_cursor){clock_ns, cursor});
+			reader_replace_earliest(reader, (struct queued_cursor){clock_ns, cursor});
 			continue;
 		}
 		if (result > 0)
@@ -111,7 +87,7 @@ int reader_merge_next(struct reader *reader, struct event *event)
 		if (reader->queue_size == 0)
 			return 0;
 		reader->queue_size--;
-		replace_earliest(reader, reader->queue[reader->queue_size]);
+		reader_replace_earliest(reader, reader->queue[reader->queue_size]);
 	}
 }
 

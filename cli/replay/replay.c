@@ -46,7 +46,7 @@ struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks,
 	if (hooks)
 		state->hooks = *hooks;
 	state->context = context;
-	state->reader = reader_open(trace);
+	state->reader = state->hooks.any_order ? reader_open_unordered(trace) : reader_open(trace);
 	reader_on_idle(state->reader, state->hooks.idle, context);
 
 	progress_begin("reading events", trace->total_bytes);

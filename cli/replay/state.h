@@ -185,5 +185,6 @@ const struct call_name *name_of_function(struct replay_state *state, uint32_t mc
 
 /* calls.c */
 void lane_close_calls(struct replay_state *state, struct lane *lane);
-/* Takes in every event. Returns 0, or a negative errno after printing the cause. */
+
+/* events.c: takes in every event. Returns 0, or a negative errno after printing the cause. */
 int replay_events(struct replay_state *state);

@@ -26,10 +26,8 @@ struct tally {
 	struct loss loss;
 };
 
-static void count_call(void *context, const struct call *call)
+static inline void add_call(struct row *row, const struct call *call)
 {
-	struct tally *tally = context;
-	struct row *row = ARRAY_AT(tally->rows, tally->row_count, call->name_index);
 	uint64_t duration_ns = (uint64_t)(call->end_ns - call->start_ns);
 	row->name = call->name;
 	row->count++;
@@ -39,6 +37,21 @@ static void count_call(void *context, const struct call *call)
 	row->bytes += call->bytes;
 	if (duration_ns > row->longest_ns)
 		row->longest_ns = duration_ns;
+}
+
+/* Apart, so that count_call() needs no stack frame. */
+static __attribute__((noinline)) void add_first_call(struct tally *tally, const struct call *call)
+{
+	add_call(ARRAY_AT(tally->rows, tally->row_count, call->name_index), call);
+}
+
+static void count_call(void *context, const struct call *call)
+{
+	struct tally *tally = context;
+	if (call->name_index < tally->row_count)
+		add_call(&tally->rows[call->name_index], call);
+	else
+		add_first_call(tally, call);
 }
 
 static void count_selected_call(void *context, const struct call *call)
@@ -183,6 +196,9 @@ int top_calls(struct top *top)
 		.thread_begin = count_thread,
 		.record = count_loss,
 		.idle = show_if_due,
+		/* Names of threads and programs change with time. */
+		.any_order = !top->view.filter.processes.pattern_count &&
+			     !top->view.filter.threads.pattern_count,
 	};
 	struct replay *replay = replay_run(top->view.trace, &hooks, &tally);
 	int result = replay ? 0 : -EINVAL;

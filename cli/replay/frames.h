@@ -1,0 +1,121 @@
+/* Opening and closing calls. What every call goes through is inline; calls.c has
+ * the rest. */
+#pragma once
+
+#include "cli/replay/files.h"
+
+#define HOT static inline __attribute__((always_inline))
+#define RARELY(condition) __builtin_expect(!!(condition), 0)
+
+enum {
+	/* The emulator allows 512 for each mark type. */
+	DEPTH_LIMIT = 4096,
+	MARK_PAYLOAD_SIZE = MARK_EVENT_SIZE - EVENT_HEADER_SIZE,
+	NO_MARK_TYPE = -1,
+};
+
+extern const struct fields no_fields;
+
+HOT bool is_table_call(int type, int64_t value)
+{
+	return type == MARK_TYPE_CALL && (uint64_t)value < CALL_ID_LIMIT &&
+	       call_table[value].name[0];
+}
+
+/* The lane is running, and has a frame to spare. */
+HOT void frame_open(struct replay_state *state, struct lane *lane, struct call_name name,
+		    int mark_type, int64_t mark_value, int depth)
+{
+	struct frame *frame = &lane->frames[lane->depth++];
+	/* Member by member: clearing the whole struct first would cost as much again. */
+	struct call *call = &frame->call;
+	call->thread = lane->thread;
+	call->image = lane->thread->process->image;
+	call->id = name.id;
+	call->name = name.text;
+	call->name_index = name.index;
+	call->effect = call_table[name.id].effect;
+	call->mark_type = mark_type;
+	call->mark_value = mark_value;
+	call->depth = depth;
+	call->start_ns = lane->now_ns;
+	call->waited = false;
+	frame->inner_ns = 0;
+	frame->record_size = 0;
+	if (state->hooks.call_begin) {
+		/* Two short runs become plain stores, where one long one would be a loop. */
+		memset(&call->end_ns, 0,
+		       offsetof(struct call, site) - offsetof(struct call, end_ns));
+		memset(&call->site, 0, offsetof(struct call, fields) - offsetof(struct call, site));
+		call->fields = &no_fields;
+		state->hooks.call_begin(state->context, call);
+	}
+}
+
+HOT void frame_add_inner_time(struct frame *frame, int64_t duration_ns)
+{
+	if (__builtin_add_overflow(frame->inner_ns, duration_ns, &frame->inner_ns))
+		frame->inner_ns = INT64_MAX;
+}
+
+HOT void frame_stop_clock(const struct lane *lane, struct frame *frame)
+{
+	int64_t duration_ns = lane->now_ns - frame->call.start_ns;
+	frame->call.end_ns = lane->now_ns;
+	frame->call.self_ns = duration_ns > frame->inner_ns ? duration_ns - frame->inner_ns : 0;
+	if (frame != lane->frames)
+		frame_add_inner_time(frame - 1, duration_ns);
+}
+
+/* Completes the call from state->fields, applies its effects and passes it on.
+ * `outcome` holds unless the fields give one. */
+void call_finish(struct replay_state *state, struct call *call, enum outcome outcome);
+
+/* The same from a record in short form. Most calls of most traces are reads and
+ * writes of a known descriptor, which change nothing. */
+HOT void call_finish_short(struct replay_state *state, struct call *call, const uint8_t *payload)
+{
+	struct fields *fields = &state->fields;
+	fields_decode_short(fields, payload);
+	int64_t result = fields->numbers[FIELD_RESULT], fd = fields->numbers[FIELD_FD];
+	bool is_transfer = call->effect == EFFECT_READ || call->effect == EFFECT_WRITE;
+	struct opening *opening =
+		is_transfer && fd >= 0 && result >= 0
+			? descriptors_get(process_state(call->thread->process)->descriptors,
+					  (int)fd, call->start_ns)
+			: NULL;
+	if (RARELY(!opening)) {
+		call_finish(state, call, OUTCOME_RETURNED);
+		return;
+	}
+	call->outcome = OUTCOME_RETURNED;
+	call->result = result;
+	call->error = 0;
+	call->bytes = (uint64_t)result;
+	call->site = (uint64_t)fields->numbers[FIELD_SITE];
+	call->stack = NULL;
+	call->opening = opening;
+	call->to_opening = NULL;
+	call->file = opening->file;
+	call->to_file = NULL;
+	call->fields = fields;
+	state->replay.call_count++;
+	if (state->hooks.call_end)
+		state->hooks.call_end(state->context, call);
+}
+
+/* For any lane and any call. Those that return an int print the cause of a negative errno. */
+int lane_open_call(struct replay_state *state, struct lane *lane, uint64_t offset,
+		   struct call_name name, int mark_type, int64_t mark_value);
+/* Keeps a RECORD_CALL for the innermost call. */
+void lane_keep_record(struct lane *lane, const struct event *event);
+/* Closes the innermost call of that mark, or without a type, of that name. A
+ * stream that starts in the middle may have none. */
+int lane_close_call(struct replay_state *state, struct lane *lane, int mark_type,
+		    int64_t mark_value, const char *name);
+
+/* About the event at `offset` of the current stream. */
+int replay_fail_at(const struct replay_state *state, uint64_t offset, const char *cause);
+
+/* plain.c: takes in events for as long as they are the plain calls of our tracer. */
+void replay_plain_calls(struct replay_state *state);

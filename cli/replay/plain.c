@@ -1,0 +1,137 @@
+/* A short cut through the events that make up nearly all of a large trace: the
+ * marks, records and waits of our own calls. It reads them where they lie, and
+ * takes a record together with the mark that closes its call. At anything else,
+ * it leaves the event to events.c, which gives the same result for these too. */
+#include "cli/reader/merge.h"
+#include "cli/replay/frames.h"
+
+enum {
+	PUSH_HEAD = EVENT_HEAD(EVENT_MARK_PUSH, MARK_PAYLOAD_SIZE),
+	POP_HEAD = EVENT_HEAD(EVENT_MARK_POP, MARK_PAYLOAD_SIZE),
+	SHORT_RECORD_HEAD = EVENT_HEAD(EVENT_RECORD, sizeof(struct short_call)),
+	JUMBO_RECORD_HEAD = EVENT_HEAD(EVENT_RECORD, sizeof(uint32_t)) | JUMBO_FLAG,
+	SHORT_RECORD_SIZE = EVENT_HEADER_SIZE + sizeof(struct short_call),
+	/* With this much in the buffer, only a jumbo needs a check of its size. */
+	WINDOW = SHORT_RECORD_SIZE + MARK_EVENT_SIZE,
+};
+
+HOT void advance_clock(struct lane *lane, int64_t clock_ns)
+{
+	if (clock_ns > lane->now_ns)
+		lane->now_ns = clock_ns;
+}
+
+/* Each of these returns the size of the events that it took, or 0. */
+
+HOT size_t take_push(struct replay_state *state, struct lane *lane, const uint8_t *event,
+		     int64_t clock_ns)
+{
+	int64_t id = (int64_t)load_u64(event + EVENT_HEADER_SIZE);
+	if (RARELY(!is_table_call((int)load_u32(event + EVENT_HEADER_SIZE + sizeof id), id) ||
+		   lane->depth == lane->frame_count))
+		return 0;
+	advance_clock(lane, clock_ns);
+	state->replay.event_count++;
+	frame_open(state, lane, (struct call_name){call_table[id].name, (size_t)id, (int)id},
+		   MARK_TYPE_CALL, id, (int)lane->depth);
+	return MARK_EVENT_SIZE;
+}
+
+/* The innermost call, if the event after the record closes it at the same clock. */
+HOT struct frame *frame_closed_after(const struct lane *lane, const uint8_t *record, size_t size)
+{
+	const uint8_t *pop = record + size;
+	if (RARELY(!lane->depth || load_u32(pop) != POP_HEAD ||
+		   event_clock(pop) != event_clock(record)))
+		return NULL;
+	struct frame *frame = &lane->frames[lane->depth - 1];
+	if (RARELY((int64_t)load_u64(pop + EVENT_HEADER_SIZE) != frame->call.mark_value ||
+		   load_u32(pop + EVENT_HEADER_SIZE + sizeof(int64_t)) != MARK_TYPE_CALL ||
+		   frame->call.mark_type != MARK_TYPE_CALL))
+		return NULL;
+	return frame;
+}
+
+HOT void close_frame(struct replay_state *state, struct lane *lane, struct frame *frame,
+		     int64_t clock_ns)
+{
+	advance_clock(lane, clock_ns);
+	state->replay.event_count += 2;
+	lane->depth--;
+	frame_stop_clock(lane, frame);
+}
+
+HOT size_t take_short_record(struct replay_state *state, struct lane *lane, const uint8_t *event,
+			     int64_t clock_ns)
+{
+	struct frame *frame = frame_closed_after(lane, event, SHORT_RECORD_SIZE);
+	if (!frame)
+		return 0;
+	close_frame(state, lane, frame, clock_ns);
+	call_finish_short(state, &frame->call, event + EVENT_HEADER_SIZE);
+	return SHORT_RECORD_SIZE + MARK_EVENT_SIZE;
+}
+
+static size_t take_jumbo_record(struct replay_state *state, struct lane *lane, const uint8_t *event,
+				size_t buffered, int64_t clock_ns)
+{
+	size_t size = event_size(event);
+	struct frame *frame =
+		size + MARK_EVENT_SIZE <= buffered ? frame_closed_after(lane, event, size) : NULL;
+	if (!frame || fields_decode(&state->fields, event + JUMBO_HEADER_SIZE,
+				    size - JUMBO_HEADER_SIZE, true) != RECORD_CALL)
+		return 0;
+	close_frame(state, lane, frame, clock_ns);
+	call_finish(state, &frame->call, OUTCOME_RETURNED);
+	return size + MARK_EVENT_SIZE;
+}
+
+static size_t take_wait(struct replay_state *state, struct lane *lane, uint32_t head,
+			int64_t clock_ns)
+{
+	bool waits = head == EVENT_HEAD(EVENT_COOL, 0) || head == EVENT_HEAD(EVENT_PAUSE, 0);
+	if (!lane->depth || (!waits && head != EVENT_HEAD(EVENT_RESUME, 0)))
+		return 0;
+	advance_clock(lane, clock_ns);
+	state->replay.event_count++;
+	lane->frames[lane->depth - 1].call.waited |= waits;
+	return EVENT_HEADER_SIZE;
+}
+
+/* Returns true if it stopped because another stream's event comes first. */
+HOT bool take_run(struct replay_state *state, struct lane *lane, struct cursor *cursor)
+{
+	const uint8_t *event = cursor->next, *last = cursor->end - WINDOW;
+	for (size_t size = 1; size && event <= last; event += size) {
+		uint32_t head = load_u32(event);
+		uint64_t clock_ns = event_clock(event) + (uint64_t)cursor->clock_offset_ns;
+		if (clock_ns >= state->reader->run_limit) {
+			cursor->next = event;
+			return reader_yield(state->reader, clock_ns);
+		}
+		if (head == PUSH_HEAD)
+			size = take_push(state, lane, event, (int64_t)clock_ns);
+		else if (head == SHORT_RECORD_HEAD)
+			size = take_short_record(state, lane, event, (int64_t)clock_ns);
+		else if (head == JUMBO_RECORD_HEAD)
+			size = take_jumbo_record(state, lane, event, (size_t)(cursor->end - event),
+						 (int64_t)clock_ns);
+		else
+			size = take_wait(state, lane, head, (int64_t)clock_ns);
+	}
+	cursor->next = event;
+	return false;
+}
+
+void replay_plain_calls(struct replay_state *state)
+{
+	for (struct cursor *cursor; cursor_buffered(cursor = state->reader->current) >= WINDOW;) {
+		const struct stream *stream = cursor->stream;
+		if (stream->index >= state->lane_count || !stream->format)
+			return;
+		struct lane *lane = &state->lanes[stream->index];
+		if (lane->state != LANE_RUNNING || lane->has_crossed ||
+		    !take_run(state, lane, cursor))
+			return;
+	}
+}
