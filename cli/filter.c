@@ -8,6 +8,12 @@
 
 enum verdict { UNDECIDED, SELECTED, LEFT_OUT };
 
+/* Holds for as long as the thread keeps its name and program. */
+struct thread_verdict {
+	const char *name, *program;
+	bool is_selected;
+};
+
 /* Appends the comma-separated words, without the spaces around them. */
 static void split_words(const char *list, char ***words, size_t *count)
 {
@@ -137,6 +143,7 @@ void filter_free(struct filter *filter)
 	free(filter->processes.ids);
 	free(filter->threads.ids);
 	free(filter->verdicts);
+	free(filter->thread_verdicts);
 }
 
 static bool list_selects(const struct filter_list *list, int id, const char *name)
@@ -200,11 +207,22 @@ bool filter_call_name(struct filter *filter, const struct call *call)
 	return *verdict == SELECTED;
 }
 
+static bool selects_caller(struct filter *filter, const struct thread *thread)
+{
+	struct thread_verdict *verdict =
+		ARRAY_AT(filter->thread_verdicts, filter->thread_verdict_count, thread->index);
+	const char *program = thread->process->image->program;
+	if (verdict->name != thread->name || verdict->program != program)
+		*verdict = (struct thread_verdict){thread->name, program,
+						   filter_thread(filter, thread)};
+	return verdict->is_selected;
+}
+
 bool filter_call(struct filter *filter, const struct call *call)
 {
 	return !filter->is_active ||
 	       (filter_call_name(filter, call) && (call->error || !filter->failed_only) &&
 		call->end_ns - call->start_ns >= filter->min_duration_ns &&
 		filter_span(filter, call->start_ns, call->end_ns) &&
-		filter_thread(filter, call->thread));
+		selects_caller(filter, call->thread));
 }

@@ -56,6 +56,9 @@ struct filter {
 	char **call_words;
 	unsigned char *verdicts;
 	size_t call_word_count, verdict_count;
+	/* By thread index. */
+	struct thread_verdict *thread_verdicts;
+	size_t thread_verdict_count;
 };
 
 /* Returns false if the option is not one of FILTER_OPTIONS. */

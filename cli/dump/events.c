@@ -127,8 +127,11 @@ static void print_meaning(struct printer *printer, const struct event *event)
 static void print_line(struct printer *printer, const struct event *event)
 {
 	struct output *out = printer->dump->out;
-	char *to =
-		put_clock(printer, output_reserve(out, HEAD_SIZE_LIMIT), (uint64_t)event->clock_ns);
+	if ((uint64_t)event->clock_ns != printer->clock_ns || !printer->digit_count)
+		set_clock(printer, (uint64_t)event->clock_ns);
+	char *to = output_reserve(out, HEAD_SIZE_LIMIT);
+	memcpy(to, printer->digits, sizeof printer->digits);
+	to += printer->digit_count;
 	*to++ = ' ';
 	*to++ = ' ';
 	output_commit(out, put_mcv(to, event->mcv));

@@ -4,6 +4,9 @@
 
 #include <sys/wait.h>
 
+/* How far up to look for a cycle, which reused pids could make. */
+enum { ANCESTOR_LIMIT = 1000 };
+
 /* A child whose starting call has returned, and that has not appeared yet. */
 struct expected_child {
 	/* Position in state->expected_children. */
@@ -157,7 +160,8 @@ static void link_orphans(const struct replay *replay)
 		struct process *parent = table_get(&process_state(process)->host->processes,
 						   (unsigned)process->parent_pid);
 		const struct process *ancestor = parent;
-		while (ancestor && ancestor != process)
+		for (int steps = 0; ancestor && ancestor != process && steps < ANCESTOR_LIMIT;
+		     steps++)
 			ancestor = ancestor->parent;
 		if (!ancestor)
 			process->parent = parent;
