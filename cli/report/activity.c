@@ -192,7 +192,10 @@ void activity_thread_end(struct analysis *analysis, const struct thread *thread)
 void activity_call_begin(struct analysis *analysis, const struct call *call)
 {
 	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
-	if (call->depth == 0) {
+	/* The program's own marks may enclose everything, so they are passed over. */
+	if (call->mark_type >= 0 && !call->id)
+		return;
+	if (live->depth++ == 0) {
 		live->open_name = call->name;
 		live->open_ns = call->start_ns;
 		live->open_is_lock = takes_or_releases_lock(call);
@@ -280,7 +283,7 @@ enum activity activity_call_end(struct analysis *analysis, const struct call *ca
 		parallelism_change(analysis, call->end_ns - call->self_ns, -1);
 		parallelism_change(analysis, call->end_ns, 1);
 	}
-	if (call->depth == 0)
+	if ((call->id || call->mark_type < 0) && --live->depth == 0)
 		remember(analysis, live, call);
 	return activity;
 }

@@ -38,6 +38,11 @@ static void on_phase(void *context, const struct phase *phase)
 	TELL_LISTENERS(context, phase, phase);
 }
 
+static void on_mark(void *context, struct thread *thread, int type, int64_t value, int64_t clock_ns)
+{
+	TELL_LISTENERS(context, mark, thread, type, value, clock_ns);
+}
+
 static void on_thread_begin(void *context, struct thread *thread)
 {
 	processes_thread_begin(context, thread);
@@ -79,6 +84,8 @@ static void listen_to(struct pass *pass, struct replay_hooks *ours,
 	pass->listeners[pass->listener_count++] = (struct listener){hooks, context};
 	if (hooks->event)
 		ours->event = on_event;
+	if (hooks->record)
+		ours->record = on_record;
 }
 
 struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *hooks, void *context)
@@ -86,13 +93,13 @@ struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *ho
 	struct analysis *analysis = allocate(sizeof *analysis);
 	struct pass *pass = analysis->pass = allocate(sizeof *pass);
 	struct replay_hooks ours = {
-		.record = on_record,
 		.thread_begin = on_thread_begin,
 		.thread_end = on_thread_end,
 		.call_begin = on_call_begin,
 		.call_end = on_call_end,
 		.flush = on_flush,
 		.phase = on_phase,
+		.mark = on_mark,
 	};
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		if (sections[i]->state_size)

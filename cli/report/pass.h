@@ -39,7 +39,7 @@ struct live_thread {
 	const char *open_name;
 	int64_t open_ns;
 	bool open_is_lock;
-	int blocking_depth;
+	int depth, blocking_depth;
 	/* Its time alone at the end of `last`, and from there to the open call. */
 	int64_t alone_mark_ns, stretch_ns;
 	struct thread_lines lines;

@@ -102,11 +102,6 @@ static void find_spots(struct analysis *analysis, struct tracing *tracing)
 	add_groups_off(tracing, replay);
 }
 
-static const char *loss_cause(const struct loss *loss)
-{
-	return loss->error ? strerror(loss->error) : "flight mode keeps only the newest";
-}
-
 static bool has_loss(const struct loss *loss)
 {
 	return loss->events || loss->calls || loss->threads;
@@ -118,9 +113,11 @@ static void finish(struct analysis *analysis, void *state)
 	find_spots(analysis, tracing);
 	const struct loss *loss = &analysis->replay->loss;
 	struct finding facts = {"lost_events", URGENCY_NOTE, .cost_ns = analysis->duration_ns};
-	if (has_loss(loss))
-		finding_add(analysis, facts, "The trace lacks %s (%s), so the figures are too low.",
-			    counted(loss->events, "event").text, loss_cause(loss));
+	if (has_loss(loss)) {
+		char *text = loss_to_string(loss);
+		finding_add(analysis, facts, "The figures are too low, since %s.", text);
+		free(text);
+	}
 	facts.kind = "blind_spots";
 	if (tracing->spot_count)
 		finding_add(analysis, facts, "Not everything was seen. %s%s",
@@ -139,14 +136,9 @@ static void print(struct sheet *sheet, void *state)
 		   human_bytes(replay->trace->total_bytes).text,
 		   human_duration(tracing->flush_ns).text,
 		   counted(tracing->flush_count, "drain").text);
-	if (has_loss(&replay->loss))
-		sheet_line(sheet, "  Lost: %s, %s and %s (%s).",
-			   counted(replay->loss.events, "event").text,
-			   counted(replay->loss.calls, "call").text,
-			   counted(replay->loss.threads, "whole thread").text,
-			   loss_cause(&replay->loss));
-	else
-		sheet_line(sheet, "  No event was lost.");
+	char *loss = has_loss(&replay->loss) ? loss_to_string(&replay->loss) : NULL;
+	sheet_line(sheet, "  %s.", loss ? loss : "No event was lost");
+	free(loss);
 	for (size_t i = 0; i < sheet_rows(sheet, tracing->spot_count); i++)
 		sheet_line(sheet, "  Not seen: %s", tracing->spots[i].text);
 	sheet_rest(sheet, tracing->spot_count);
@@ -162,9 +154,7 @@ static void print_json(struct sheet *sheet, void *state)
 	json_add_unsigned(object, "bytes", replay->trace->total_bytes);
 	json_add_unsigned(object, "drains", tracing->flush_count);
 	json_add_integer(object, "drain_ns", tracing->flush_ns);
-	json_add_unsigned(object, "lost_events", replay->loss.events);
-	json_add_unsigned(object, "lost_calls", replay->loss.calls);
-	json_add_unsigned(object, "lost_threads", replay->loss.threads);
+	cJSON_AddItemToObject(object, "loss", loss_to_json(&replay->loss));
 	sheet_member(sheet, "tracing", object);
 	sheet_list_begin(sheet, "blind_spots");
 	for (size_t i = 0; i < tracing->spot_count; i++) {
