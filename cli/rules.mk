@@ -11,3 +11,5 @@ $(BUILD)/ovnitrace: $(COMMAND_OBJECTS)
 $(BUILD)/command/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(COMMAND_FLAGS) -c -o $@ $<
+
+include cli/export/rules.mk

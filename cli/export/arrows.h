@@ -26,6 +26,8 @@ struct arrow {
 	/* Two different threads; either may have ended. */
 	struct thread *from, *to;
 	int64_t from_ns, to_ns;
+	/* How long the call that ends at `to_ns` lasted; 0 for ARROW_CREATE. */
+	int64_t waited_ns;
 };
 
 typedef void arrow_handler(void *context, const struct arrow *arrow);

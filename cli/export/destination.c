@@ -59,7 +59,9 @@ static void guard_unfinished(void)
 	for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
 		if (sigaction(fatal_signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
 			sigaction(fatal_signals[i], &action, NULL);
-	atexit(remove_unfinished);
+	static bool is_registered;
+	if (!is_registered)
+		is_registered = atexit(remove_unfinished) == 0;
 }
 
 static sigset_t block_signals(void)

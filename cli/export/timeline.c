@@ -1,0 +1,468 @@
+#include "cli/export/timeline.h"
+#include "cli/escape.h"
+#include "cli/memory.h"
+
+#include <errno.h>
+#include <limits.h>
+
+const char *const note_names[NOTE_KIND_COUNT] = {
+	[NOTE_PHASE] = "phase",
+	[NOTE_PAUSE] = "tracing_paused",
+	[NOTE_RESUME] = "tracing_resumed",
+	[NOTE_LOSS] = "loss",
+	[NOTE_EXEC] = "exec",
+	[NOTE_MARK] = "mark",
+};
+
+struct builder {
+	struct timeline timeline;
+	struct filter *filter;
+	struct arrows *arrows;
+	int64_t origin_ns, phase_start_ns;
+	/* By thread index, by stream index, by name index and by process index. */
+	struct track **tracks, **stream_tracks;
+	struct label **call_labels;
+	int *pids;
+	size_t thread_count, stream_count, call_label_count, process_count;
+	/* How often each pid or tid has been given out. */
+	struct table id_uses;
+};
+
+#define CALL_HOOK(builder, hook, ...) \
+	((builder)->timeline.hooks->hook \
+		 ? (builder)->timeline.hooks->hook(&(builder)->timeline, __VA_ARGS__) \
+		 : (void)0)
+
+static int64_t since_origin(const struct builder *builder, int64_t clock_ns)
+{
+	uint64_t elapsed_ns = (uint64_t)clock_ns - (uint64_t)builder->origin_ns;
+	return clock_ns > builder->origin_ns ? (int64_t)(elapsed_ns & INT64_MAX) : 0;
+}
+
+/* Another library's stream may be unsorted; viewers refuse a step back. */
+static int64_t advance(const struct builder *builder, struct track *track, int64_t clock_ns)
+{
+	int64_t time_ns = since_origin(builder, clock_ns);
+	return track->last_ns = time_ns > track->last_ns ? time_ns : track->last_ns;
+}
+
+static bool is_wanted(const struct builder *builder, const struct track *track, int64_t start_ns,
+		      int64_t end_ns)
+{
+	return !builder->filter->is_active ||
+	       (filter_thread(builder->filter, track->thread) &&
+		filter_span(builder->filter, builder->origin_ns + start_ns,
+			    builder->origin_ns + end_ns));
+}
+
+/* For what is no call, but follows --min-duration as one. */
+static bool is_long_enough(const struct filter *filter, int64_t duration_ns)
+{
+	return !filter->call_word_count && !filter->failed_only &&
+	       duration_ns >= filter->min_duration_ns;
+}
+
+static struct label *find_label(struct builder *builder, enum span_kind kind, const char *name,
+				const char *category)
+{
+	struct table *labels = &builder->timeline.labels;
+	char *key = format_string("%d%s", kind, name);
+	struct label *label = table_object_bytes(labels, key, strlen(key), sizeof *label);
+	if (!label->id)
+		*label = (struct label){labels->count, kind, escape_to_utf8(name, strlen(name)),
+					category};
+	free(key);
+	return label;
+}
+
+static const struct label *call_label(struct builder *builder, const struct call *call)
+{
+	struct label **label =
+		ARRAY_AT(builder->call_labels, builder->call_label_count, call->name_index);
+	if (!*label)
+		*label = find_label(builder, SPAN_CALL, call->name,
+				    call->id ? call_group_names[call_table[call->id].group]
+				    : call->mark_type < 0 ? "mpi"
+							  : "mark");
+	return *label;
+}
+
+static int unique_id(struct builder *builder, int id)
+{
+	int *uses = table_object(&builder->id_uses, (uint64_t)id, sizeof *uses);
+	return (int)(((unsigned)id + (unsigned)(*uses)++ * ALIAS_STEP) & INT_MAX);
+}
+
+static void show_track(struct builder *builder, struct track *track)
+{
+	if (track->is_shown)
+		return;
+	track->is_shown = true;
+	track->index = builder->timeline.track_count;
+	ARRAY_APPEND(builder->timeline.tracks, builder->timeline.track_count, track);
+	CALL_HOOK(builder, track_begin, track);
+}
+
+static void enter_open_spans(struct builder *builder, struct track *track)
+{
+	show_track(builder, track);
+	for (; track->entered < track->depth; track->entered++)
+		CALL_HOOK(builder, enter, track, &track->spans[track->entered]);
+}
+
+static void open_span(struct track *track, const struct label *label, int64_t start_ns)
+{
+	ARRAY_APPEND(track->spans, track->depth,
+		     (struct span){.label = label, .start_ns = start_ns});
+}
+
+static void leave_span(struct builder *builder, struct track *track, size_t at, int64_t end_ns,
+		       const struct call *call)
+{
+	struct timeline *timeline = &builder->timeline;
+	enter_open_spans(builder, track);
+	for (size_t i = track->depth - 1; timeline->hooks->must_nest && i > at; i--) {
+		track->spans[i].end_ns = end_ns;
+		CALL_HOOK(builder, leave, track, &track->spans[i]);
+		track->spans[i].start_ns = end_ns;
+		track->entered--;
+	}
+	track->spans[at].end_ns = end_ns;
+	track->spans[at].call = call;
+	if (call)
+		values_add_recorded(&timeline->values, call);
+	if (call && timeline->hooks->wants_derived_values)
+		values_add_derived(&timeline->values, call);
+	CALL_HOOK(builder, leave, track, &track->spans[at]);
+	values_clear(&timeline->values);
+	track->entered--;
+}
+
+static void close_span(struct builder *builder, struct track *track, size_t at, int64_t end_ns,
+		       const struct call *call, bool is_kept)
+{
+	if (is_kept || at < track->entered)
+		leave_span(builder, track, at, end_ns, call);
+	track->depth--;
+	memmove(track->spans + at, track->spans + at + 1,
+		(track->depth - at) * sizeof(struct span));
+}
+
+/* Returns false if no region is open. */
+static bool close_region(struct builder *builder, struct track *track, int64_t end_ns)
+{
+	for (size_t at = track->depth; at-- > 0;) {
+		if (track->spans[at].label->kind == SPAN_REGION) {
+			close_span(builder, track, at, end_ns, NULL,
+				   is_wanted(builder, track, track->spans[at].start_ns, end_ns));
+			return true;
+		}
+	}
+	return false;
+}
+
+static void add_whole_span(struct builder *builder, struct track *track, enum span_kind kind,
+			   int64_t start_clock_ns, int64_t end_clock_ns)
+{
+	int64_t start_ns = advance(builder, track, start_clock_ns);
+	int64_t end_ns = advance(builder, track, end_clock_ns);
+	if (!is_long_enough(builder->filter, end_ns - start_ns) ||
+	    !is_wanted(builder, track, start_ns, end_ns))
+		return;
+	open_span(track,
+		  kind == SPAN_FLUSH ? find_label(builder, kind, "trace flush", "flush")
+				     : find_label(builder, kind, "paused", "pause"),
+		  start_ns);
+	close_span(builder, track, track->depth - 1, end_ns, NULL, true);
+}
+
+/* Its values have been added. */
+static void add_note(struct builder *builder, struct track *track, struct note note,
+		     int64_t clock_ns)
+{
+	note.time_ns = advance(builder, track, clock_ns);
+	if (is_wanted(builder, track, note.time_ns, note.time_ns)) {
+		enter_open_spans(builder, track);
+		CALL_HOOK(builder, note, track, &note);
+	}
+	values_clear(&builder->timeline.values);
+}
+
+static struct track *track_of(struct builder *builder, struct thread *thread)
+{
+	struct track **slot = ARRAY_AT(builder->tracks, builder->thread_count, thread->index);
+	if (*slot)
+		return *slot;
+	struct track *track = *slot = allocate(sizeof *track);
+	int *pid = ARRAY_AT(builder->pids, builder->process_count, thread->process->index);
+	if (!*pid)
+		*pid = unique_id(builder, thread->process->pid);
+	track->thread = thread;
+	track->pid = *pid;
+	track->tid = thread->tid == thread->process->pid ? *pid : unique_id(builder, thread->tid);
+	track->start_ns = advance(builder, track, thread->start_ns);
+	return track;
+}
+
+static void on_thread_begin(void *context, struct thread *thread)
+{
+	struct builder *builder = context;
+	builder->stream_tracks[thread->stream->index] = track_of(builder, thread);
+	if (builder->arrows)
+		arrows_thread_begin(builder->arrows, thread);
+}
+
+static void on_thread_end(void *context, struct thread *thread)
+{
+	struct builder *builder = context;
+	struct track *track = track_of(builder, thread);
+	track->end_ns = advance(builder, track, thread->end_ns);
+	while (close_region(builder, track, track->end_ns))
+		;
+	if (is_wanted(builder, track, track->start_ns, track->end_ns))
+		show_track(builder, track);
+	if (track->is_shown)
+		CALL_HOOK(builder, track_end, track);
+	if (builder->stream_tracks[thread->stream->index] == track)
+		builder->stream_tracks[thread->stream->index] = NULL;
+}
+
+static void on_call_begin(void *context, const struct call *call)
+{
+	struct builder *builder = context;
+	struct track *track = track_of(builder, call->thread);
+	if (!builder->filter->is_active || filter_call_name(builder->filter, call))
+		open_span(track, call_label(builder, call),
+			  advance(builder, track, call->start_ns));
+	if (builder->arrows)
+		arrows_call_begin(builder->arrows, call);
+}
+
+static void on_call_end(void *context, const struct call *call)
+{
+	struct builder *builder = context;
+	struct track *track = track_of(builder, call->thread);
+	const struct label *label = call_label(builder, call);
+	for (size_t at = track->depth; at-- > 0;) {
+		if (track->spans[at].label == label) {
+			close_span(builder, track, at, advance(builder, track, call->end_ns), call,
+				   !builder->filter->is_active ||
+					   filter_call(builder->filter, call));
+			break;
+		}
+	}
+	if (builder->arrows)
+		arrows_call_end(builder->arrows, call);
+}
+
+static void on_flush(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns)
+{
+	struct builder *builder = context;
+	/* libovni flushes once more after the thread's end. */
+	if (builder->stream_tracks[thread->stream->index])
+		add_whole_span(builder, track_of(builder, thread), SPAN_FLUSH, start_ns, end_ns);
+}
+
+static void end_phase(struct builder *builder, int64_t end_ns)
+{
+	if (builder->timeline.phase &&
+	    filter_span(builder->filter, builder->origin_ns + builder->phase_start_ns,
+			builder->origin_ns + end_ns))
+		CALL_HOOK(builder, phase, builder->timeline.phase, builder->phase_start_ns, end_ns);
+	free(builder->timeline.phase);
+	builder->timeline.phase = NULL;
+	builder->phase_start_ns = end_ns;
+}
+
+static void on_phase(void *context, const struct phase *phase)
+{
+	struct builder *builder = context;
+	struct track *track = track_of(builder, phase->thread);
+	struct note note = {.kind = phase->change == PHASE_PAUSE ? NOTE_PAUSE : NOTE_RESUME};
+	switch (phase->change) {
+	case PHASE_BEGIN:
+		open_span(track, find_label(builder, SPAN_REGION, phase->name, "region"),
+			  advance(builder, track, phase->clock_ns));
+		break;
+	case PHASE_END:
+		close_region(builder, track, advance(builder, track, phase->clock_ns));
+		break;
+	case PHASE_MARK:
+		end_phase(builder, builder->timeline.now_ns);
+		builder->timeline.phase = escape_to_utf8(phase->name, strlen(phase->name));
+		values_add_text(&builder->timeline.values, FIELD_NAME, phase->name);
+		add_note(builder, track, (struct note){.kind = NOTE_PHASE}, phase->clock_ns);
+		break;
+	case PHASE_PAUSE:
+	case PHASE_RESUME:
+		add_note(builder, track, note, phase->clock_ns);
+	}
+}
+
+static void on_record(void *context, struct thread *thread, enum record_kind kind,
+		      const struct fields *fields, int64_t clock_ns)
+{
+	struct builder *builder = context;
+	struct values *values = &builder->timeline.values;
+	if (kind == RECORD_LOSS) {
+		struct loss loss = {0};
+		loss_add(&loss, fields);
+		values_add_number(values, FIELD_EVENTS, (int64_t)loss.events);
+		values_add_number(values, FIELD_CALLS, (int64_t)loss.calls);
+		values_add_number(values, FIELD_THREADS, (int64_t)loss.threads);
+		add_note(builder, track_of(builder, thread),
+			 (struct note){.kind = NOTE_LOSS, .loss = loss}, clock_ns);
+	} else if (kind == RECORD_IMAGE && fields_number(fields, FIELD_CAUSE, 0) == BIRTH_EXEC) {
+		struct track *track = track_of(builder, thread);
+		while (close_region(builder, track, advance(builder, track, clock_ns)))
+			;
+		values_add_text(values, FIELD_PATH, thread->process->image->path);
+		add_note(builder, track, (struct note){.kind = NOTE_EXEC}, clock_ns);
+	}
+}
+
+static int64_t wall_origin_ns(const struct trace *trace)
+{
+	for (size_t i = 0; i < trace->stream_count; i++)
+		if (trace->streams[i].wall_offset_ns)
+			return (int64_t)((uint64_t)trace->streams[i].wall_offset_ns +
+					 (uint64_t)trace->start_ns);
+	return 0;
+}
+
+static void add_mark_note(struct builder *builder, struct track *track, const struct event *event)
+{
+	uint32_t type = event->payload_size == 12 ? load_u32(event->payload + 8) : UINT32_MAX;
+	if (type >= MARK_TYPE_LIMIT || builder->filter->selects_calls)
+		return;
+	const char *title = builder->timeline.job->trace->mark_types[type].title;
+	values_add_text(&builder->timeline.values, FIELD_NAME, title ? title : "mark");
+	values_add_number(&builder->timeline.values, KEY_VALUE, (int64_t)load_u64(event->payload));
+	add_note(builder, track, (struct note){.kind = NOTE_MARK}, event->clock_ns);
+}
+
+static void on_event(void *context, const struct event *event)
+{
+	struct builder *builder = context;
+	int64_t now_ns = since_origin(builder, event->clock_ns);
+	if (now_ns > builder->timeline.now_ns)
+		builder->timeline.now_ns = now_ns;
+	struct track *track =
+		*ARRAY_AT(builder->stream_tracks, builder->stream_count, event->stream->index);
+	if (!track)
+		return;
+	if (event->mcv == EVENT_MARK_SET)
+		add_mark_note(builder, track, event);
+	else if (event->mcv == EVENT_PAUSE)
+		track->pause_ns = event->clock_ns;
+	/* The waits of ovnitrace are calls, and their pauses take no time. */
+	else if (event->mcv == EVENT_RESUME && event->clock_ns > track->pause_ns)
+		add_whole_span(builder, track, SPAN_PAUSE, track->pause_ns, event->clock_ns);
+}
+
+static void on_arrow(void *context, const struct arrow *found)
+{
+	struct builder *builder = context;
+	struct track *from = track_of(builder, found->from), *to = track_of(builder, found->to);
+	struct arrow arrow = *found;
+	arrow.from_ns = since_origin(builder, found->from_ns);
+	arrow.to_ns = since_origin(builder, found->to_ns);
+	if ((arrow.kind != ARROW_CREATE && !is_long_enough(builder->filter, arrow.waited_ns)) ||
+	    !is_wanted(builder, from, arrow.from_ns, arrow.from_ns) ||
+	    !is_wanted(builder, to, arrow.to_ns, arrow.to_ns))
+		return;
+	show_track(builder, from);
+	show_track(builder, to);
+	CALL_HOOK(builder, arrow, &arrow, from, to);
+}
+
+static void on_idle(void *context)
+{
+	struct builder *builder = context;
+	if (builder->timeline.hooks->idle)
+		builder->timeline.hooks->idle(&builder->timeline);
+}
+
+static void free_label(void *label)
+{
+	free(((struct label *)label)->name);
+	free(label);
+}
+
+static void builder_free(struct builder *builder)
+{
+	for (size_t i = 0; i < builder->thread_count; i++) {
+		if (builder->tracks[i])
+			free(builder->tracks[i]->spans);
+		free(builder->tracks[i]);
+	}
+	if (builder->arrows)
+		arrows_close(builder->arrows);
+	table_clear(&builder->timeline.labels, free_label);
+	table_clear(&builder->id_uses, free);
+	values_free(&builder->timeline.values);
+	free(builder->timeline.tracks);
+	free(builder->timeline.phase);
+	free(builder->tracks);
+	free(builder->stream_tracks);
+	free(builder->call_labels);
+	free(builder->pids);
+}
+
+int timeline_run(struct export_job *job, const struct timeline_hooks *hooks, void *context)
+{
+	static const struct replay_hooks replay_hooks = {
+		.event = on_event,
+		.record = on_record,
+		.thread_begin = on_thread_begin,
+		.thread_end = on_thread_end,
+		.call_begin = on_call_begin,
+		.call_end = on_call_end,
+		.flush = on_flush,
+		.phase = on_phase,
+		.idle = on_idle,
+	};
+	struct builder builder = {
+		.timeline = {.job = job,
+			     .hooks = hooks,
+			     .context = context,
+			     .wall_origin_ns = wall_origin_ns(job->trace)},
+		.origin_ns = job->trace->start_ns,
+		.filter = &job->filter,
+	};
+	if (hooks->arrow)
+		builder.arrows = arrows_open(on_arrow, &builder);
+	struct replay *replay = replay_run(job->trace, &replay_hooks, &builder);
+	if (replay) {
+		end_phase(&builder, builder.timeline.now_ns);
+		if (hooks->finish)
+			hooks->finish(&builder.timeline);
+		replay_free(replay);
+	}
+	builder_free(&builder);
+	return replay ? 0 : -EINVAL;
+}
+
+static char *as_utf8(char *string)
+{
+	char *valid = escape_to_utf8(string, strlen(string));
+	free(string);
+	return valid;
+}
+
+char *track_name(const struct track *track)
+{
+	const struct thread *thread = track->thread;
+	return as_utf8(*thread->name ? copy_string(thread->name)
+				     : format_string("thread %d", thread->tid));
+}
+
+char *track_process_name(const struct track *track)
+{
+	const struct process *process = track->thread->process;
+	const char *program = process->image->program;
+	if (process->rank >= 0)
+		return as_utf8(
+			format_string("%s%srank %d", program, *program ? " " : "", process->rank));
+	return as_utf8(*program ? copy_string(program) : format_string("process %d", process->pid));
+}
