@@ -1,6 +1,6 @@
 /* Follows what each thread does, and when it is the only one of its process that works. */
 #include "cli/memory.h"
-#include "cli/report/pass.h"
+#include "cli/report/counting.h"
 
 enum { HISTORY_LIMIT = 16384 };
 
@@ -10,9 +10,9 @@ enum { HISTORY_LIMIT = 16384 };
 #define SHORT_LIFE_NS MILLISECONDS(5)
 
 /* As far as it is known when the call begins. */
-static inline enum activity expected_activity(const struct call *call)
+static enum activity expected_activity(int id)
 {
-	switch (call->effect) {
+	switch (call_table[id].effect) {
 	case EFFECT_LOCK:
 	case EFFECT_READ_LOCK:
 	case EFFECT_FILE_LOCK:
@@ -26,13 +26,19 @@ static inline enum activity expected_activity(const struct call *call)
 	case EFFECT_SLEEP:
 		return ACTIVITY_SLEEP;
 	case EFFECT_SPAWN:
-		return call->id == CALL_system ? ACTIVITY_WAIT : ACTIVITY_OTHER;
+		return id == CALL_system ? ACTIVITY_WAIT : ACTIVITY_OTHER;
 	default:
 		break;
 	}
-	int group = call_table[call->id].group;
+	int group = call_table[id].group;
 	return group == GROUP_IO || group == GROUP_FILE || group == GROUP_NET ? ACTIVITY_IO
 									      : ACTIVITY_OTHER;
+}
+
+void activity_begin(struct analysis *analysis)
+{
+	for (int id = 0; id < CALL_ID_LIMIT; id++)
+		analysis->pass->expected[id] = expected_activity(id);
 }
 
 static bool is_blocking(enum activity activity)
@@ -106,26 +112,34 @@ static void set_active(struct analysis *analysis, const struct thread *thread, b
 	process->active_xor ^= thread->index;
 }
 
-/* Of a thread that is active now. */
-static int64_t alone_until(const struct analysis *analysis, const struct thread *thread,
-			   int64_t clock_ns)
+/* The stretch from the thread's last call to `end_ns`, where `next` began. */
+static void end_stretch(const struct analysis *analysis, const struct thread *thread,
+			int64_t end_ns, const struct site *next)
 {
+	const struct thread_totals *totals = totals_of_thread(analysis, thread);
 	const struct process_totals *process = totals_of_process(analysis, thread->process);
-	return totals_of_thread(analysis, thread)->alone_ns +
-	       (process->active_count == 1 ? clock_ns - process->changed_ns : 0);
-}
-
-static void end_stretch(struct live_thread *live, struct site next)
-{
-	live->lines.stretch_ns = live->stretch_ns;
-	live->lines.stretch_from = live->last.site;
-	live->lines.stretch_to = next;
+	struct live_thread *live = totals->live;
+	int64_t alone_ns = totals->alone_ns;
+	if (process->active_count == 1 && process->active_xor == thread->index &&
+	    end_ns > process->changed_ns)
+		alone_ns += end_ns - process->changed_ns;
+	int64_t ns = end_ns - live->last->end_ns;
+	if (ns > alone_ns - live->alone_mark_ns)
+		ns = alone_ns - live->alone_mark_ns;
+	live->alone_mark_ns = alone_ns;
+	if (ns <= live->lines.stretch_ns)
+		return;
+	live->lines.stretch_ns = ns;
+	live->lines.stretch_from = live->last->site;
+	live->lines.stretch_to = *next;
 }
 
 void activity_thread_begin(struct analysis *analysis, const struct thread *thread)
 {
 	struct pass *pass = analysis->pass;
 	struct live_thread *live = allocate(sizeof *live);
+	live->history = live->last = &live->first_slot;
+	live->last->end_ns = thread->start_ns;
 	ARRAY_AT(pass->threads, pass->thread_count, thread->index)->live = live;
 	totals_of_process(analysis, thread->process)->thread_count++;
 	pass->live_count++;
@@ -135,7 +149,7 @@ void activity_thread_begin(struct analysis *analysis, const struct thread *threa
 
 static void forget(struct pass *pass, struct thread_totals *totals)
 {
-	if (totals->live && totals->live->history) {
+	if (totals->live && totals->live->history_mask) {
 		free(totals->live->history);
 		pass->history_count--;
 	}
@@ -174,9 +188,7 @@ void activity_thread_end(struct analysis *analysis, const struct thread *thread)
 	struct live_thread *live = totals->live;
 	set_active(analysis, thread, false, thread->end_ns);
 	parallelism_change(analysis, thread->end_ns, -1);
-	live->stretch_ns = totals->alone_ns - live->alone_mark_ns;
-	if (live->stretch_ns > live->lines.stretch_ns)
-		end_stretch(live, (struct site){0});
+	end_stretch(analysis, thread, thread->end_ns, &(struct site){0});
 	if (thread->end_ns - thread->start_ns >= SHORT_LIFE_NS &&
 	    totals_of_process(analysis, thread->process)->thread_count > 1)
 		totals->lines = copy_bytes(&live->lines, sizeof live->lines);
@@ -191,41 +203,36 @@ void activity_thread_end(struct analysis *analysis, const struct thread *thread)
 
 void activity_call_begin(struct analysis *analysis, const struct call *call)
 {
-	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
 	/* The program's own marks may enclose everything, so they are passed over. */
-	if (call->mark_type >= 0 && !call->id)
+	if (!call->id && call->mark_type >= 0)
 		return;
+	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
 	if (live->depth++ == 0) {
 		live->open_name = call->name;
 		live->open_ns = call->start_ns;
-		live->open_is_lock = takes_or_releases_lock(call);
-		live->stretch_ns =
-			alone_until(analysis, call->thread, call->start_ns) - live->alone_mark_ns;
+		live->open_effect = call->effect;
 	}
-	if (is_blocking(expected_activity(call)) && live->blocking_depth++ == 0)
+	if (is_blocking(analysis->pass->expected[call->id]) && live->blocking_depth++ == 0)
 		set_active(analysis, call->thread, false, call->start_ns);
 }
 
 static void remember(struct analysis *analysis, struct live_thread *live, const struct call *call)
 {
-	if (live->stretch_ns > live->lines.stretch_ns)
-		end_stretch(live, site_of(call));
-	live->alone_mark_ns = alone_until(analysis, call->thread, call->end_ns);
-	live->open_name = NULL;
-	uint64_t lock = live->open_is_lock ? fields_number(call->fields, FIELD_ADDRESS, 0) : 0;
-	live->last = (struct past_call){call->start_ns, call->end_ns, site_of(call),
-					call->file,	lock,	      call->effect};
-
+	struct site site = site_of(call);
+	end_stretch(analysis, call->thread, call->start_ns, &site);
 	struct pass *pass = analysis->pass;
-	if (!live->history) {
-		if (totals_of_process(analysis, call->thread->process)->thread_count < 2 ||
-		    pass->history_count == HISTORY_LIMIT)
-			return;
+	if (!live->history_mask && live->history_count && pass->history_count < HISTORY_LIMIT &&
+	    totals_of_process(analysis, call->thread->process)->thread_count > 1) {
 		live->history = reallocate_array(NULL, HISTORY_SIZE, sizeof *live->history);
+		live->history[0] = live->first_slot;
+		live->history_count = 1;
+		live->history_mask = HISTORY_SIZE - 1;
 		pass->history_count++;
 	}
-	live->history[live->history_count++ % HISTORY_SIZE] = (struct past_call){
-		call->start_ns, call->end_ns, site_of(call), call->file, lock, call->effect};
+	remember_call(live, call,
+		      takes_or_releases_lock(call->effect)
+			      ? fields_number(call->fields, FIELD_ADDRESS, 0)
+			      : 0);
 }
 
 static void add_wait(struct analysis *analysis, struct thread_totals *totals,
@@ -255,24 +262,14 @@ static void add_wait(struct analysis *analysis, struct thread_totals *totals,
 	lines->wait_lead_ns = llabs(lines->wait_lead_ns);
 }
 
-static inline void add_call(struct totals *totals, const struct call *call, enum activity activity)
-{
-	totals->calls++;
-	totals->ns[activity] += call->self_ns;
-	if (call->effect == EFFECT_READ || call->effect == EFFECT_COPY)
-		totals->read_bytes += call->bytes;
-	if (call->effect == EFFECT_WRITE || call->effect == EFFECT_COPY)
-		totals->written_bytes += call->bytes;
-}
-
 enum activity activity_call_end(struct analysis *analysis, const struct call *call)
 {
 	struct thread_totals *totals = totals_of_thread(analysis, call->thread);
 	struct live_thread *live = totals->live;
-	enum activity expected = expected_activity(call);
+	enum activity expected = analysis->pass->expected[call->id];
 	enum activity activity = actual_activity(analysis->pass, call, expected);
-	add_call(&totals->totals, call, activity);
-	add_call(&analysis->totals, call, activity);
+	count_activity(&totals->totals, call, call->effect, activity);
+	count_activity(&analysis->totals, call, call->effect, activity);
 	if (is_blocking(expected)) {
 		live->channel = 0;
 		if (--live->blocking_depth == 0)

@@ -1,6 +1,6 @@
 /* Runs the pass, and hands what it sees to the sections and to the caller. */
 #include "cli/memory.h"
-#include "cli/report/pass.h"
+#include "cli/report/counting.h"
 
 const struct section *const sections[SECTION_COUNT] = {
 #define SECTION(name) &name##_section,
@@ -56,36 +56,59 @@ static void on_thread_end(void *context, struct thread *thread)
 	TELL_LISTENERS(context, thread_end, thread);
 }
 
-static void on_call_begin(void *context, const struct call *call)
+static __attribute__((noinline)) void add_any_call(struct analysis *analysis,
+						   const struct call *call)
+{
+	enum activity activity = activity_call_end(analysis, call);
+	calls_add(analysis, call, activity);
+	if (call->file || call->to_file)
+		files_add(analysis, call);
+	if (activity == ACTIVITY_LOCK)
+		locks_add(analysis, call);
+	if (call->outcome == OUTCOME_UNFINISHED || takes_or_releases_lock(call->effect))
+		hangs_add(analysis, call, activity);
+}
+
+static void begin_call(void *context, const struct call *call)
 {
 	activity_call_begin(context, call);
+}
+
+static void end_call(void *context, const struct call *call)
+{
+	if (call->effect == EFFECT_WRITE
+		    ? !count_quick_transfer(context, call, true)
+		    : call->effect != EFFECT_READ || !count_quick_transfer(context, call, false))
+		add_any_call(context, call);
+}
+
+static void on_call_begin(void *context, const struct call *call)
+{
+	begin_call(context, call);
 	TELL_LISTENERS(context, call_begin, call);
 }
 
 static void on_call_end(void *context, const struct call *call)
 {
-	enum activity activity = activity_call_end(context, call);
-	calls_add(context, call, activity);
-	if (call->file || call->to_file)
-		files_add(context, call);
-	if (activity == ACTIVITY_LOCK)
-		locks_add(context, call);
-	if (call->outcome == OUTCOME_UNFINISHED || takes_or_releases_lock(call))
-		hangs_add(context, call, activity);
+	end_call(context, call);
 	TELL_LISTENERS(context, call_end, call);
 }
 
-/* Hooks on every event or call cost time, so only those that have some are kept. */
+/* Hooks on every event or call cost time, so they are set only if someone has one. */
 static void listen_to(struct pass *pass, struct replay_hooks *ours,
 		      const struct replay_hooks *hooks, void *context)
 {
-	if (!hooks || memcmp(hooks, &(struct replay_hooks){0}, sizeof *hooks) == 0)
+	if (!hooks)
 		return;
 	pass->listeners[pass->listener_count++] = (struct listener){hooks, context};
 	if (hooks->event)
 		ours->event = on_event;
 	if (hooks->record)
 		ours->record = on_record;
+	if (hooks->call_begin)
+		ours->call_begin = on_call_begin;
+	if (hooks->call_end)
+		ours->call_end = on_call_end;
 }
 
 struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *hooks, void *context)
@@ -95,12 +118,13 @@ struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *ho
 	struct replay_hooks ours = {
 		.thread_begin = on_thread_begin,
 		.thread_end = on_thread_end,
-		.call_begin = on_call_begin,
-		.call_end = on_call_end,
+		.call_begin = begin_call,
+		.call_end = end_call,
 		.flush = on_flush,
 		.phase = on_phase,
 		.mark = on_mark,
 	};
+	activity_begin(analysis);
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		if (sections[i]->state_size)
 			pass->states[i] = allocate(sections[i]->state_size);

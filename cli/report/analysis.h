@@ -54,6 +54,8 @@ struct call_totals {
 	/* `total_ns` includes nested calls. */
 	int64_t total_ns, min_ns, max_ns;
 	struct histogram *durations;
+	/* Quick calls until the next whose site is counted. */
+	int until_sample;
 	struct tally sites;
 };
 

@@ -1,7 +1,6 @@
 /* Totals by call name, and the findings that need no more: syncs, spinning, delays. */
 #include "cli/memory.h"
-#include "cli/report/histogram.h"
-#include "cli/report/pass.h"
+#include "cli/report/counting.h"
 
 #include <errno.h>
 
@@ -12,9 +11,6 @@ enum {
 	SPIN_STREAK = 100,
 	SPIN_CALLS = 10000,
 };
-
-/* A shorter call does not decide where the time went. */
-#define SLOW_CALL_NS MICROSECONDS(10)
 
 struct calls {
 	size_t histogram_count;
@@ -46,26 +42,20 @@ void calls_add(struct analysis *analysis, const struct call *call, enum activity
 	struct call_totals *totals =
 		ARRAY_AT(analysis->calls, analysis->call_count, call->name_index);
 	int64_t ns = call->end_ns - call->start_ns;
-	if (totals->count++ == 0) {
+	if (!totals->count) {
 		totals->name = call->name;
 		totals->min_ns = ns;
 		if (calls->histogram_count++ < HISTOGRAM_LIMIT)
 			totals->durations = allocate(sizeof *totals->durations);
 	}
+	count_call(totals, ns, call->bytes);
 	totals->errors += call->error != 0;
-	totals->bytes += call->bytes;
-	totals->total_ns += ns;
-	totals->min_ns = ns < totals->min_ns ? ns : totals->min_ns;
-	totals->max_ns = ns > totals->max_ns ? ns : totals->max_ns;
-	if (totals->durations)
-		histogram_add(totals->durations, ns);
-
-	/* Quick calls are sampled, at a prime stride so that loops do not hide from it. */
-	enum { STRIDE = 61 };
-	if (ns >= SLOW_CALL_NS || totals->count <= STRIDE || call->stack)
+	if (ns >= SLOW_CALL_NS || totals->count <= SITE_STRIDE || call->stack) {
 		tally_add_call(&totals->sites, call, ns);
-	else if (totals->count % STRIDE == 0)
-		tally_add_call(&totals->sites, call, ns * STRIDE);
+	} else if (--totals->until_sample <= 0) {
+		tally_add_call(&totals->sites, call, ns * SITE_STRIDE);
+		totals->until_sample = SITE_STRIDE;
+	}
 
 	if (call->effect == EFFECT_SYNC) {
 		tally_add_call(&calls->syncs, call, ns);

@@ -131,7 +131,7 @@ static void add_holder_history(struct lock_totals *lock, const struct live_threa
 	int64_t known_from_ns = from_ns;
 	bool is_released = false;
 	for (uint64_t at = holder->history_count; at > 0; at--) {
-		const struct past_call *past = &holder->history[(at - 1) % HISTORY_SIZE];
+		const struct past_call *past = &holder->history[(at - 1) & holder->history_mask];
 		if (past->end_ns < from_ns)
 			break;
 		if (!is_released && past->effect == EFFECT_UNLOCK && past->lock == lock->address) {
@@ -141,7 +141,7 @@ static void add_holder_history(struct lock_totals *lock, const struct live_threa
 				  overlap_ns(from_ns, to_ns, from_ns, to_ns), &past->site);
 		}
 		calls[count++] = past;
-		if (count == HISTORY_SIZE) {
+		if (count > holder->history_mask) {
 			known_from_ns = past->start_ns > from_ns ? past->start_ns : from_ns;
 			break;
 		}
@@ -161,7 +161,7 @@ static void add_holder_history(struct lock_totals *lock, const struct live_threa
 	/* Which lock an open call is for, only its end tells. */
 	int64_t open_ns =
 		holder->open_name ? overlap_ns(holder->open_ns, to_ns, known_from_ns, to_ns) : 0;
-	if (!holder->open_is_lock)
+	if (!takes_or_releases_lock(holder->open_effect))
 		add_meanwhile(lock, &(struct site){.call = holder->open_name}, NULL,
 			      (double)open_ns * scale);
 	add_meanwhile(lock, &(struct site){0}, NULL, (double)(between_ns - open_ns) * scale);

@@ -1,13 +1,11 @@
 /* Totals by file, pipe and socket, and I/O that is tiny or repeated. */
 #include "cli/memory.h"
-#include "cli/report/pass.h"
+#include "cli/report/counting.h"
 
 #include <errno.h>
 #include <fcntl.h>
 
 enum {
-	TINY_BYTES = 64,
-	MANY_TINY_CALLS = 1000,
 	MANY_OPENS = 100,
 	/* A file's call sites are followed only from this many wasteful calls on,
 	 * and only for so many files. */
@@ -17,13 +15,6 @@ enum {
 
 /* Beyond this, a call on a pipe or socket waited for the other end. */
 #define TINY_CALL_LIMIT_NS MICROSECONDS(50)
-
-enum waste { WASTE_READS, WASTE_WRITES, WASTE_OPENS, WASTE_COUNT };
-
-struct file_waste {
-	struct tally sites[WASTE_COUNT];
-	int64_t ns[WASTE_COUNT];
-};
 
 struct files {
 	size_t watched_count;
@@ -53,39 +44,13 @@ static void add_waste(struct analysis *analysis, struct file_totals *totals, enu
 	if (totals->file->kind != FILE_PATH && ns > TINY_CALL_LIMIT_NS)
 		ns = TINY_CALL_LIMIT_NS;
 	totals->waste->ns[waste] += ns;
-	enum { STRIDE = 13 };
-	if (count < MANY_TINY_CALLS || count % STRIDE == 0 || call->stack)
-		tally_add_call(&totals->waste->sites[waste], call, ns);
+	tally_add_call(&totals->waste->sites[waste], call, ns);
 }
 
-/* A small request, reply or wake-up is as large as it can be. So on a pipe or
- * socket, only a call that follows its like, with no wait between, is tiny. */
-static bool is_tiny(struct analysis *analysis, const struct call *call, bool is_write)
+static void add_transfer(struct file_totals *totals, bool is_write, uint64_t bytes)
 {
-	bool is_small = call->bytes && call->bytes < TINY_BYTES &&
-			(is_write || fields_number(call->fields, FIELD_SIZE, 0) < TINY_BYTES);
-	if (call->file->kind == FILE_PATH)
-		return is_small;
-	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
-	uint64_t channel = call->opening ? call->opening->serial + 1 : 0;
-	bool follows = channel && live->channel == channel && live->channel_written == is_write;
-	live->channel = channel;
-	live->channel_written = is_write;
-	return is_small && follows && call->file->kind != FILE_OTHER;
-}
-
-static void add_read(struct file_totals *totals, uint64_t bytes)
-{
-	totals->uses |= USE_READ;
-	totals->reads++;
-	totals->read_bytes += bytes;
-}
-
-static void add_write(struct file_totals *totals, uint64_t bytes)
-{
-	totals->uses |= USE_WRITTEN;
-	totals->writes++;
-	totals->written_bytes += bytes;
+	totals->uses |= is_write ? USE_WRITTEN : USE_READ;
+	count_transfer(totals, is_write, bytes);
 }
 
 /* O_CREAT alone does not say whether the file was there. */
@@ -99,19 +64,20 @@ static bool creates(const struct file_totals *totals, const struct call *call)
 static void add_success(struct analysis *analysis, struct file_totals *totals,
 			const struct call *call)
 {
+	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
 	switch (call->effect) {
 	case EFFECT_READ:
-		add_read(totals, call->bytes);
-		if (is_tiny(analysis, call, false))
+		add_transfer(totals, false, call->bytes);
+		if (is_tiny(live, call, false))
 			add_waste(analysis, totals, WASTE_READS, ++totals->tiny_reads, call);
 		break;
 	case EFFECT_WRITE:
-		add_write(totals, call->bytes);
-		if (is_tiny(analysis, call, true))
+		add_transfer(totals, true, call->bytes);
+		if (is_tiny(live, call, true))
 			add_waste(analysis, totals, WASTE_WRITES, ++totals->tiny_writes, call);
 		break;
 	case EFFECT_COPY:
-		add_read(totals, call->bytes);
+		add_transfer(totals, false, call->bytes);
 		break;
 	case EFFECT_SYNC:
 		totals->syncs++;
@@ -146,7 +112,7 @@ static void add_target(struct analysis *analysis, const struct call *call)
 	totals->calls++;
 	totals->total_ns += call->self_ns;
 	if (is_copy)
-		add_write(totals, call->bytes);
+		add_transfer(totals, true, call->bytes);
 	totals->uses = (totals->uses | USE_FOUND | (is_copy ? 0 : USE_CREATED)) & ~USE_MISSING;
 }
 

@@ -31,21 +31,19 @@ struct thread_lines {
 
 /* Kept until shortly after the thread's end: a waiter may yet ask what it did. */
 struct live_thread {
-	struct past_call last;
-	/* A ring of its outermost calls; NULL while it has no sibling. */
-	struct past_call *history;
-	uint64_t history_count;
+	/* A ring of its outermost calls; just `first_slot` while it has no sibling. */
+	struct past_call *history, *last, first_slot;
+	uint64_t history_count, history_mask;
 	/* The outermost open call; NULL if none. */
 	const char *open_name;
 	int64_t open_ns;
-	bool open_is_lock;
+	enum call_effect open_effect;
 	int depth, blocking_depth;
-	/* Its time alone at the end of `last`, and from there to the open call. */
-	int64_t alone_mark_ns, stretch_ns;
+	/* Its time alone, at or before the end of `last`. */
+	int64_t alone_mark_ns;
 	struct thread_lines lines;
 	/* The pipe or socket last used, and whether for writing, unless it waited since. */
 	uint64_t channel;
-	bool channel_written;
 	/* Calls in a row that found nothing to do. */
 	uint64_t fruitless_count;
 };
@@ -92,6 +90,8 @@ struct pass {
 	size_t live_count, history_count;
 	/* The indexes, plus one, of the threads that ended last. */
 	size_t retired[RETIRED_LIMIT], retired_count;
+	/* For each call id, the enum activity that its start suggests. */
+	unsigned char expected[CALL_ID_LIMIT];
 	/* Futex call sites, and whether each is that of a lock. */
 	struct table futex_sites;
 	/* A clock less this is the time into the runs. */
@@ -119,10 +119,10 @@ static inline int64_t thread_busy_ns(const struct analysis *analysis, const stru
 	return thread->end_ns - thread->start_ns - ns[ACTIVITY_WAIT] - ns[ACTIVITY_SLEEP];
 }
 
-static inline bool takes_or_releases_lock(const struct call *call)
+static inline bool takes_or_releases_lock(enum call_effect effect)
 {
-	return call->effect == EFFECT_LOCK || call->effect == EFFECT_READ_LOCK ||
-	       call->effect == EFFECT_TRY_LOCK || call->effect == EFFECT_UNLOCK;
+	return effect == EFFECT_LOCK || effect == EFFECT_READ_LOCK || effect == EFFECT_TRY_LOCK ||
+	       effect == EFFECT_UNLOCK;
 }
 
 /* The share of their time wanting a CPU that threads had none. */
@@ -139,6 +139,7 @@ static inline bool is_tenth_of_work(const struct analysis *analysis, int64_t ns)
 }
 
 /* activity.c */
+void activity_begin(struct analysis *analysis);
 void activity_thread_begin(struct analysis *analysis, const struct thread *thread);
 void activity_thread_end(struct analysis *analysis, const struct thread *thread);
 void activity_call_begin(struct analysis *analysis, const struct call *call);

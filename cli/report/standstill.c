@@ -104,8 +104,8 @@ void standstill_thread_end(struct standstill *standstill, const struct thread *t
 		return;
 	struct stand *stand = table_object(&standstill->stands, thread->index, sizeof *stand);
 	stand->thread = thread;
-	stand->site = live->last.site;
-	stand->since_ns = live->last.site.call ? live->last.end_ns : thread->start_ns;
+	stand->site = live->last->site;
+	stand->since_ns = live->last->end_ns;
 }
 
 bool stand_is_untimed(const struct stand *stand)

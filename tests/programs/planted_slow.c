@@ -2,7 +2,9 @@
  * guilty lines by their "at:" comments. */
 #include "tests/programs/workload.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <gnu/lib-names.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -175,6 +177,30 @@ static void two_faults(void)
 	hot_lock();
 }
 
+/* Behind the back of every wrapper. */
+static void hidden_writes(void)
+{
+	static char block[1 << 20];
+	ssize_t (*own_write)(int, const void *, size_t) =
+		dlsym(dlopen(LIBC_SO, RTLD_LAZY | RTLD_NOLOAD), "write");
+	int fd = create("/dev/null");
+	for (int i = 0; i < 8; i++)
+		CHECK(own_write(fd, block, sizeof block) == sizeof block);
+	compute_us(50000);
+}
+
+/* One wait for each: a lock that is held times out at once. */
+static void many_locks(void)
+{
+	enum { COUNT = 9000 };
+	pthread_mutex_t *locks = calloc(COUNT, sizeof(pthread_mutex_t));
+	for (int i = 0; i < COUNT; i++) {
+		pthread_mutex_lock(&locks[i]);
+		CHECK(pthread_mutex_timedlock(&locks[i], &(struct timespec){1, 0}) != 0);
+	}
+	free(locks);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
@@ -191,6 +217,8 @@ int main(int argc, char **argv)
 		{"straggler", straggler},
 		{"sleepy_straggler", sleepy_straggler},
 		{"two_faults", two_faults},
+		{"hidden_writes", hidden_writes},
+		{"many_locks", many_locks},
 		{NULL, NULL},
 	};
 	pthread_barrier_init(&start, NULL, WORKERS);
