@@ -1,0 +1,30 @@
+# For the suites whose traces come from tests/programs/write_trace.c.
+# shellcheck disable=SC2034,SC2154 # These variables come from common.bash, and go to the suites.
+
+IMAGE=2 THREAD=3 END=5 LISTING=8 ROW=9 LOSS=10 PHASE=11 BLIND_SPOT=12
+
+write_trace() {
+  "$programs/write_trace" "$trace"
+}
+
+# The first lines of a process: PID [PARENT [BIRTH [PROGRAM]]].
+process() {
+  echo "stream $1 $1"
+  echo start
+  echo "record $IMAGE cause=${3:-1} parent_pid=${2:-1} path=/bin/${4:-app} arguments=${4:-app}%00 cwd=/w"
+  echo "record $THREAD name=${4:-app}"
+}
+
+# Prints a jq expression of each selected call, on one line: EXPRESSION [OPTION]...
+of_calls() {
+  ovnitrace dump --json "${@:2}" "$trace" | jq -rs "map(select(.type == \"call\") | $1 | tostring) | join(\" \")"
+}
+
+# The lines of `dump` without their thread, time and duration.
+dump_lines() {
+  ovnitrace dump "$@" "$trace" | sed -E 's/^[0-9]+ +[0-9.]+ //; s/ <[0-9.]+>$//'
+}
+
+needs_libovni() {
+  [ -x "$programs/native_marks" ] || skip "libovni is not installed"
+}
