@@ -11,7 +11,7 @@ static void prepare(struct assertion *assertion)
 		    assertion->kind->name);
 	/* Only these show a child that leaves no stream. */
 	assertion_need_effects(assertion, EFFECTS(FORK) | EFFECTS(SPAWN));
-	assertion->expected = copy_string(condition->bound.words);
+	assertion->expected = condition->bound.words;
 }
 
 static bool is_counted(struct scope *scope, const struct thread *thread,

@@ -179,6 +179,20 @@ static bool take_assertion(struct line *line, struct assertion_list *list)
 	return false;
 }
 
+/* Linux compares names by their bytes, so such a glob would miss the name that
+ * looks the same, and "=0" would hold. */
+static const char *find_look_alike(const char *glob)
+{
+	for (const unsigned char *at = (const void *)glob; *at; at++) {
+		/* U+0300 to U+036F. */
+		if (at[0] == 0xcc || (at[0] == 0xcd && at[1] < 0xb0))
+			return "an accent as a separate character";
+		if (at[0] >= 0x80 && starts_with_one((const char *)at, spaces))
+			return "a no-break or invisible space";
+	}
+	return NULL;
+}
+
 static bool take_narrowing(struct line *line, struct assertion_list *list, size_t count_before)
 {
 	for (int i = 0; i < NARROWING_COUNT; i++) {
@@ -188,7 +202,11 @@ static bool take_narrowing(struct line *line, struct assertion_list *list, size_
 			die(line->origin,
 			    "%s must follow the assertion that it narrows, on its line",
 			    narrowing_names[i]);
-		list_narrow(list, line->origin, i, take_word(line, narrowing_names[i]));
+		const char *glob = take_word(line, narrowing_names[i]);
+		if (find_look_alike(glob))
+			die(line->origin, "'%s' has %s; retype it, or write '*' for it", glob,
+			    find_look_alike(glob));
+		list_narrow(list, line->origin, i, glob);
 		return true;
 	}
 	return false;
