@@ -6,9 +6,9 @@ _ovnitrace_rows() {
   sed -n "/^$1:/,/^\$/s/^  \([a-z][a-z0-9]*\).*/\1/p"
 }
 
+# Prints the long options that open a row, and none that a description mentions.
 _ovnitrace_options() {
-  grep -oE '^ +(-[a-zA-Z], )?--[a-z][a-z-]*([ =][A-Z]+)?(, --[a-z][a-z-]*([ =][A-Z]+)?)*' |
-    grep -oE -- '--[a-z][a-z-]*'
+  grep -oE '^ +((-[a-zA-Z], )?--[a-z0-9-]+([ =][A-Z]+)?,? *)+' | grep -oE -- '--[a-z0-9-]+'
 }
 
 _ovnitrace() {
@@ -38,7 +38,7 @@ _ovnitrace() {
   elif [[ $previous == --format || $previous == -f ]]; then
     words=$("$program" "$command" --help 2>/dev/null | _ovnitrace_rows Formats)
   elif [[ $current == -* ]]; then
-    words=$("$program" "$command" --help 2>/dev/null | _ovnitrace_options)
+    words=$({ echo ' --help' && "$program" "$command" --help 2>/dev/null; } | _ovnitrace_options | sort -u)
   fi
   # With no word to offer, bash completes a file name.
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
