@@ -3,12 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from machine import Command, Machine, Sample, bytes_under, files_under, output_of
-from rounds import Figure, Formula, NotInstalled, Trial, added, of, ratio, scaled
+from rounds import Figure, Formula, Trial, added, of, ratio, scaled
 from session import Session
 from tracers import Ours, Tracer, installed
 
@@ -64,6 +65,7 @@ def our_readers(machine: Machine, trace: Path) -> dict[str, Trial]:
         "diff": [trace],
         "snapshot": ["-o", "out"],
         "merge": ["-o", "out"],
+        "export -f html": ["-o", "out"],
     }
     listing = output_of([machine.ovnitrace, "export", "--help"]).partition("Formats:")[2]
     for name in re.findall(r"^  (\w+)", listing, re.MULTILINE):
@@ -88,8 +90,10 @@ def readers(session: Session) -> Iterator[Figure]:
         "export -f paraver": ("ovniemu", 5),
     }
 
-    def missing_uftrace() -> Sample:
-        raise NotInstalled("uftrace")
+    @cache
+    def uftrace_report() -> Trial:
+        theirs = traces.enter_context(two_thread_trace(session, session.uftrace, uftrace_calls))
+        return reader(machine, ["uftrace", "report", "-d", theirs])
 
     with ExitStack() as traces:
         trace = traces.enter_context(two_thread_trace(session, session.ours, calls))
@@ -98,10 +102,7 @@ def readers(session: Session) -> Iterator[Figure]:
         trials = {name: ours[name] for name in ["check", "report", "export -f html", *rivals]}
         for tool, _ in rivals.values():
             trials[tool] = reader(machine, [tool, trace], is_peer=True)
-        trials["uftrace report"] = Trial(missing_uftrace)
-        with suppress(NotInstalled):
-            theirs = traces.enter_context(two_thread_trace(session, session.uftrace, uftrace_calls))
-            trials["uftrace report"] = reader(machine, ["uftrace", "report", "-d", theirs], True)
+        trials["uftrace report"] = Trial(lambda: uftrace_report().run(), is_peer=True)
         rounds = session.interleave(trials, 3)
 
     def speed(name: str) -> Formula:

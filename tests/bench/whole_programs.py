@@ -175,8 +175,14 @@ def harness(session: Session) -> Iterator[Figure]:
 
         return Trial(run)
 
-    commands = "ovnitrace run -- /bin/true; ovnitrace expect --threads =1 --no-network"
-    trials = {UNTRACED: script("/bin/true; :"), "run, then expect": script(f"{commands}; :")}
+    assertions = "--threads =1 --no-network"
+    trials = {
+        UNTRACED: script("/bin/true; :"),
+        "run, then expect": script(f"ovnitrace run -- /bin/true; ovnitrace expect {assertions}; :"),
+        "the same with the helpers": script(
+            f'. "$0"; ovnitrace_run /bin/true; ovnitrace_expect {assertions}; ovnitrace_teardown'
+        ),
+    }
     rounds = session.interleave(trials, 100)
     for name in list(trials)[1:]:
         yield rounds.figure(name, "ms", scaled(added(name, "wall"), 1e-6), 10)
