@@ -13,3 +13,4 @@ $(BUILD)/command/%.o: %.c
 	$(COMPILE) $(COMMAND_FLAGS) -c -o $@ $<
 
 include cli/export/rules.mk
+include cli/html/rules.mk

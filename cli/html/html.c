@@ -1,0 +1,256 @@
+/* export --format html: the page, around its heading, findings and notices. */
+#include "cli/export/export.h"
+#include "cli/html/assets.h"
+#include "cli/html/pack.h"
+#include "cli/json.h"
+#include "cli/report/analysis.h"
+#include "cli/units.h"
+
+#include <errno.h>
+#include <time.h>
+
+enum {
+	PAGE_SIZE_LIMIT = 20 * 1000 * 1000,
+	/* For the code, the notices, and the last detail, which may overshoot. */
+	PAGE_MARGIN = 1000 * 1000,
+	FINDING_LIMIT = 50,
+	EVIDENCE_LIMIT = 12,
+	BLIND_SPOT_LIMIT = 5,
+	SENTENCE_SIZE_LIMIT = 600,
+	PHASE_NAME_SIZE_LIMIT = 80,
+};
+
+static cJSON *shown_json(const char *text, size_t size_limit)
+{
+	char *shown = shown_text(text, size_limit);
+	cJSON *string = cJSON_CreateString(shown);
+	free(shown);
+	return string;
+}
+
+static void add_sentence(cJSON *object, const char *key, const char *text)
+{
+	cJSON_AddItemToObject(object, key, shown_json(text, SENTENCE_SIZE_LIMIT));
+}
+
+PRINTF_LIKE(3) static void add_notice(cJSON *notices, bool is_warning, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *text = format_string_list(format, arguments);
+	va_end(arguments);
+	cJSON *entry = json_append_object(notices);
+	add_sentence(entry, "text", text);
+	cJSON_AddBoolToObject(entry, "warning", is_warning);
+	free(text);
+}
+
+/* What the trace itself lacks. */
+static void warn_of_loss(cJSON *notices, const struct replay *replay)
+{
+	const struct loss *loss = &replay->loss;
+	const char *cause =
+		loss->error ? strerror(loss->error) : "flight mode keeps only the newest";
+	if (loss->events)
+		add_notice(notices, true,
+			   "%s events, with %s calls, were lost (%s). The gaps are marked 'not "
+			   "recorded'.",
+			   human_count(loss->events).text, human_count(loss->calls).text, cause);
+	if (loss->threads)
+		add_notice(notices, true, "Whole threads were lost (%s): %s.", cause,
+			   human_count(loss->threads).text);
+	if (replay->unseen_child_count)
+		add_notice(notices, true, "Child processes that left no trace: %s.",
+			   human_count(replay->unseen_child_count).text);
+	for (size_t i = 0; i < replay->blind_spot_count && i < BLIND_SPOT_LIMIT; i++)
+		add_notice(notices, true, "Not seen: %s", replay->blind_spots[i]);
+}
+
+/* What the trace has and the page lacks. */
+static void note_omissions(cJSON *notices, const struct chart *chart, const struct pack *pack)
+{
+	if (chart->filter->is_active)
+		add_notice(notices, false,
+			   "The timeline is filtered%s. The findings are of the whole trace.",
+			   chart->filter->selects_calls
+				   ? ", and shows the calls left out as running"
+				   : "");
+	if (pack->summarised_count)
+		add_notice(
+			notices, false,
+			"%s short calls are summarised, in spans of up to %s; every longer call is "
+			"shown. For more detail, export a part with --from, --to or --tid.",
+			human_count(pack->summarised_count).text,
+			human_duration(chart->lanes.resolution_ns).text);
+	if (pack->trimmed_count)
+		add_notice(notices, false, "The values and stacks of %s short calls are left out.",
+			   human_count(pack->trimmed_count).text);
+	if (chart->arrows_seen > chart->arrow_count)
+		add_notice(notices, false, "Of %s arrows, the %s for the longest waits are kept.",
+			   human_count(chart->arrows_seen).text,
+			   human_count(chart->arrow_count).text);
+	if (pack->texts.is_cut)
+		add_notice(notices, false, "Some names of threads and processes are left out.");
+	if (chart->threads_left_out)
+		add_notice(
+			notices, true,
+			"There is no room for %s more threads; export a part with --from or --pid.",
+			human_count(chart->threads_left_out).text);
+	if (chart->items_left_out)
+		add_notice(notices, true,
+			   "Calls and regions that are not drawn, being nested too deep or out of "
+			   "order: %s.",
+			   human_count(chart->items_left_out).text);
+	if (chart->phases_left_out)
+		add_notice(notices, true, "Later phases that are not drawn: %s.",
+			   human_count(chart->phases_left_out).text);
+}
+
+static void add_finding(cJSON *findings, const struct finding *finding, const struct chart *chart)
+{
+	cJSON *entry = json_append_object(findings);
+	add_sentence(entry, "text", finding->text);
+	cJSON *evidence = cJSON_AddArrayToObject(entry, "evidence");
+	for (size_t i = 0; i < finding->detail_count && i < EVIDENCE_LIMIT; i++)
+		cJSON_AddItemToArray(evidence,
+				     shown_json(finding->details[i], SENTENCE_SIZE_LIMIT));
+	if (finding->detail_count > EVIDENCE_LIMIT)
+		cJSON_AddItemToArray(evidence, cJSON_CreateString("'ovnitrace report' has more."));
+	static const char *const urgencies[] = {
+		[URGENCY_NOTE] = "note",
+		[URGENCY_SLOW] = "slow",
+		[URGENCY_STUCK] = "stuck",
+		[URGENCY_FATAL] = "fatal",
+	};
+	cJSON_AddStringToObject(entry, "urgency", urgencies[finding->urgency]);
+	if (finding->place)
+		cJSON_AddItemToObject(entry, "place",
+				      shown_json(finding->place->text, NAME_SIZE_LIMIT));
+	const struct row *row = chart_row(chart, finding->thread);
+	if (row)
+		json_add_unsigned(entry, "thread", row->index);
+}
+
+static void add_heading(cJSON *header, const struct replay *replay)
+{
+	const struct image *image = replay->process_count ? replay->processes[0]->image : NULL;
+	while (image && image->previous)
+		image = image->previous;
+	add_sentence(header, "title", image && *image->command ? image->command : "ovni trace");
+
+	char started[sizeof "-2147483648-12-31 23:59:59 UTC"] = "";
+	int64_t offset_ns = replay->thread_count ? replay->threads[0]->stream->wall_offset_ns : 0;
+	time_t seconds = (int64_t)((uint64_t)offset_ns + (uint64_t)replay->start_ns) / 1000000000;
+	struct tm moment;
+	if (offset_ns && gmtime_r(&seconds, &moment))
+		strftime(started, sizeof started, "%F %T UTC", &moment);
+	cJSON_AddStringToObject(header, "started", started);
+}
+
+/* The names of the numbers in page/trace.js. */
+static void add_enumerations(cJSON *header)
+{
+#define STATE(NAME, key) #key,
+	static const char *const states[] = {EACH_STATE(STATE)};
+#undef STATE
+	static const char *const outcomes[] = {
+		[OUTCOME_RETURNED] = "",
+		[OUTCOME_ABANDONED] = "abandoned",
+		[OUTCOME_UNFINISHED] = "never returned",
+		[OUTCOME_LOST] = "end lost",
+		[OUTCOME_FAILED] = "failed",
+	};
+	cJSON_AddItemToObject(header, "states", cJSON_CreateStringArray(states, STATE_COUNT));
+	cJSON_AddItemToObject(header, "outcomes",
+			      cJSON_CreateStringArray(outcomes, COUNT_OF(outcomes)));
+	cJSON_AddItemToObject(header, "arrowKinds",
+			      cJSON_CreateStringArray(arrow_kind_names, ARROW_KIND_COUNT));
+}
+
+static cJSON *header_json(const struct analysis *analysis, const struct chart *chart,
+			  const struct pack *pack)
+{
+	cJSON *header = cJSON_CreateObject();
+	add_heading(header, analysis->replay);
+	json_add_integer(header, "start", pack->start_ns);
+	json_add_integer(header, "end", pack->end_ns);
+	json_add_unsigned(header, "calls", chart->call_count);
+
+	cJSON *findings = cJSON_AddArrayToObject(header, "findings");
+	for (size_t i = 0; i < analysis->finding_count && i < FINDING_LIMIT; i++)
+		add_finding(findings, analysis->findings[i], chart);
+	cJSON *notices = cJSON_AddArrayToObject(header, "notices");
+	warn_of_loss(notices, analysis->replay);
+	note_omissions(notices, chart, pack);
+	if (analysis->finding_count > FINDING_LIMIT)
+		add_notice(notices, false, "'ovnitrace report' lists all %zu findings.",
+			   analysis->finding_count);
+
+	cJSON *phases = cJSON_AddArrayToObject(header, "phases");
+	for (size_t i = 0; i < chart->phase_count; i++) {
+		cJSON *phase = json_append_object(phases);
+		cJSON_AddItemToObject(phase, "name",
+				      shown_json(chart->phases[i].name, PHASE_NAME_SIZE_LIMIT));
+		json_add_integer(phase, "start", chart->phases[i].start_ns);
+	}
+	add_enumerations(header);
+	cJSON_AddItemToObject(header, "texts", texts_json(&pack->texts));
+	return header;
+}
+
+/* Only '<' can end or derail a script element, and in JSON it stands only in strings. */
+static void print_json_element(cJSON *value, FILE *to)
+{
+	char *json = cJSON_PrintUnformatted(value);
+	cJSON_Delete(value);
+	if (!json)
+		die(NULL, "out of memory");
+	fputs("<script type=\"application/json\" id=\"header\">", to);
+	for (char *rest = json; rest;) {
+		fputs(strsep(&rest, "<"), to);
+		if (rest)
+			fputs("\\u003c", to);
+	}
+	fputs("</script>\n", to);
+	free(json);
+}
+
+/* Returns what follows the mark. */
+static const char *print_up_to(const char *template, const char *mark, FILE *to)
+{
+	const char *found = strstr(template, mark);
+	fwrite(template, 1, (size_t)(found - template), to);
+	return found + strlen(mark);
+}
+
+static void print_page(cJSON *header, const struct pack *pack, FILE *to)
+{
+	const char *rest = print_up_to(page_template, "<!--style-->", to);
+	fprintf(to, "<style>\n%s</style>", page_style);
+	rest = print_up_to(rest, "<!--trace-->", to);
+	print_json_element(header, to);
+	fputs("<script type=\"text/plain\" id=\"numbers\">", to);
+	pack_print_numbers(pack, to);
+	fputs("</script>", to);
+	rest = print_up_to(rest, "<!--script-->", to);
+	fprintf(to, "<script>\n%s</script>%s", page_script, rest);
+}
+
+int html_export(struct export_job *job)
+{
+	struct chart *chart = chart_open(job->trace, &job->filter);
+	struct analysis *analysis = analysis_run(job->trace, &chart_hooks, chart);
+	if (analysis) {
+		chart_finish(chart);
+		size_t header_size = FINDING_LIMIT * (EVIDENCE_LIMIT + 2) * SENTENCE_SIZE_LIMIT +
+				     chart->phase_count * 2 * PHASE_NAME_SIZE_LIMIT;
+		struct pack pack;
+		pack_chart(&pack, chart, analysis->replay,
+			   PAGE_SIZE_LIMIT - PAGE_MARGIN - header_size);
+		print_page(header_json(analysis, chart, &pack), &pack, job->file);
+		pack_free(&pack);
+	}
+	chart_free(chart);
+	analysis_free(analysis);
+	return analysis ? 0 : -EINVAL;
+}

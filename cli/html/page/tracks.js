@@ -1,0 +1,274 @@
+// Paints the rows. Each column of pixels shows the share of its time spent in each state, so a
+// million short calls cost no more to show than the pixels that they cover.
+'use strict';
+
+/** Narrower items get no outline and no label. */
+const OUTLINED_WIDTH = 5;
+/** However short its calls, a column shows them this high. */
+const LEAST_HEIGHT = 3;
+const MARK = {call: 1, failure: 2, match: 4};
+
+const trackRaster = new Raster();
+const columns = {shares: new Float32Array(0), marks: new Uint8Array(0)};
+
+/**
+ * Fills `columns` from the lane's items in sight. This loop is most of a frame's work.
+ * @param {Lane} lane
+ * @returns {number[]} Those wide enough for an outline.
+ */
+function gatherLane(lane) {
+  const {from, to, width} = view;
+  const {start, end, summary: summaryOf, states: statesOf, failed} = items;
+  const {shares, marks} = columns;
+  const {times} = summaries;
+  const hits = search.active ? search.items : null;
+  const scale = 1 / timePerPixel();
+  const stride = STATE_COUNT;
+  const wide = [];
+  shares.fill(0);
+  marks.fill(0);
+  for (let item = itemFrom(lane, from), {limit} = lane; item < limit && start[item] <= to; item++) {
+    const left = Math.min(Math.max((start[item] - from) * scale, 0), width - 0.01);
+    const right = Math.max(Math.min((end[item] - from) * scale, width), left + 1e-6);
+    const mark = MARK.call | (failed[item] ? MARK.failure : 0) | (hits?.[item] ? MARK.match : 0);
+    const summary = summaryOf[item];
+    const span = end[item] - start[item] || 1;
+    for (let x = left | 0; x < right; x++) {
+      const covered = Math.min(right, x + 1) - Math.max(left, x);
+      marks[x] |= mark;
+      for (let mask = statesOf[item]; mask; mask &= mask - 1) {
+        const state = 31 - Math.clz32(mask & -mask);
+        shares[x * stride + state] +=
+          summary < 0 ? covered : (covered * (times[summary * stride + state] || 1)) / span;
+      }
+    }
+    if (right - left >= OUTLINED_WIDTH) wide.push(item);
+  }
+  return wide;
+}
+
+/**
+ * Stacks the states of one column from the bottom, and returns the height that they take.
+ * @param {number} x
+ * @param {number} bottom
+ * @param {number} height
+ * @param {number} least
+ * @param {boolean} faded
+ */
+function stackColumn(x, bottom, height, least, faded) {
+  const {shares} = columns;
+  let total = 0;
+  for (let state = 0; state < STATE_COUNT; state++) total += shares[x * STATE_COUNT + state];
+  if (!total) return 0;
+  const scale = clamp(total * height, least, height) / total;
+  let sum = 0;
+  let taken = 0;
+  for (let state = 0; state < STATE_COUNT; state++) {
+    const reached = Math.round((sum += shares[x * STATE_COUNT + state]) * scale);
+    if (reached > taken) trackRaster.column(x, bottom - reached, bottom - taken, state, faded);
+    taken = reached;
+  }
+  return taken;
+}
+
+/**
+ * @param {Lane} lane
+ * @param {number} top
+ */
+function rasteriseLane(lane, top) {
+  const {thread, height} = lane;
+  const born = Math.min(Math.floor(xOf(thread.start) - view.gutter), view.width - 1);
+  const dead = Math.max(xOf(thread.end) - view.gutter, born + 1);
+  const hasLife = lane.kind === LANE.life && thread.start <= view.to && thread.end >= view.from;
+  const least = lane.kind === LANE.strip ? height : LEAST_HEIGHT;
+  const dimmed = search.active && !thread.matches && !thread.process.matches;
+  for (let x = 0; x < view.width; x++) {
+    const mark = columns.marks[x];
+    const faded = dimmed && !(mark & MARK.match);
+    const taken = mark ? stackColumn(x, top + height, height, least, faded) : 0;
+    if (hasLife && x >= born && x < dead) {
+      trackRaster.column(x, top, top + height - taken, RUNNING, dimmed);
+    }
+  }
+}
+
+/**
+ * The runs of columns that have `mark`, as left edge and width.
+ * @param {number} mark
+ */
+function markedRuns(mark) {
+  const runs = [];
+  for (let x = 0; x < view.width; x++) {
+    const left = x;
+    while (x < view.width && columns.marks[x] & mark) x++;
+    if (x > left) runs.push([view.gutter + left, x - left]);
+  }
+  return runs;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} item
+ * @param {number} top
+ * @param {number} height
+ */
+function paintItem(pen, item, top, height) {
+  const left = Math.round(edgeOf(items.start[item]));
+  const right = Math.round(edgeOf(items.end[item]));
+  const isSummary = items.summary[item] >= 0;
+  pen.globalAlpha = 0.3;
+  pen.strokeStyle = theme.ink;
+  pen.setLineDash(isSummary ? [2, 2] : []);
+  // Summaries tile a busy row, and outlines would hide the shares within them.
+  if (!isSummary || right - left > 24) {
+    pen.strokeRect(left + 0.5, top + 0.5, right - left - 1, height - 1);
+  }
+  pen.globalAlpha = 1;
+
+  const x = Math.max(left, view.gutter) + 4;
+  const label = height > 10 && right - x > 24 ? fitted(pen, itemLabel(item), right - x - 3) : '';
+  if (!label) return;
+  if (search.active && !search.items[item]) {
+    pen.fillStyle = theme.faint;
+  } else {
+    pen.fillStyle = isSummary ? theme.paper : theme.fills[detailOf(item).state];
+    pen.fillRect(x - 2, top + (height - 13) / 2, Math.min(pen.measureText(label).width + 4, right - x), 13);
+    pen.fillStyle = theme.ink;
+  }
+  pen.fillText(label, x, top + height / 2 + 0.5, right - x - 3);
+}
+
+/**
+ * Rasterises the lane, and returns what paints over the raster.
+ * @param {Lane} lane
+ * @param {number} top
+ * @returns {(pen: CanvasRenderingContext2D) => void}
+ */
+function prepareLane(lane, top) {
+  const wide = gatherLane(lane);
+  rasteriseLane(lane, top);
+  const failures = markedRuns(MARK.failure);
+  const matches = search.active ? markedRuns(MARK.match) : [];
+  return pen => {
+    for (const item of wide) paintItem(pen, item, top, lane.height);
+    pen.setLineDash([]);
+    pen.fillStyle = theme.ink;
+    for (const [x, width] of failures) pen.fillRect(x, top, Math.max(width, 2), 2);
+    pen.fillStyle = pen.strokeStyle = theme.accent;
+    for (const [x, width] of matches) {
+      pen.strokeRect(x + 0.5, top + 0.5, Math.max(width - 1, 1), lane.height - 1);
+    }
+  };
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Process} process
+ * @param {number} top
+ */
+function paintProcess(pen, process, top) {
+  if (process.end < view.from || process.start > view.to) return;
+  const left = edgeOf(process.start);
+  pen.fillStyle = theme.faint;
+  pen.fillRect(left, top + PROCESS_HEIGHT - 3, Math.max(edgeOf(process.end) - left, 1), 1);
+  const x = Math.max(left, view.gutter) + 4;
+  const text = [process.command, process.fate && `[${process.fate}]`].filter(Boolean).join('  ');
+  pen.fillText(fitted(pen, text, view.gutter + view.width - x), x, top + PROCESS_HEIGHT / 2 - 1);
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {Row} row
+ * @param {number} top
+ */
+function paintName(pen, row, top) {
+  const selected = view.selection !== null && rowOf(view.selection) === row;
+  const isProcess = row.kind === 'process';
+  pen.fillStyle = isProcess || selected ? theme.shade : theme.paper;
+  pen.fillRect(0, top + 1, view.gutter, row.height - 1);
+  pen.fillStyle = theme.accent;
+  if (selected) pen.fillRect(0, top + 1, 3, row.height - 1);
+
+  const matches = search.active && row.matches;
+  pen.font = `${isProcess || matches ? 'bold ' : ''}11px ${theme.mono}`;
+  pen.fillStyle = matches ? theme.accent : theme.ink;
+  const y = top + (isProcess ? PROCESS_HEIGHT / 2 : lifeMiddle(row)) + 0.5;
+  if (isProcess) pen.fillText(row.folded ? '▸' : '▾', 9, y);
+  // The id comes last in a label, and must not be what is cut.
+  const label = isProcess ? processLabel(row) : threadLabel(row);
+  const cut = label.lastIndexOf(' ');
+  const room = view.gutter - 30 - pen.measureText(label.slice(cut)).width;
+  pen.fillText(fitted(pen, label.slice(0, cut), room), 22, y, Math.max(room, 1));
+  pen.fillStyle = theme.faint;
+  pen.textAlign = 'right';
+  pen.fillText(label.slice(cut), view.gutter - 8, y);
+  pen.textAlign = 'left';
+}
+
+/** @param {Thread} thread */
+function lifeMiddle(thread) {
+  const life = thread.lanes.find(lane => lane.kind === LANE.life);
+  return life ? life.top + life.height / 2 : 0;
+}
+
+/**
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} scroll
+ */
+function paintSelection(pen, scroll) {
+  const item = view.selection;
+  if (typeof item !== 'number' || laneOf(item).thread.top < 0) return;
+  const lane = laneOf(item);
+  const left = Math.round(edgeOf(items.start[item]));
+  const width = Math.max(Math.round(edgeOf(items.end[item])) - left, 2);
+  pen.strokeStyle = theme.ink;
+  pen.lineWidth = 2;
+  pen.strokeRect(left - 1, lane.thread.top - scroll + lane.top - 1, width + 2, lane.height + 2);
+  pen.lineWidth = 1;
+}
+
+function paintTracks() {
+  const pen = penFor(byId('tracks'), view.gutter + view.width, view.height);
+  const scroll = Math.round(scroller.scrollTop);
+  const rows = view.rows.slice(rowIndexAt(scroll), rowIndexAt(scroll + view.height) + 1);
+  if (columns.marks.length !== view.width) {
+    columns.shares = new Float32Array(view.width * STATE_COUNT);
+    columns.marks = new Uint8Array(view.width);
+  }
+  trackRaster.clear(view.width, view.height);
+  paintGrid(pen);
+
+  const overlays = [];
+  for (const row of rows) {
+    const top = row.top - scroll;
+    if (row.kind === 'process') {
+      pen.fillStyle = theme.shade;
+      pen.fillRect(0, top, view.gutter + view.width, row.height);
+      pen.fillStyle = theme.rule;
+      if (row.top) pen.fillRect(0, top, view.gutter + view.width, 1);
+      paintProcess(pen, row, top);
+      continue;
+    }
+    for (const lane of row.lanes) {
+      const y = top + lane.top;
+      if (y + lane.height > 0 && y < view.height) overlays.push(prepareLane(lane, y));
+    }
+  }
+  pen.drawImage(trackRaster.commit(), view.gutter, 0);
+
+  pen.save();
+  pen.beginPath();
+  pen.rect(view.gutter, 0, view.width, view.height);
+  pen.clip();
+  for (const overlay of overlays) overlay(pen);
+  paintPhaseLines(pen);
+  paintBand(pen, view.height);
+  const arrowNote = paintArrows(pen, scroll);
+  paintSelection(pen, scroll);
+  pen.restore();
+
+  for (const row of rows) paintName(pen, row, row.top - scroll);
+  pen.fillStyle = theme.rule;
+  pen.fillRect(view.gutter - 1, 0, 1, view.height);
+  byId('status').textContent = view.rows.length ? arrowNote : 'No thread to show';
+}
