@@ -421,13 +421,33 @@ static void emulator_finish(struct emulator *emulator)
 	free(emulator->mpi_values);
 }
 
+/* The emulator counts from here, which may be before the first thread starts. */
+static int64_t first_clock_ns(const struct trace *trace)
+{
+	int64_t first_ns = trace->start_ns;
+	for (size_t i = 0; i < trace->stream_count; i++)
+		if (trace->streams[i].first_ns != INT64_MIN &&
+		    trace->streams[i].first_ns < first_ns)
+			first_ns = trace->streams[i].first_ns;
+	return first_ns;
+}
+
+static int64_t rebase(int64_t time_ns, int64_t old_origin_ns, int64_t earlier_origin_ns)
+{
+	uint64_t shift_ns = (uint64_t)old_origin_ns - (uint64_t)earlier_origin_ns;
+	return __builtin_add_overflow(time_ns, shift_ns, &time_ns) ? INT64_MAX : time_ns;
+}
+
 static int emulate(struct emulator *emulator, struct reader *reader,
 		   struct paraver_selection *selection)
 {
 	const struct filter *filter = &emulator->job->filter;
-	int64_t origin_ns = emulator->job->trace->start_ns,
-		from_ns = filter->has_from ? filter->from_ns : 0;
-	int64_t to_ns = filter->has_to ? filter->to_ns : INT64_MAX;
+	const struct trace *trace = emulator->job->trace;
+	int64_t origin_ns = first_clock_ns(trace);
+	int64_t from_ns =
+		filter->has_from ? rebase(filter->from_ns, trace->start_ns, origin_ns) : 0;
+	int64_t to_ns =
+		filter->has_to ? rebase(filter->to_ns, trace->start_ns, origin_ns) : INT64_MAX;
 	uint64_t bytes_read = 0;
 	struct event event;
 	int result;
@@ -445,7 +465,7 @@ static int emulate(struct emulator *emulator, struct reader *reader,
 			return 0;
 		}
 		if (time_ns < emulator->now_ns)
-			emulator->late_events += time_ns >= 0;
+			emulator->late_events++;
 		else
 			emulator->now_ns = time_ns;
 		bool is_hidden = selection && paraver_hides_next_event(selection);
