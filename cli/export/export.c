@@ -51,7 +51,15 @@ static int format_by_suffix(const char *output)
 int export_open_trace(struct export_job *job, const struct trace_options *options)
 {
 	job->trace = trace_open(job->trace_directory, options);
-	return job->trace ? filter_start(&job->filter, job->trace) : -EINVAL;
+	if (!job->trace)
+		return -EINVAL;
+	/* An imported trace counts as an earlier output, so it could be replaced. */
+	char *directory = realpath(job->trace->directory, NULL), *output = job->destination->path;
+	bool is_input = directory && output && strcmp(directory, output) == 0;
+	free(directory);
+	if (is_input)
+		return fail(job->destination->name, "is the trace that is being exported");
+	return filter_start(&job->filter, job->trace);
 }
 
 static int run_format(const struct format *format, struct export_job *job, const char *output)

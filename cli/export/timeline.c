@@ -1,5 +1,6 @@
 #include "cli/export/timeline.h"
 #include "cli/escape.h"
+#include "cli/export/track.h"
 #include "cli/memory.h"
 
 #include <errno.h>
@@ -27,11 +28,6 @@ struct builder {
 	/* How often each pid or tid has been given out. */
 	struct table id_uses;
 };
-
-#define CALL_HOOK(builder, hook, ...) \
-	((builder)->timeline.hooks->hook \
-		 ? (builder)->timeline.hooks->hook(&(builder)->timeline, __VA_ARGS__) \
-		 : (void)0)
 
 static int64_t since_origin(const struct builder *builder, int64_t clock_ns)
 {
@@ -93,68 +89,14 @@ static int unique_id(struct builder *builder, int id)
 	return (int)(((unsigned)id + (unsigned)(*uses)++ * ALIAS_STEP) & INT_MAX);
 }
 
-static void show_track(struct builder *builder, struct track *track)
-{
-	if (track->is_shown)
-		return;
-	track->is_shown = true;
-	track->index = builder->timeline.track_count;
-	ARRAY_APPEND(builder->timeline.tracks, builder->timeline.track_count, track);
-	CALL_HOOK(builder, track_begin, track);
-}
-
-static void enter_open_spans(struct builder *builder, struct track *track)
-{
-	show_track(builder, track);
-	for (; track->entered < track->depth; track->entered++)
-		CALL_HOOK(builder, enter, track, &track->spans[track->entered]);
-}
-
-static void open_span(struct track *track, const struct label *label, int64_t start_ns)
-{
-	ARRAY_APPEND(track->spans, track->depth,
-		     (struct span){.label = label, .start_ns = start_ns});
-}
-
-static void leave_span(struct builder *builder, struct track *track, size_t at, int64_t end_ns,
-		       const struct call *call)
-{
-	struct timeline *timeline = &builder->timeline;
-	enter_open_spans(builder, track);
-	for (size_t i = track->depth - 1; timeline->hooks->must_nest && i > at; i--) {
-		track->spans[i].end_ns = end_ns;
-		CALL_HOOK(builder, leave, track, &track->spans[i]);
-		track->spans[i].start_ns = end_ns;
-		track->entered--;
-	}
-	track->spans[at].end_ns = end_ns;
-	track->spans[at].call = call;
-	if (call)
-		values_add_recorded(&timeline->values, call);
-	if (call && timeline->hooks->wants_derived_values)
-		values_add_derived(&timeline->values, call);
-	CALL_HOOK(builder, leave, track, &track->spans[at]);
-	values_clear(&timeline->values);
-	track->entered--;
-}
-
-static void close_span(struct builder *builder, struct track *track, size_t at, int64_t end_ns,
-		       const struct call *call, bool is_kept)
-{
-	if (is_kept || at < track->entered)
-		leave_span(builder, track, at, end_ns, call);
-	track->depth--;
-	memmove(track->spans + at, track->spans + at + 1,
-		(track->depth - at) * sizeof(struct span));
-}
-
 /* Returns false if no region is open. */
 static bool close_region(struct builder *builder, struct track *track, int64_t end_ns)
 {
 	for (size_t at = track->depth; at-- > 0;) {
 		if (track->spans[at].label->kind == SPAN_REGION) {
-			close_span(builder, track, at, end_ns, NULL,
-				   is_wanted(builder, track, track->spans[at].start_ns, end_ns));
+			track_close_span(
+				&builder->timeline, track, at, end_ns, NULL,
+				is_wanted(builder, track, track->spans[at].start_ns, end_ns));
 			return true;
 		}
 	}
@@ -169,11 +111,11 @@ static void add_whole_span(struct builder *builder, struct track *track, enum sp
 	if (!is_long_enough(builder->filter, end_ns - start_ns) ||
 	    !is_wanted(builder, track, start_ns, end_ns))
 		return;
-	open_span(track,
-		  kind == SPAN_FLUSH ? find_label(builder, kind, "trace flush", "flush")
-				     : find_label(builder, kind, "paused", "pause"),
-		  start_ns);
-	close_span(builder, track, track->depth - 1, end_ns, NULL, true);
+	track_open_span(track,
+			kind == SPAN_FLUSH ? find_label(builder, kind, "trace flush", "flush")
+					   : find_label(builder, kind, "paused", "pause"),
+			start_ns);
+	track_close_span(&builder->timeline, track, track->depth - 1, end_ns, NULL, true);
 }
 
 /* Its values have been added. */
@@ -182,8 +124,8 @@ static void add_note(struct builder *builder, struct track *track, struct note n
 {
 	note.time_ns = advance(builder, track, clock_ns);
 	if (is_wanted(builder, track, note.time_ns, note.time_ns)) {
-		enter_open_spans(builder, track);
-		CALL_HOOK(builder, note, track, &note);
+		track_enter_spans(&builder->timeline, track);
+		CALL_HOOK(&builder->timeline, note, track, &note);
 	}
 	values_clear(&builder->timeline.values);
 }
@@ -220,9 +162,9 @@ static void on_thread_end(void *context, struct thread *thread)
 	while (close_region(builder, track, track->end_ns))
 		;
 	if (is_wanted(builder, track, track->start_ns, track->end_ns))
-		show_track(builder, track);
+		track_show(&builder->timeline, track);
 	if (track->is_shown)
-		CALL_HOOK(builder, track_end, track);
+		CALL_HOOK(&builder->timeline, track_end, track);
 	if (builder->stream_tracks[thread->stream->index] == track)
 		builder->stream_tracks[thread->stream->index] = NULL;
 }
@@ -232,8 +174,8 @@ static void on_call_begin(void *context, const struct call *call)
 	struct builder *builder = context;
 	struct track *track = track_of(builder, call->thread);
 	if (!builder->filter->is_active || filter_call_name(builder->filter, call))
-		open_span(track, call_label(builder, call),
-			  advance(builder, track, call->start_ns));
+		track_open_span(track, call_label(builder, call),
+				advance(builder, track, call->start_ns));
 	if (builder->arrows)
 		arrows_call_begin(builder->arrows, call);
 }
@@ -245,9 +187,10 @@ static void on_call_end(void *context, const struct call *call)
 	const struct label *label = call_label(builder, call);
 	for (size_t at = track->depth; at-- > 0;) {
 		if (track->spans[at].label == label) {
-			close_span(builder, track, at, advance(builder, track, call->end_ns), call,
-				   !builder->filter->is_active ||
-					   filter_call(builder->filter, call));
+			track_close_span(&builder->timeline, track, at,
+					 advance(builder, track, call->end_ns), call,
+					 !builder->filter->is_active ||
+						 filter_call(builder->filter, call));
 			break;
 		}
 	}
@@ -268,7 +211,8 @@ static void end_phase(struct builder *builder, int64_t end_ns)
 	if (builder->timeline.phase &&
 	    filter_span(builder->filter, builder->origin_ns + builder->phase_start_ns,
 			builder->origin_ns + end_ns))
-		CALL_HOOK(builder, phase, builder->timeline.phase, builder->phase_start_ns, end_ns);
+		CALL_HOOK(&builder->timeline, phase, builder->timeline.phase,
+			  builder->phase_start_ns, end_ns);
 	free(builder->timeline.phase);
 	builder->timeline.phase = NULL;
 	builder->phase_start_ns = end_ns;
@@ -281,8 +225,8 @@ static void on_phase(void *context, const struct phase *phase)
 	struct note note = {.kind = phase->change == PHASE_PAUSE ? NOTE_PAUSE : NOTE_RESUME};
 	switch (phase->change) {
 	case PHASE_BEGIN:
-		open_span(track, find_label(builder, SPAN_REGION, phase->name, "region"),
-			  advance(builder, track, phase->clock_ns));
+		track_open_span(track, find_label(builder, SPAN_REGION, phase->name, "region"),
+				advance(builder, track, phase->clock_ns));
 		break;
 	case PHASE_END:
 		close_region(builder, track, advance(builder, track, phase->clock_ns));
@@ -371,9 +315,9 @@ static void on_arrow(void *context, const struct arrow *found)
 	    !is_wanted(builder, from, arrow.from_ns, arrow.from_ns) ||
 	    !is_wanted(builder, to, arrow.to_ns, arrow.to_ns))
 		return;
-	show_track(builder, from);
-	show_track(builder, to);
-	CALL_HOOK(builder, arrow, &arrow, from, to);
+	track_show(&builder->timeline, from);
+	track_show(&builder->timeline, to);
+	CALL_HOOK(&builder->timeline, arrow, &arrow, from, to);
 }
 
 static void on_idle(void *context)
@@ -441,28 +385,4 @@ int timeline_run(struct export_job *job, const struct timeline_hooks *hooks, voi
 	}
 	builder_free(&builder);
 	return replay ? 0 : -EINVAL;
-}
-
-static char *as_utf8(char *string)
-{
-	char *valid = escape_to_utf8(string, strlen(string));
-	free(string);
-	return valid;
-}
-
-char *track_name(const struct track *track)
-{
-	const struct thread *thread = track->thread;
-	return as_utf8(*thread->name ? copy_string(thread->name)
-				     : format_string("thread %d", thread->tid));
-}
-
-char *track_process_name(const struct track *track)
-{
-	const struct process *process = track->thread->process;
-	const char *program = process->image->program;
-	if (process->rank >= 0)
-		return as_utf8(
-			format_string("%s%srank %d", program, *program ? " " : "", process->rank));
-	return as_utf8(*program ? copy_string(program) : format_string("process %d", process->pid));
 }

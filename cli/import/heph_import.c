@@ -8,6 +8,7 @@
 #include "cli/json.h"
 #include "cli/progress.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 /* Mark type 0 is the one that the emulator's own view shows. */
@@ -188,6 +189,7 @@ static void begin_stream(struct importer *importer, const struct lane *lane)
 		fields.has_text = 0;
 		fields_set_number(&fields, FIELD_EVENTS, (int64_t)lane->missing_count);
 		fields_set_number(&fields, FIELD_CALLS, (int64_t)lane->missing_count);
+		fields_set_number(&fields, FIELD_ERRNO, ENODATA);
 		put_record(out, RECORD_LOSS, lane->start_ns, &fields);
 	}
 }

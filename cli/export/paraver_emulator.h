@@ -1,0 +1,91 @@
+/* The threads and CPUs behind the Paraver records.
+ *
+ * Each thread has channels: the flush, the context switch, the MPI function and
+ * one for each mark type. The thread view shows a channel in some thread states;
+ * the CPU view shows it while its thread is the only one running there. */
+#pragma once
+
+#include "cli/export/paraver.h"
+#include "cli/export/prv.h"
+#include "cli/memory.h"
+
+#include <limits.h>
+
+enum { CHANNEL_FLUSH, CHANNEL_SWITCH, CHANNEL_MPI, CHANNEL_FIRST_MARK };
+
+/* The columns after the channels. */
+enum { THREAD_TID, THREAD_STATE, THREAD_CPU, THREAD_PHASE, THREAD_REGION, THREAD_GAP };
+enum { CPU_TID, CPU_PID, CPU_RUNNING };
+
+struct level {
+	int64_t value;
+	/* Filtered out: it repeats the value beneath. */
+	bool is_hidden;
+};
+
+struct channel {
+	struct level *levels;
+	size_t depth;
+};
+
+struct cpu {
+	size_t row, running_count;
+	/* The XOR of the rows of its running threads: with one of them, its row. */
+	size_t running_rows;
+	struct row *only_thread;
+};
+
+struct row {
+	size_t number;
+	const struct paraver_thread *thread;
+	enum paraver_state state;
+	struct cpu *cpu;
+	struct channel *channels, regions;
+	bool is_losing;
+};
+
+struct emulator {
+	struct export_job *job;
+	struct paraver_layout *layout;
+	struct prv thread_view, cpu_view;
+	struct row *rows, **row_of_stream;
+	struct cpu *cpus;
+	/* By loom and tid, and by process and tid. */
+	struct table rows_by_tid;
+	size_t channel_count;
+	/* 0 for a type that no stream declares. */
+	size_t mark_channels[MARK_TYPE_LIMIT];
+	/* By position in event_table. */
+	unsigned char *mpi_values;
+	int64_t now_ns;
+	uint64_t left_out[UCHAR_MAX + 1], late_events;
+	struct loss loss;
+};
+
+static inline int64_t channel_value(const struct channel *channel)
+{
+	return channel->depth ? channel->levels[channel->depth - 1].value : 0;
+}
+
+static inline void channel_push(struct channel *channel, int64_t value, bool is_hidden)
+{
+	ARRAY_APPEND(channel->levels, channel->depth,
+		     (struct level){is_hidden ? channel_value(channel) : value, is_hidden});
+}
+
+/* `job` and `layout` are set, and the rest is zeroed. */
+void emulator_start(struct emulator *emulator);
+void emulator_finish(struct emulator *emulator);
+/* Each changes a channel, and writes the records that follow from that. */
+void emulator_push(struct emulator *emulator, struct row *row, size_t channel, int64_t value,
+		   bool is_hidden);
+void emulator_pop(struct emulator *emulator, struct row *row, size_t number);
+void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value);
+/* `cpu` is NULL for a thread that has ended. */
+void emulator_move(struct emulator *emulator, struct row *row, enum paraver_state state,
+		   struct cpu *cpu);
+/* Writes one of the columns after the channels, unless it has that value. */
+void emulator_show(const struct emulator *emulator, struct prv *view, size_t row, size_t column,
+		   int64_t value);
+/* Where the row of a tid lies; `scope` is a process or a loom. */
+void **emulator_tid_slot(struct emulator *emulator, const void *scope, int tid);
