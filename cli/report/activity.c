@@ -2,6 +2,8 @@
 #include "cli/memory.h"
 #include "cli/report/counting.h"
 
+#include <errno.h>
+
 enum { HISTORY_LIMIT = 16384 };
 
 /* A read or a file lock that takes this long has blocked. */
@@ -252,6 +254,7 @@ static void add_wait(struct analysis *analysis, struct thread_totals *totals,
 		totals = totals_of_thread(analysis, call->thread);
 	} else if (totals->handoffs < UINT16_MAX) {
 		totals->handoffs++;
+		totals->timeouts += call->error == ETIMEDOUT || call->result == ETIMEDOUT;
 	}
 	/* A majority vote, weighted by time. */
 	struct thread_lines *lines = &totals->live->lines;

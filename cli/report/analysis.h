@@ -131,6 +131,9 @@ void analysis_free(struct analysis *analysis);
 
 const struct totals *analysis_thread(const struct analysis *analysis, const struct thread *thread);
 
+/* Whether any finding is more than a note. */
+bool analysis_has_problem(const struct analysis *analysis);
+
 /* As in `report --json`: kind, text, details, cost_ns, place, pid and tid. */
 cJSON *finding_json(const struct finding *finding);
 

@@ -182,11 +182,11 @@ static char *describe_bound(const struct site *site, const char *otherwise)
 			  : copy_string(otherwise);
 }
 
-/* Names the calls around the longest stretch, if that is much of the time alone. */
-static void add_stretch(struct finding *finding, const struct member *member)
+/* Names the calls around the longest stretch, if it has that share of the time alone. */
+static void add_stretch(struct finding *finding, const struct member *member, double least_share)
 {
 	const struct thread_lines *lines = member->totals->lines;
-	if (!lines || share_of(lines->stretch_ns, member->totals->alone_ns) < 0.02)
+	if (!lines || share_of(lines->stretch_ns, member->totals->alone_ns) <= least_share)
 		return;
 	char *from = describe_bound(&lines->stretch_from, "the thread's start");
 	char *to = describe_bound(&lines->stretch_to, "the thread's end");
@@ -228,7 +228,8 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 				.thread = lone->thread};
 	struct finding *finding;
 	if (follower_count && rival_ns <= lone->work_ns / 2 &&
-	    share_of(lone->work_ns, team->work_ns) >= 0.5 && matters(team, busy_ns)) {
+	    share_of(lone->work_ns, team->work_ns) >= 0.5 &&
+	    share_of(busy_ns, team->life_ns) >= 0.5 && matters(team, busy_ns)) {
 		facts.kind = "bottleneck_thread";
 		finding = finding_add(team->analysis, facts,
 				      "One thread works while the others wait for it: %s did %d%% "
@@ -240,6 +241,7 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 			       "It had %s of work, and the next busiest %s. More threads "
 			       "will not help.",
 			       human_duration(lone->work_ns).text, human_duration(rival_ns).text);
+		add_stretch(finding, lone, 0.2);
 	} else if (lone->alone_work_ns >= FLOOR_NS && matters(team, facts.cost_ns) &&
 		   share_of(lone->alone_work_ns, lone->alone_work_ns + parallel_ns) >=
 			   0.25 + 0.2 * team->starved) {
@@ -249,30 +251,33 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 			"program of %s.",
 			thread_label(lone->thread).text, human_duration(facts.cost_ns).text,
 			percent_of(facts.cost_ns, run_ns), counted(team->count, "thread").text);
+		add_stretch(finding, lone, 0);
 	} else {
 		return;
 	}
-	add_stretch(finding, lone);
 	const struct place *wait = add_waiter(finding, team, lone);
 	finding->place = finding->place ? finding->place : wait;
 }
 
-/* A woken thread that has no CPU yet looks like one that waits its turn, so
- * this cannot be told on a machine that is short of CPUs. */
+/* A woken thread that has no CPU yet looks like one that waits its turn. So where
+ * CPUs are short, only waits that time out, as those for Python's lock do, are proof. */
 static void find_turns(struct team *team)
 {
-	size_t count = 0;
+	size_t count = 0, handoffs = 0, timeouts = 0;
 	int64_t alone_ns = 0, alone_work_ns = 0;
 	for (const struct member *at = team->members; at < team->members + team->count; at++) {
 		if (at->totals->handoffs < MANY_HANDOFFS / 4 || is_event_loop(at) ||
 		    at->is_straggler || at->work_ns < team->work_ns / (int64_t)team->count / 2)
 			continue;
 		count++;
+		handoffs += at->totals->handoffs;
+		timeouts += at->totals->timeouts;
 		alone_ns += at->totals->alone_ns;
 		alone_work_ns += at->alone_work_ns;
 	}
-	if (count < 2 || team->starved > 0.2 || share_of(alone_work_ns, team->work_ns) < 0.6 ||
-	    !matters(team, alone_ns))
+	if (count < 2 || (team->starved > 0.2 && timeouts < handoffs / 4) ||
+	    share_of(alone_ns, team->life_ns) < 0.6 ||
+	    share_of(alone_work_ns, team->work_ns) < 0.6 || !matters(team, alone_ns))
 		return;
 	struct finding *finding = finding_add(
 		team->analysis, (struct finding){"taking_turns", URGENCY_SLOW, .cost_ns = alone_ns},

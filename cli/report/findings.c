@@ -40,6 +40,14 @@ cJSON *finding_json(const struct finding *finding)
 	return object;
 }
 
+bool analysis_has_problem(const struct analysis *analysis)
+{
+	for (size_t i = 0; i < analysis->finding_count; i++)
+		if (analysis->findings[i]->urgency != URGENCY_NOTE)
+			return true;
+	return false;
+}
+
 static void note_cpu(struct analysis *analysis)
 {
 	struct finding facts = {"cpu_shortage", URGENCY_NOTE, .cost_ns = analysis->ready_ns};
@@ -47,7 +55,7 @@ static void note_cpu(struct analysis *analysis)
 	    starved_share(analysis->cpu_ns, analysis->ready_ns) >= 0.2)
 		finding_add(analysis, facts,
 			    "CPUs were short: threads ran for %s, and were ready without a CPU for "
-			    "%s. That lengthens every wait below.",
+			    "%s. That lengthens every wait.",
 			    human_duration(analysis->cpu_ns).text,
 			    human_duration(analysis->ready_ns).text);
 
@@ -56,7 +64,7 @@ static void note_cpu(struct analysis *analysis)
 	facts.cost_ns = analysis->cpu_ns - analysis->totals.ns[ACTIVITY_IO] -
 			analysis->totals.ns[ACTIVITY_OTHER];
 	double fed = 1 - starved_share(analysis->cpu_ns, analysis->ready_ns);
-	if (facts.cost_ns >= NOTE_FLOOR_NS &&
+	if (!analysis_has_problem(analysis) && facts.cost_ns >= NOTE_FLOOR_NS &&
 	    share_of(facts.cost_ns, analysis->duration_ns) >= 0.5 * fed)
 		finding_add(analysis, facts,
 			    "At least %s of CPU time went into computing between calls; a profiler "

@@ -251,7 +251,8 @@ static void print(struct sheet *sheet, void *state)
 		sheet_line(sheet, "    %s%s", stand->is_deadlocked ? "Deadlock: " : "", line);
 		free(line);
 		const struct place *frames[FRAME_LIMIT];
-		size_t frame_count = site_frames(&stand->site, frames, FRAME_LIMIT);
+		size_t frame_count =
+			stand->in_call ? site_frames(&stand->site, frames, FRAME_LIMIT) : 0;
 		for (size_t j = 0; j < frame_count; j++)
 			sheet_line(sheet, "        %s", frames[j]->text);
 		i += alike;

@@ -70,11 +70,15 @@ static struct description describe(const struct lock_totals *lock)
 	describe_waiters(&description, lock);
 	if (!lock->holders.entries[0].count) {
 		description.lines[description.count++] =
-			copy_string("Holder: unknown; the lock named no thread of this process.");
+			copy_string("Holder: unknown; this lock did not say who had it.");
 		return description;
 	}
 	char *holders = name_threads(&lock->holders);
 	const struct place *release = tally_place(&lock->release_sites);
+	const struct place *wait = tally_place(&lock->wait_sites);
+	/* An unlock is too quick to get a stack, so its line may be the library's. */
+	if (release && release->is_system && wait && !wait->is_system)
+		release = NULL;
 	description.lines[description.count++] =
 		format_string("Holder: %s%s%s.", holders, release ? ", until " : "",
 			      release ? release->text : "");
@@ -159,7 +163,8 @@ static void print(struct sheet *sheet, void *state)
 			   is_group ? ")" : "");
 		/* The short table explains only the locks that matter. */
 		if (sheet->row_limit != SIZE_MAX &&
-		    share_of(lock->wait_ns, analysis->totals.ns[ACTIVITY_LOCK]) < 0.1)
+		    (share_of(lock->wait_ns, analysis->totals.ns[ACTIVITY_LOCK]) < 0.1 ||
+		     share_of(lock->wait_ns, analysis->duration_ns) < 0.01))
 			continue;
 		struct description description = describe(lock);
 		for (size_t j = 0; j < description.count; j++) {

@@ -54,8 +54,8 @@ struct thread_totals {
 	int64_t alone_ns;
 	/* Spent by others in joining it. */
 	int64_t awaited_ns;
-	/* Waits for other threads, and polls; both stop counting at their maximum. */
-	uint16_t handoffs, polls;
+	/* Waits for other threads, those that timed out, and polls; up to UINT16_MAX. */
+	uint16_t handoffs, timeouts, polls;
 	struct live_thread *live;
 	/* NULL if its life was too short to matter. */
 	struct thread_lines *lines;

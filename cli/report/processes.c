@@ -89,12 +89,36 @@ static void find_crash(struct analysis *analysis, const struct process *process)
 		finding_detail(finding, "  %s", frames[i]->text);
 }
 
+/* In a script or a build, the child that the rest waited for. */
+static void note_long_child(struct analysis *analysis)
+{
+	const struct process *longest = NULL;
+	int64_t longest_ns = MILLISECONDS(20);
+	for (size_t i = 0; i < analysis->replay->process_count; i++) {
+		const struct process *process = analysis->replay->processes[i];
+		int64_t life_ns = process->end_ns - process->start_ns;
+		int64_t busy_ns = totals_of_process(analysis, process)->busy_ns;
+		int64_t ns = busy_ns < life_ns ? busy_ns : life_ns;
+		if (process->parent && ns > longest_ns) {
+			longest = process;
+			longest_ns = ns;
+		}
+	}
+	if (longest && share_of(longest_ns, analysis->duration_ns) >= 0.25)
+		finding_add(analysis,
+			    (struct finding){"long_child", URGENCY_NOTE, .cost_ns = longest_ns},
+			    "The child %s (pid %d) was busy for %s (%d%% of the run).",
+			    longest->image->program, longest->pid, human_duration(longest_ns).text,
+			    percent_of(longest_ns, analysis->duration_ns));
+}
+
 static void finish(struct analysis *analysis, void *state)
 {
 	(void)state;
 	for (size_t i = 0; i < analysis->replay->process_count; i++)
 		if (process_crashed(analysis->replay->processes[i]))
 			find_crash(analysis, analysis->replay->processes[i]);
+	note_long_child(analysis);
 	if (analysis->run_count > 1)
 		finding_add(analysis,
 			    (struct finding){"several_runs", URGENCY_NOTE,

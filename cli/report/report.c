@@ -95,8 +95,7 @@ int report_main(int argc, char **argv)
 	int status = analysis ? EXIT_HOLDS : EXIT_TROUBLE;
 	if (analysis) {
 		print_report(analysis, &request);
-		if (request.is_strict && analysis->finding_count &&
-		    analysis->findings[0]->urgency != URGENCY_NOTE)
+		if (request.is_strict && analysis_has_problem(analysis))
 			status = EXIT_DOES_NOT_HOLD;
 	}
 	analysis_free(analysis);

@@ -26,8 +26,13 @@ size_t site_frames(const struct site *site, const struct place *frames[], size_t
 	for (size_t i = 0; i < site->stack->frame_count && count < limit; i++)
 		for (const struct place *place = symbols_of_frame(&image, site->stack->frames[i]);
 		     place && count < limit; place = place->inlined_into)
-			frames[count++] = place;
-	return count;
+			if (!place->is_system || !place->inlined_into)
+				frames[count++] = place;
+	/* Below the user's outermost frame lies only the start of the thread. */
+	size_t own_count = count;
+	while (own_count && frames[own_count - 1]->is_system)
+		own_count--;
+	return own_count ? own_count : count;
 }
 
 /* The space-saving rule: a newcomer takes the lightest entry, and its weight. */

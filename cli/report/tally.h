@@ -22,7 +22,7 @@ static inline struct site site_of(const struct call *call)
 
 /* The user's line; NULL if the trace holds no address. */
 const struct place *site_place(const struct site *site);
-/* Its stack, innermost first, inlined frames included. Returns how many it stored. */
+/* Its stack, innermost first, with the user's inlined frames. Returns their number. */
 size_t site_frames(const struct site *site, const struct place *frames[], size_t limit);
 /* The image as it was at the call, for cli/symbols.h. */
 struct image site_image(const struct site *site);
