@@ -153,7 +153,6 @@ struct chart *chart_open(const struct trace *trace, struct filter *filter)
 
 void chart_finish(struct chart *chart)
 {
-	arrows_close(chart->arrow_finder);
 	drop_lightest_arrows(chart);
 }
 
@@ -167,6 +166,7 @@ void chart_free(struct chart *chart)
 	}
 	for (size_t i = 0; i < chart->phase_count; i++)
 		free(chart->phases[i].name);
+	arrows_close(chart->arrow_finder);
 	lanes_free(&chart->lanes);
 	free(chart->tracks);
 	free(chart->stream_threads);

@@ -16,7 +16,7 @@ enum {
 };
 
 /* The lanes of a row, from the top. */
-enum shelf { SHELF_TRACER, SHELF_REGIONS, SHELF_CALLS, SHELF_MARKS, SHELF_EVENTS };
+enum shelf { SHELF_TRACER, SHELF_CALLS, SHELF_REGIONS, SHELF_MARKS, SHELF_EVENTS };
 
 struct row {
 	/* Sorted by shelf, then depth. */

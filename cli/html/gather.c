@@ -62,9 +62,9 @@ static void add_stretch(struct chart *chart, const struct thread *thread,
 			const struct stretch *stretch, int64_t end_ns)
 {
 	const struct filter *filter = chart->filter;
+	int64_t ns = chart_time(chart, end_ns) - chart_time(chart, stretch->start_ns);
 	if (stretch->label.state == STATE_LOST ||
-	    (!filter->call_word_count && !filter->failed_only &&
-	     end_ns - stretch->start_ns >= filter->min_duration_ns))
+	    (!filter->call_word_count && !filter->failed_only && ns >= filter->min_duration_ns))
 		chart_place(chart, thread, stretch, end_ns,
 			    stretch->mark_value ? &(struct call){.mark_value = stretch->mark_value}
 						: NULL);

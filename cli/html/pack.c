@@ -9,7 +9,7 @@ enum {
 };
 
 /* How the page draws a lane; as LANE in page/trace.js. */
-enum lane_kind { LANE_STRIP, LANE_REGION, LANE_LIFE, LANE_NESTED };
+enum lane_kind { LANE_STRIP, LANE_TICKS, LANE_REGION, LANE_LIFE, LANE_NESTED };
 
 static size_t pack_size(const struct pack *pack)
 {
@@ -255,8 +255,9 @@ static enum lane_kind kind_of(const struct row_lane *lane)
 {
 	if (lane->shelf == SHELF_CALLS)
 		return lane->depth ? LANE_NESTED : LANE_LIFE;
-	return lane->shelf == SHELF_TRACER || lane->shelf == SHELF_EVENTS ? LANE_STRIP
-									  : LANE_REGION;
+	if (lane->shelf == SHELF_TRACER)
+		return LANE_STRIP;
+	return lane->shelf == SHELF_EVENTS ? LANE_TICKS : LANE_REGION;
 }
 
 static void pack_lanes(struct pack *pack, const struct chart *chart)

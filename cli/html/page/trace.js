@@ -88,7 +88,7 @@
  */
 
 /** As enum lane_kind. */
-const LANE = {strip: 0, region: 1, life: 2, nested: 3};
+const LANE = {strip: 0, ticks: 1, region: 2, life: 3, nested: 4};
 const RUNNING = 0;
 /** A summary has one bit for each of the first names; the last bit stands for all later ones. */
 const NAME_BITS = 64;
@@ -297,9 +297,9 @@ for (const thread of threads) {
   thread.lanes = numbers.list(() => readLane(thread));
   // A thread without calls still needs the lane that shows its life.
   if (!thread.lanes.some(lane => lane.kind === LANE.life)) {
-    const nested = thread.lanes.findIndex(lane => lane.kind === LANE.nested);
+    const strips = thread.lanes.filter(lane => lane.kind === LANE.strip).length;
     const life = {thread, kind: LANE.life, first: 0, limit: 0, top: 0, height: 0};
-    thread.lanes.splice(nested < 0 ? thread.lanes.length : nested, 0, life);
+    thread.lanes.splice(strips, 0, life);
   }
 }
 

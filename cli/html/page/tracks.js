@@ -148,10 +148,13 @@ function prepareLane(lane, top) {
   const wide = gatherLane(lane);
   rasteriseLane(lane, top);
   const failures = markedRuns(MARK.failure);
+  const ticks = lane.kind === LANE.ticks ? markedRuns(MARK.call) : [];
   const matches = search.active ? markedRuns(MARK.match) : [];
   return pen => {
     for (const item of wide) paintItem(pen, item, top, lane.height);
     pen.setLineDash([]);
+    pen.fillStyle = theme.faint;
+    for (const [x, width] of ticks) pen.fillRect(x, top, width, lane.height);
     pen.fillStyle = theme.ink;
     for (const [x, width] of failures) pen.fillRect(x, top, Math.max(width, 2), 2);
     pen.fillStyle = pen.strokeStyle = theme.accent;
@@ -172,7 +175,8 @@ function paintProcess(pen, process, top) {
   pen.fillStyle = theme.faint;
   pen.fillRect(left, top + PROCESS_HEIGHT - 3, Math.max(edgeOf(process.end) - left, 1), 1);
   const x = Math.max(left, view.gutter) + 4;
-  const text = [process.command, process.fate && `[${process.fate}]`].filter(Boolean).join('  ');
+  const {host, command, fate} = process;
+  const text = [host && `${host}:`, command, fate && `[${fate}]`].filter(Boolean).join(' ');
   pen.fillText(fitted(pen, text, view.gutter + view.width - x), x, top + PROCESS_HEIGHT / 2 - 1);
 }
 
@@ -269,6 +273,11 @@ function paintTracks() {
 
   for (const row of rows) paintName(pen, row, row.top - scroll);
   pen.fillStyle = theme.rule;
+  for (const row of rows) {
+    // Without a rule, it would be unclear whose the further lanes are.
+    if (row.kind !== 'thread' || row.lanes[row.lanes.length - 1].kind === LANE.life) continue;
+    pen.fillRect(0, row.top + row.height - scroll, view.gutter + view.width, 1);
+  }
   pen.fillRect(view.gutter - 1, 0, 1, view.height);
   byId('status').textContent = view.rows.length ? arrowNote : 'No thread to show';
 }

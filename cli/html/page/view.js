@@ -8,7 +8,8 @@
 
 const PROCESS_HEIGHT = 22;
 const ROW_MARGIN = 2;
-const LANE_HEIGHTS = [6, 16, 20, 16];
+/** By the kind of lane. */
+const LANE_HEIGHTS = [5, 8, 16, 20, 16];
 const NARROWEST_SPAN = 20;
 /** How many pixels a click may miss a call by. */
 const CLICK_REACH = 3;
