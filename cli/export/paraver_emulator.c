@@ -14,8 +14,8 @@ static bool shows_channel(enum paraver_state state, size_t channel)
 }
 
 /* A mark repeats its value, unless that is 0; the other channels repeat none. */
-static void show_channel(const struct emulator *emulator, struct prv *view, size_t row,
-			 size_t channel, int64_t value)
+static inline void show_channel(const struct emulator *emulator, struct prv *view, size_t row,
+				size_t channel, int64_t value)
 {
 	const struct prv_cell *cell = prv_cell(view, row, channel);
 	if (!cell->is_set || cell->value != value || (value && channel >= CHANNEL_FIRST_MARK))
@@ -36,7 +36,7 @@ static bool has_channel(const struct emulator *emulator, size_t channel)
 	       (channel != CHANNEL_SWITCH || emulator->layout->has_kernel);
 }
 
-static void channel_changed(struct emulator *emulator, struct row *row, size_t channel)
+static inline void channel_changed(struct emulator *emulator, struct row *row, size_t channel)
 {
 	int64_t value = channel_value(&row->channels[channel]);
 	if (shows_channel(row->state, channel))

@@ -25,7 +25,8 @@ struct level {
 
 struct channel {
 	struct level *levels;
-	size_t depth;
+	/* `deepest` is the length of the array, which so never shrinks and regrows. */
+	size_t depth, deepest;
 };
 
 struct cpu {
@@ -69,8 +70,8 @@ static inline int64_t channel_value(const struct channel *channel)
 
 static inline void channel_push(struct channel *channel, int64_t value, bool is_hidden)
 {
-	ARRAY_APPEND(channel->levels, channel->depth,
-		     (struct level){is_hidden ? channel_value(channel) : value, is_hidden});
+	struct level level = {is_hidden ? channel_value(channel) : value, is_hidden};
+	*ARRAY_AT(channel->levels, channel->deepest, channel->depth++) = level;
 }
 
 /* `job` and `layout` are set, and the rest is zeroed. */

@@ -2,6 +2,7 @@
 #include "cli/export/paraver_emulator.h"
 #include "cli/models/models.h"
 #include "cli/progress.h"
+#include "cli/reader/merge.h"
 #include "cli/units.h"
 
 /* A crashed process may not have listed its CPUs; then it is on the virtual one. */
@@ -190,13 +191,11 @@ static int emulate(struct emulator *emulator, struct reader *reader,
 		filter->has_from ? rebase(filter->from_ns, trace->start_ns, origin_ns) : 0;
 	int64_t to_ns =
 		filter->has_to ? rebase(filter->to_ns, trace->start_ns, origin_ns) : INT64_MAX;
-	uint64_t bytes_read = 0;
 	struct event event;
 	int result;
-	for (uint64_t count = 0; (result = reader_next(reader, &event)) > 0; count++) {
-		bytes_read += EVENT_HEADER_SIZE + event.payload_size;
+	for (uint64_t count = 0; (result = reader_step(reader, &event)) > 0; count++) {
 		if (count % 16384 == 0)
-			progress_update(bytes_read);
+			progress_update(reader->pool.bytes_read);
 		int64_t time_ns = (int64_t)((uint64_t)event.clock_ns - (uint64_t)origin_ns);
 		if (emulator->thread_view.is_muted && time_ns >= from_ns) {
 			prv_unmute(&emulator->thread_view, from_ns);

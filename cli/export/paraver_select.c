@@ -15,7 +15,7 @@ struct open_call {
 
 struct open_calls {
 	struct open_call *calls;
-	size_t count;
+	size_t count, most;
 };
 
 struct paraver_selection {
@@ -71,8 +71,8 @@ static void on_call_begin(void *context, const struct call *call)
 	struct paraver_selection *selection = context;
 	struct open_calls *open =
 		ARRAY_AT(selection->open, selection->thread_count, call->thread->index);
-	ARRAY_APPEND(open->calls, open->count,
-		     (struct open_call){call->name_index, selection->event_count - 1});
+	*ARRAY_AT(open->calls, open->most, open->count++) =
+		(struct open_call){call->name_index, selection->event_count - 1};
 }
 
 static void on_call_end(void *context, const struct call *call)

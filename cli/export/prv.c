@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+char prv_digits[PRV_GROUP + 1][4];
+
 /* Of one length whatever the duration, which is known only at the end. */
 static char *format_header(const struct prv *prv, int64_t duration_ns)
 {
@@ -29,8 +31,10 @@ void prv_open(struct prv *prv, struct destination *destination, const char *name
 		.columns = allocate_array(column_count, sizeof *prv->columns),
 		.cells = allocate_array(row_count * column_count, sizeof *prv->cells),
 		.is_muted = true,
-		.time_ns = -1,
 	};
+	for (int number = 0; number < PRV_GROUP; number++)
+		for (int digit = 4, rest = number; digit-- > 0; rest /= 10)
+			prv_digits[number][digit] = (char)('0' + rest % 10);
 	setbuf(prv->out->file, NULL);
 	for (size_t row = 0; row < row_count; row++)
 		set_piece(&prv->rows[row], "2:0:1:1:", row + 1);
@@ -41,34 +45,11 @@ void prv_open(struct prv *prv, struct destination *destination, const char *name
 	free(header);
 }
 
-static inline char *put_piece(char *to, const struct prv_piece *piece)
+void prv_set_time_base(struct prv *prv, int64_t time_ns)
 {
-	memcpy(to, piece, sizeof *piece);
-	return to + piece->size;
-}
-
-void prv_write(struct prv *prv, int64_t time_ns, size_t row, size_t column, int64_t value)
-{
-	*prv_cell(prv, row, column) = (struct prv_cell){value, true};
-	if (prv->is_muted)
-		return;
-	if (time_ns != prv->time_ns) {
-		prv->time_ns = time_ns;
-		prv->time.size = (unsigned char)(decimal_put(prv->time.text, (uint64_t)time_ns) -
-						 prv->time.text);
-	}
-	char *to = output_reserve(prv->out, 4 * sizeof(struct prv_piece));
-	to = put_piece(to, &prv->rows[row]);
-	to = put_piece(to, &prv->time);
-	to = put_piece(to, &prv->columns[column]);
-	if (value < 0)
-		*to++ = '-';
-	if ((uint64_t)value < 10)
-		*to++ = (char)('0' + value);
-	else
-		to = decimal_put(to, value < 0 ? -(uint64_t)value : (uint64_t)value);
-	*to++ = '\n';
-	output_commit(prv->out, to);
+	prv->time_base_ns = time_ns - time_ns % PRV_GROUP;
+	char *end = decimal_put(prv->time_base.text, (uint64_t)time_ns / PRV_GROUP);
+	prv->time_base.size = (unsigned char)(end - prv->time_base.text);
 }
 
 void prv_unmute(struct prv *prv, int64_t time_ns)

@@ -48,7 +48,7 @@ struct track {
 	int64_t start_ns, end_ns;
 	/* The open spans, outermost first; the first `entered` have been shown. */
 	struct span *spans;
-	size_t depth, entered;
+	size_t depth, entered, deepest;
 	int64_t last_ns, pause_ns;
 	bool is_shown;
 	/* The format's own. */

@@ -21,8 +21,8 @@ void track_enter_spans(struct timeline *timeline, struct track *track)
 
 void track_open_span(struct track *track, const struct label *label, int64_t start_ns)
 {
-	ARRAY_APPEND(track->spans, track->depth,
-		     (struct span){.label = label, .start_ns = start_ns});
+	*ARRAY_AT(track->spans, track->deepest, track->depth++) =
+		(struct span){.label = label, .start_ns = start_ns};
 }
 
 static void leave_span(struct timeline *timeline, struct track *track, size_t at, int64_t end_ns,

@@ -37,7 +37,7 @@ struct importer {
 	/* Of the lane being written. */
 	struct buffer out;
 	struct open_event *open;
-	size_t depth;
+	size_t depth, deepest;
 	bool is_waiting;
 };
 
@@ -162,7 +162,7 @@ static void open_event(struct importer *importer, const struct lane *lane,
 		put_event(&importer->out, EVENT_COOL, entry->start_ns);
 		importer->is_waiting = true;
 	}
-	ARRAY_APPEND(importer->open, importer->depth, event);
+	*ARRAY_AT(importer->open, importer->deepest, importer->depth++) = event;
 }
 
 static void begin_stream(struct importer *importer, const struct lane *lane)

@@ -16,7 +16,7 @@ struct stream_facts {
 /* The ends of the events that are open in a lane, outermost first. */
 struct open_ends {
 	uint64_t *ends_ns;
-	size_t depth;
+	size_t depth, deepest;
 	uint32_t lane;
 };
 
@@ -193,7 +193,7 @@ static void spread_substream(struct planner *planner, struct heph_entry *entries
 			open = ARRAY_AT(lanes, lane_count, lane_count);
 			open->lane = add_lane(planner, entry, lane_count - 1);
 		}
-		ARRAY_APPEND(open->ends_ns, open->depth, entry->end_ns);
+		*ARRAY_AT(open->ends_ns, open->deepest, open->depth++) = entry->end_ns;
 		entry->lane = open->lane;
 		struct lane *lane = &planner->plan->lanes[open->lane];
 		lane->start_ns =
