@@ -14,3 +14,6 @@ $(BUILD)/command/%.o: %.c
 
 include cli/export/rules.mk
 include cli/html/rules.mk
+
+# The report adds up durations, which in a damaged trace may be anything.
+$(BUILD)/command/cli/report/%.o: COMMAND_FLAGS += -fwrapv

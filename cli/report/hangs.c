@@ -87,6 +87,9 @@ static char *describe(const struct stand *stand, size_t alike)
 		line = format_string("%s is in no traced call; its last was %s at %s (%s ago).",
 				     who, stand->site.call, place,
 				     human_duration(stand_ns(stand)).text);
+	} else if (stand->site.stack) {
+		line = format_string("%s was computing at %s, %s after its last traced call.", who,
+				     place, human_duration(stand_ns(stand)).text);
 	} else {
 		line = format_string("%s has made no traced call.", who);
 	}
@@ -251,8 +254,9 @@ static void print(struct sheet *sheet, void *state)
 		sheet_line(sheet, "    %s%s", stand->is_deadlocked ? "Deadlock: " : "", line);
 		free(line);
 		const struct place *frames[FRAME_LIMIT];
-		size_t frame_count =
-			stand->in_call ? site_frames(&stand->site, frames, FRAME_LIMIT) : 0;
+		size_t frame_count = stand->in_call || !stand->site.call
+					     ? site_frames(&stand->site, frames, FRAME_LIMIT)
+					     : 0;
 		for (size_t j = 0; j < frame_count; j++)
 			sheet_line(sheet, "        %s", frames[j]->text);
 		i += alike;

@@ -140,10 +140,22 @@ static void find_deadlock(struct standstill *standstill, struct stand *stand, si
 	ARRAY_APPEND(standstill->deadlocks, standstill->deadlock_count, first);
 }
 
+/* Ctrl-C gives the one stack that a hung or spinning thread ever records. */
+static void take_signal_stack(struct stand *stand)
+{
+	const struct process *process = stand->thread->process;
+	if (process->fatal_thread != stand->thread || !process->fatal_stack)
+		return;
+	stand->site = (struct site){process->image, stand->in_call ? stand->site.address : 0,
+				    process->fatal_stack, stand->in_call ? stand->site.call : NULL,
+				    process->image->module_count};
+}
+
 void standstill_finish(struct standstill *standstill)
 {
 	TABLE_FOR_EACH (entry, &standstill->stands) {
 		struct stand *stand = entry->value;
+		take_signal_stack(stand);
 		if (stand->activity == ACTIVITY_LOCK && stand->address)
 			find_holder(standstill, stand);
 	}

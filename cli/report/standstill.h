@@ -5,7 +5,8 @@
 
 struct stand {
 	const struct thread *thread;
-	/* Its unfinished call. If it was in none, `in_call` is false and this is its last. */
+	/* Its unfinished call. If it was in none, `in_call` is false and this is its last,
+	 * or with no call the place where a fatal signal found it. */
 	struct site site;
 	bool in_call;
 	enum call_effect effect;

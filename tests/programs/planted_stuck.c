@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 static pthread_mutex_t accounts = PTHREAD_MUTEX_INITIALIZER, journal = PTHREAD_MUTEX_INITIALIZER;
@@ -126,6 +127,14 @@ static void lost_wakeup(void)
 		pthread_cond_wait(&work_arrived, &accounts); /* at: lost_wakeup */
 }
 
+static void spin(void)
+{
+	static volatile int is_done;
+	setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = {0, 50000}}, NULL);
+	while (!is_done)
+		;
+}
+
 static int *volatile nowhere;
 
 static void crash(void)
@@ -144,6 +153,7 @@ int main(int argc, char **argv)
 		{"abandoned_lock", abandoned_lock},
 		{"join_under_lock", join_under_lock},
 		{"lost_wakeup", lost_wakeup},
+		{"spin", spin},
 		{"crash", crash},
 		{NULL, NULL},
 	};
