@@ -12,7 +12,8 @@ enum { MARK_TYPE_LIMIT = 100 };
 struct stream {
 	/* Position in trace->streams, which is in path order, as the emulator's is. */
 	size_t index;
-	/* For messages, and the same relative to the trace. */
+	/* Where its files are, and its place in the trace. Under OVNI_TMPDIR, the
+	 * files of an unsealed stream may still be outside the trace. */
 	char *directory, *relative_directory;
 	/* From stream.json: NULL, 0 or (rank) -1 where missing. The ids may be
 	 * aliases; see ALIAS_STEP. */

@@ -13,6 +13,9 @@ enum {
 	LEAST_CAPACITY = 128,
 	/* Small enough to stay in the processor's cache between read() and use. */
 	GREATEST_CAPACITY = 64 << 10,
+	/* Holds all of a short thread. */
+	ROOMY_CAPACITY = 4 << 10,
+	FILE_CHANGED = -ESTALE,
 };
 
 static uint64_t least(uint64_t a, uint64_t b)
@@ -77,6 +80,8 @@ static int open_file(struct cursor_pool *pool, struct cursor *cursor)
 	int result = input_open(path, &size);
 	if (result >= 0)
 		cursor->fd = result;
+	else if (result == -ENOENT && pool->files_may_change)
+		result = FILE_CHANGED;
 	else
 		input_fail(path, result);
 	free(path);
@@ -93,6 +98,8 @@ static int read_bytes(struct cursor_pool *pool, struct cursor *cursor, uint8_t *
 			return result;
 		ssize_t count = pread(cursor->fd, to, least(size, stream->file_size - offset),
 				      (off_t)offset);
+		if (count == 0 && pool->files_may_change)
+			return FILE_CHANGED;
 		if (count <= 0)
 			return cursor_fail(cursor, "cannot read at byte %" PRIu64 ": %s", offset,
 					   count ? strerror(errno) : "the file has shrunk");
@@ -125,6 +132,9 @@ void cursor_park(struct cursor_pool *pool, struct cursor *cursor, uint64_t offse
 static size_t next_capacity(const struct cursor_pool *pool, const struct cursor *cursor)
 {
 	size_t capacity = cursor->capacity;
+	if (!capacity && pool->first_capacity < ROOMY_CAPACITY &&
+	    pool->buffered_bytes < BUFFER_BUDGET / 4)
+		return ROOMY_CAPACITY;
 	/* Only a giant event makes it greater, and that has been passed on. */
 	if (capacity < pool->first_capacity || capacity > GREATEST_CAPACITY)
 		return pool->first_capacity;
@@ -156,7 +166,7 @@ int cursor_fill(struct cursor_pool *pool, struct cursor *cursor, size_t size)
 	int result =
 		read_bytes(pool, cursor, cursor->buffer + kept, capacity - kept, offset + kept);
 	if (result < 0)
-		return result;
+		return result == FILE_CHANGED && pool->files_may_change ? 0 : result;
 	cursor->end = cursor->buffer + capacity;
 	pool->bytes_read += capacity - kept;
 	progress_update(pool->bytes_read);
@@ -166,7 +176,7 @@ int cursor_fill(struct cursor_pool *pool, struct cursor *cursor, size_t size)
 int cursor_read_header(struct cursor_pool *pool, struct cursor *cursor)
 {
 	int result = cursor_fill(pool, cursor, STREAM_HEADER_SIZE);
-	if (result < 0)
+	if (result < 0 || (result == 0 && pool->files_may_change))
 		return result;
 	if (result == 0) {
 		/* A file that cannot be opened looks empty too, and that is the better message. */
@@ -184,5 +194,5 @@ int cursor_read_header(struct cursor_pool *pool, struct cursor *cursor)
 			cursor, "the version at byte 4 is %" PRIu32 "; only version 1 can be read",
 			load_u32(cursor->next + 4));
 	cursor->next += STREAM_HEADER_SIZE;
-	return 0;
+	return 1;
 }

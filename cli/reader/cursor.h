@@ -26,6 +26,9 @@ struct cursor_pool {
 	struct cursor *open[OPEN_FILE_LIMIT];
 	size_t open_limit, next_to_close;
 	uint64_t bytes_read;
+	/* A file may shrink or move: a failed exec takes back the end of its stream,
+	 * and sealing fetches it from OVNI_TMPDIR. The next look will tell. */
+	bool files_may_change;
 };
 
 void cursor_pool_init(struct cursor_pool *pool, size_t stream_count);
@@ -52,5 +55,5 @@ int cursor_fill(struct cursor_pool *pool, struct cursor *cursor, size_t size);
 int cursor_fail(const struct cursor *cursor, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Checks the stream's header, and steps over it. Returns 0 or a negative errno. */
+/* Checks the stream's header, and steps over it. Results as from cursor_fill(). */
 int cursor_read_header(struct cursor_pool *pool, struct cursor *cursor);

@@ -135,6 +135,7 @@ static int start_round(struct reader *reader)
 	follower->has_looked = true;
 
 	cursor_pool_init(&reader->pool, trace->stream_count);
+	reader->pool.files_may_change = reader->is_growing;
 	reader->queue = reallocate_array(reader->queue, trace->stream_count, sizeof *reader->queue);
 	for (size_t i = reader->cursor_count; i < trace->stream_count; i++) {
 		struct cursor *cursor = ARRAY_AT(reader->cursors, reader->cursor_count, i);

@@ -33,8 +33,8 @@ static inline int need(struct reader *reader, struct cursor *cursor, size_t size
 /* Finds the clock of the cursor's next event; results as from reader_next(). */
 static inline int peek(struct reader *reader, struct cursor *cursor, int64_t *clock_ns)
 {
-	int result = cursor_offset(cursor) ? 0 : cursor_read_header(&reader->pool, cursor);
-	if (result < 0 || (result = need(reader, cursor, EVENT_HEADER_SIZE)) <= 0)
+	int result = cursor_offset(cursor) ? 1 : cursor_read_header(&reader->pool, cursor);
+	if (result <= 0 || (result = need(reader, cursor, EVENT_HEADER_SIZE)) <= 0)
 		return result;
 	if (load_u32(cursor->next) == 0)
 		return cursor_fail(cursor,

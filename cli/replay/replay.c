@@ -82,12 +82,13 @@ void replay_free(struct replay *replay)
 	table_clear(&state->hosts, free_host);
 	table_clear(&state->names, free);
 	table_clear(&state->files, free);
-	struct table *borrowing[] = {&state->strings,	    &state->processes_by_stream,
-				     &state->blind_spots,   &state->names_by_address,
-				     &state->names_by_mcv,  &state->directories,
-				     &state->named_openings};
-	for (size_t i = 0; i < COUNT_OF(borrowing); i++)
-		table_clear(borrowing[i], NULL);
+	table_clear(&state->strings, NULL);
+	table_clear(&state->processes_by_stream, NULL);
+	table_clear(&state->blind_spots, NULL);
+	table_clear(&state->names_by_address, NULL);
+	table_clear(&state->names_by_mcv, NULL);
+	table_clear(&state->directories, NULL);
+	table_clear(&state->named_openings, NULL);
 	free(replay->threads);
 	free(replay->processes);
 	free(replay->files);

@@ -6,9 +6,10 @@
 
 /* A stream as the walk found it. */
 struct found_stream {
+	/* In the trace. */
 	char *directory;
-	/* Of a stream read from its ring; `metadata` is NULL otherwise. */
-	char *metadata;
+	/* Of a stream read from its ring; NULL and 0 otherwise. */
+	char *metadata, *files_directory;
 	uint8_t *rest;
 	uint64_t file_size;
 	size_t rest_size, closing_size;

@@ -63,6 +63,9 @@ static int64_t probe_events(struct stream *stream)
 static void take_events(struct stream *stream, struct found_stream *found)
 {
 	free(stream->rest);
+	free(stream->directory);
+	stream->directory =
+		copy_string(found->metadata ? found->files_directory : found->directory);
 	stream->from_ring = found->metadata != NULL;
 	stream->process_is_alive = found->process_is_alive;
 	stream->file_size = found->file_size;
@@ -70,6 +73,13 @@ static void take_events(struct stream *stream, struct found_stream *found)
 	stream->rest_size = found->rest_size;
 	stream->closing_size = found->closing_size;
 	found->rest = NULL;
+}
+
+static void free_stream(struct stream *stream)
+{
+	free(stream->directory);
+	free(stream->relative_directory);
+	free(stream->rest);
 }
 
 static int add_stream(struct trace *trace, struct found_stream *found, int64_t *start_ns)
@@ -80,24 +90,22 @@ static int add_stream(struct trace *trace, struct found_stream *found, int64_t *
 	struct stream *stream = &trace->streams[trace->stream_count];
 	char *relative = found->directory + strlen(trace->directory);
 	*stream = (struct stream){.index = trace->stream_count,
-				  .directory = found->directory,
-				  .relative_directory = relative + (*relative == '/')};
+				  .relative_directory = copy_string(relative + (*relative == '/'))};
 	take_events(stream, found);
 	int result = metadata_load(trace, stream, found);
 	/* A thread that began after the view of the rings is left for a later look. */
 	if (result != 0 || (stream->process_is_alive && !stream->finished)) {
-		free(stream->rest);
+		free_stream(stream);
 		return result < 0 ? result : 0;
 	}
-	found->directory = NULL;
 	trace->stream_count++;
 	int64_t stream_start_ns = probe_events(stream);
 	if (stream_start_ns != INT64_MIN && stream_start_ns < *start_ns)
 		*start_ns = stream_start_ns;
 	trace->total_bytes += stream->file_size + stream->rest_size;
 	if (trace->is_followed)
-		*table_slot_bytes(&trace->scan->streams, stream->directory,
-				  strlen(stream->directory)) = stream;
+		*table_slot_bytes(&trace->scan->streams, found->directory,
+				  strlen(found->directory)) = stream;
 	return 0;
 }
 
@@ -105,8 +113,8 @@ static int update_stream(struct trace *trace, struct stream *stream, struct foun
 {
 	bool was_from_ring = stream->from_ring;
 	uint64_t old_size = stream->file_size + stream->rest_size;
-	int result = stream->finished ? 0 : metadata_load(trace, stream, found);
 	take_events(stream, found);
+	int result = stream->finished ? 0 : metadata_load(trace, stream, found);
 	probe_events(stream);
 	uint64_t size = stream->file_size + stream->rest_size;
 	trace->total_bytes += size - old_size;
@@ -212,10 +220,8 @@ void trace_close(struct trace *trace)
 {
 	if (!trace)
 		return;
-	for (size_t i = 0; i < trace->stream_count; i++) {
-		free(trace->streams[i].directory);
-		free(trace->streams[i].rest);
-	}
+	for (size_t i = 0; i < trace->stream_count; i++)
+		free_stream(&trace->streams[i]);
 	for (struct mark_type *type = trace->mark_types; type < trace->mark_types + MARK_TYPE_LIMIT;
 	     type++) {
 		if (type->labels)

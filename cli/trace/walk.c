@@ -77,6 +77,7 @@ static int take_ring(void *context, const struct unsealed_stream *stream)
 		     (struct found_stream){
 			     .directory = format_string("%s/%s", listing->path, stream->name),
 			     .metadata = copy_string(stream->metadata),
+			     .files_directory = copy_string(stream->directory),
 			     .rest = copy_bytes(stream->rest, stream->rest_size),
 			     .file_size = stream->file_size,
 			     .rest_size = stream->rest_size,
@@ -176,6 +177,7 @@ void found_streams_free(struct found_streams *found)
 	for (size_t i = 0; i < found->count; i++) {
 		free(found->items[i].directory);
 		free(found->items[i].metadata);
+		free(found->items[i].files_directory);
 		free(found->items[i].rest);
 	}
 	free(found->items);

@@ -23,7 +23,7 @@
 #include <sys/stat.h>
 
 static const char *const keys[FIELD_LIMIT] = {
-#define FIELD(tag, name, key, format) [tag] = key,
+#define FIELD(tag, name, key, format) [tag] = (key),
 #include "writer/fields.def"
 };
 
@@ -53,7 +53,8 @@ static void open_stream(const char *trace)
 	const char *loom = word();
 	loom = loom ? loom : "host";
 	char path[PATH_MAX];
-	int length = snprintf(path, PATH_MAX / 2, "%s/loom.%s/proc.%d/thread.%d/", trace, loom, pid, tid);
+	int length = snprintf(path, PATH_MAX / 2, "%s/loom.%s/proc.%d/thread.%d/", trace, loom, pid,
+			      tid);
 	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
 		*slash = '\0';
 		mkdir(path, 0700);
@@ -62,7 +63,8 @@ static void open_stream(const char *trace)
 	FILE *metadata = fopen(path, "w");
 	CHECK(metadata);
 	fprintf(metadata,
-		"{\"version\":3,\"ovni\":{\"part\":\"thread\",\"tid\":%d,\"pid\":%d,\"loom\":\"%s\","
+		"{\"version\":3,\"ovni\":{\"part\":\"thread\",\"tid\":%d,\"pid\":%d,\"loom\":\"%"
+		"s\","
 		"\"app_id\":1,\"lib\":{\"version\":\"1.14.0\",\"commit\":\"test\"},\"finished\":1,"
 		"\"require\":{\"ovni\":\"1.1.0\",\"mpi\":\"1.0.0\"},"
 		"\"loom_cpus\":[{\"index\":0,\"phyid\":0}],"
@@ -94,7 +96,8 @@ static void put_event(bool is_jumbo)
 		payload[size++] = hex_byte(hex);
 	uint32_t mcv = MCV(name[0], name[1], name[2]);
 	if (is_jumbo)
-		put(mempcpy(event_put_jumbo_header(buffer, mcv, clock_ns, (uint32_t)size), payload, size));
+		put(mempcpy(event_put_jumbo_header(buffer, mcv, clock_ns, (uint32_t)size), payload,
+			    size));
 	else
 		put(event_put(buffer, mcv, clock_ns, payload, size));
 }
