@@ -48,6 +48,8 @@ struct assertion {
 	struct scope scope;
 	/* The least enum call_level at which each call must have been recorded. */
 	unsigned char needs[CALL_ID_LIMIT];
+	/* Finding no such thread or program is an answer, not a misspelt name. */
+	bool asks_if_name_occurs;
 	void *state;
 
 	/* In the order to show, once judged. */
@@ -69,8 +71,6 @@ struct assertion_kind {
 	enum value_form form;
 	/* A bit for each enum narrowing that it takes. */
 	unsigned narrowings;
-	/* Finding no such thread or program is an answer, not a misspelt name. */
-	bool counts_names;
 	/* Repeating it adds values to one assertion. */
 	bool accumulates;
 	size_t state_size;

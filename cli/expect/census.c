@@ -11,6 +11,7 @@ static void prepare(struct assertion *assertion)
 		    assertion->kind->name);
 	/* Only these show a child that leaves no stream. */
 	assertion_need_effects(assertion, EFFECTS(FORK) | EFFECTS(SPAWN));
+	assertion->asks_if_name_occurs = condition->bound.most == 0 || condition->bound.least > 0;
 	assertion->expected = condition->bound.words;
 }
 
@@ -70,7 +71,6 @@ const struct assertion_kind threads_kind = {
 	.name = "threads",
 	.form = VALUE_CONDITION,
 	.narrowings = BY(THREAD) | BY(PROGRAM) | BY(PHASE),
-	.counts_names = true,
 	.state_size = sizeof(struct condition),
 	.prepare = prepare,
 	.judge = judge,
@@ -80,7 +80,6 @@ const struct assertion_kind processes_kind = {
 	.name = "processes",
 	.form = VALUE_CONDITION,
 	.narrowings = BY(PROGRAM) | BY(PHASE),
-	.counts_names = true,
 	.state_size = sizeof(struct condition),
 	.prepare = prepare,
 	.judge = judge,

@@ -166,9 +166,9 @@ void doubts_collect(struct assertion *assertion, const struct replay *replay)
 	struct span span = always;
 	if (globs[NARROW_PHASE] && !history_phase_span(globs[NARROW_PHASE], &span))
 		doubt_phase_name(assertion);
-	if (globs[NARROW_PROGRAM] && !assertion->kind->counts_names)
+	if (globs[NARROW_PROGRAM] && !assertion->asks_if_name_occurs)
 		doubt_program_name(assertion, replay);
-	if (globs[NARROW_THREAD] && !assertion->kind->counts_names)
+	if (globs[NARROW_THREAD] && !assertion->asks_if_name_occurs)
 		doubt_thread_name(assertion, replay);
 	for (size_t i = 0; i < replay->process_count; i++)
 		if (!markers_have_process(replay->processes[i]))

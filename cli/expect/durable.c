@@ -146,7 +146,8 @@ static void note_sync(struct durable *durable, const struct call *call)
 				      ? &durable->all
 				      : writer_of(durable, call->opening, call->file).inode;
 	durable->last_sync = sighting_of_call(call);
-	if (inode && !covers(inode, inode, INT64_MAX)) {
+	/* Of several that cover the last write, the first counts. */
+	if (inode && (inode == &durable->all || !covers(inode, inode, INT64_MAX))) {
 		inode->sync_start_ns = call->start_ns;
 		inode->sync_end_ns = call->end_ns;
 	}

@@ -8,6 +8,10 @@
  * goes on only through a thread that held it as a writer. Hence two nodes a lock. */
 enum mode { EXCLUSIVE, SHARED, MODE_COUNT };
 
+/* A program may lock every shard of a table. The older locks lead to the newer
+ * anyway, so edges from all of them would add only their square number. */
+enum { EDGES_PER_LOCK = 16 };
+
 struct node {
 	struct lock *lock;
 	/* struct edge, by the node that it leads to. */
@@ -106,7 +110,8 @@ static void release(struct holdings *holdings, struct lock *lock)
 		holdings = lock->taker;
 	struct holding *holding = find_holding(holdings, lock);
 	if (holding)
-		*holding = holdings->items[--holdings->count];
+		memmove(holding, holding + 1,
+			(size_t)(holdings->items + --holdings->count - holding) * sizeof *holding);
 }
 
 static void note_wanted(struct assertion *assertion, const struct call *call,
@@ -117,7 +122,8 @@ static void note_wanted(struct assertion *assertion, const struct call *call,
 	struct edge edge = {wanted, sighting_of_call(call)};
 	/* After a gap, a lock may only seem to be held. */
 	edge.sighting.needs_full_sight = history_may_lack_calls(call->thread->process);
-	for (size_t i = 0; i < holdings->count; i++)
+	size_t first = holdings->count > EDGES_PER_LOCK ? holdings->count - EDGES_PER_LOCK : 0;
+	for (size_t i = first; i < holdings->count; i++)
 		if (holdings->items[i].lock != wanted->lock &&
 		    holdings->items[i].lock->image == call->image)
 			add_edge(holdings->items[i], &edge);
