@@ -13,7 +13,7 @@ SHELL_FILES := $(sort $(filter %.bats %.bash %.sh,$(FILES)) \
 BLACK := black --quiet --line-length 100
 
 TIDY_FLAGS = $(if $(filter %.cc,$<),$(filter-out -std=%,$(LANGUAGE)) -std=gnu++17,$(LANGUAGE)) \
-	$(CPPFLAGS) $(if $(filter cli/%,$<),$(COMMAND_FLAGS)) $(call source_flags,$<)
+	$(CPPFLAGS) $(if $(filter cli/%,$<),$(COMMAND_FLAGS) $(OTF2_FLAGS)) $(call source_flags,$<)
 
 .PHONY: lint format
 lint: $(C_FILES:%=$(BUILD)/lint/%.format) $(SHELL_FILES:%=$(BUILD)/lint/%.shellcheck) \
