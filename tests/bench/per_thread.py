@@ -29,6 +29,8 @@ def startup(session: Session) -> Iterator[Figure]:
         yield rounds.figure(name, "ms", scaled(added(name, "wall"), 1e-6))
     against = ratio(added(OURS, "wall"), added("libovni", "wall"))
     yield rounds.figure("ovnitrace / libovni", "x", against, 1)
+    in_cpu = ratio(added(OURS, "cpu"), added("libovni", "cpu"))
+    yield rounds.figure("ovnitrace / libovni, in CPU time", "x", in_cpu)
 
 
 def thread(session: Session) -> Iterator[Figure]:
@@ -50,6 +52,8 @@ def thread(session: Session) -> Iterator[Figure]:
         yield rounds.figure(name, "us", scaled(added(name, "step_wall"), 1e-3))
     against = ratio(added(OURS, "step_wall"), added("libovni", "step_wall"))
     yield rounds.figure("ovnitrace / libovni", "x", against, 0.4)
+    in_cpu = ratio(added(OURS, "step_cpu"), added("libovni", "step_cpu"))
+    yield rounds.figure("ovnitrace / libovni, in CPU time", "x", in_cpu)
 
 
 def memory(session: Session) -> Iterator[Figure]:
