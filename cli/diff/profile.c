@@ -52,12 +52,17 @@ static struct file_use *use_file(struct reading *reading, const struct file *fil
 	return use;
 }
 
-static void add_bytes(struct reading *reading, const struct file *file, enum measure measure,
+static void add_bytes(struct reading *reading, const struct opening *opening, enum measure measure,
 		      uint64_t bytes)
 {
-	reading->profile->totals.of[measure] += bytes;
-	if (file)
-		use_file(reading, file)->figures->of[measure] += bytes;
+	if (!opening)
+		return;
+	/* Where the output goes is the harness's choice, and often new for each run. */
+	bool is_inherited = !opening->opener && opening->file->kind == FILE_PATH;
+	struct figures *row =
+		is_inherited ? profile_row(&reading->profile->sections[SECTION_FILE], "<inherited>")
+			     : use_file(reading, opening->file)->figures;
+	add(reading->profile, row, measure, bytes);
 }
 
 static void note_temporary(struct reading *reading, const struct file *file)
@@ -92,9 +97,9 @@ static void note_files(struct reading *reading, const struct call *call)
 {
 	uint64_t effect = UINT64_C(1) << call->effect;
 	if (effect & (EFFECTS(READ) | EFFECTS(COPY)))
-		add_bytes(reading, call->file, MEASURE_READ_BYTES, call->bytes);
+		add_bytes(reading, call->opening, MEASURE_READ_BYTES, call->bytes);
 	if (effect & (EFFECTS(WRITE) | EFFECTS(COPY)))
-		add_bytes(reading, call->effect == EFFECT_COPY ? call->to_file : call->file,
+		add_bytes(reading, call->effect == EFFECT_COPY ? call->to_opening : call->opening,
 			  MEASURE_WRITTEN_BYTES, call->bytes);
 	if (call->file &&
 	    effect & (EFFECTS(OPEN) | EFFECTS(MAKE_DIRECTORY) | EFFECTS(REMOVE) | EFFECTS(RENAME)))

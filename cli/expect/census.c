@@ -34,7 +34,9 @@ static uint64_t count_unseen(struct assertion *assertion, const struct replay *r
 			return 0;
 	for (size_t i = 0; i < replay->unseen_child_count; i++)
 		assertion_see(assertion,
-			      (struct sighting){.remark = replay->unseen_children[i].command}, 0);
+			      (struct sighting){.call = "a child that left no trace",
+						.remark = replay->unseen_children[i].command},
+			      0);
 	return replay->unseen_child_count;
 }
 

@@ -148,13 +148,16 @@ static void doubt_whole_trace(struct assertion *assertion, const struct replay *
 	else if (loss->events || loss->calls || loss->threads)
 		strings_add(&assertion->doubts,
 			    "events were lost to flight mode; trace with '--mode stream'");
-	for (size_t i = 0; i < replay->unseen_child_count; i++)
-		strings_add(
-			&assertion->doubts,
-			"the child '%s' left no trace; if its environment was cleared, trace with "
-			"'ovnitrace run --follow-env'; static and set-uid programs cannot be "
-			"traced",
-			replay->unseen_children[i].command);
+	for (size_t i = 0; i < replay->unseen_child_count; i++) {
+		const struct unseen_child *child = &replay->unseen_children[i];
+		strings_add(&assertion->doubts,
+			    "a child of %s (%s) left no trace; if its environment was cleared, "
+			    "trace with "
+			    "'ovnitrace run --follow-env'; static and set-uid programs cannot be "
+			    "traced",
+			    child->parent->image->program,
+			    *child->command ? child->command : "forked");
+	}
 	for (size_t i = 0; i < replay->blind_spot_count; i++)
 		strings_add(&assertion->doubts, "the tracer could not see everything: %s",
 			    replay->blind_spots[i]);

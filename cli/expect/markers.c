@@ -24,7 +24,8 @@ static void add_marker(struct stream *stream)
 	free(key);
 }
 
-static bool is_marker_image(const struct fields *fields)
+/* Of an image, or of the exec that leads to it. */
+static bool runs_marker(const struct fields *fields)
 {
 	static const char ending[] = "/" COMMAND_NAME, word[] = "\0mark";
 	struct text path = fields_text(fields, FIELD_PATH);
@@ -58,7 +59,7 @@ static int scan_stream(struct stream *stream)
 		    fields_decode(&fields, event.payload, event.payload_size, event.is_jumbo) !=
 			    RECORD_IMAGE)
 			continue;
-		if (is_marker_image(&fields))
+		if (runs_marker(&fields))
 			add_marker(stream);
 		if (fields_number(&fields, FIELD_CAUSE, 0) != BIRTH_FORK)
 			break;
@@ -113,7 +114,8 @@ static bool is_wait_for_marker(const struct call *call, int64_t pid)
 
 bool markers_made_call(const struct call *call)
 {
-	if (markers_have_image(call->image))
+	if (markers_have_image(call->image) ||
+	    (call->effect == EFFECT_EXEC && runs_marker(call->fields)))
 		return true;
 	if (!markers.count)
 		return false;

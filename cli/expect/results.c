@@ -27,9 +27,12 @@ static const struct place *place_of(const struct code_spot *spot)
 
 static char *describe(const struct sighting *sighting)
 {
+	/* "pipe2 pipe" would say it twice. */
+	bool is_own_kind =
+		sighting->call && sighting->path && strstr(sighting->call, sighting->path);
 	const char *parts[][2] = {
 		{"", sighting->call},
-		{" ", sighting->path},
+		{" ", is_own_kind ? NULL : sighting->path},
 		{sighting->path ? " to " : " ", sighting->to_path},
 		{": ", sighting->remark},
 	};

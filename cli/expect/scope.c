@@ -53,7 +53,13 @@ bool scope_has_moment(const struct scope *scope, struct moment moment)
 bool scope_has_thread(const struct scope *scope, const struct thread *thread)
 {
 	const char *glob = scope->globs[NARROW_THREAD];
-	return !glob || (thread && name_matches(glob, thread->name));
+	if (!glob || !thread)
+		return !glob;
+	/* A shell that execs a mark as its last command takes the mark's name. */
+	const struct process *process = thread->process;
+	bool is_renamed = thread->tid == process->pid && markers_have_image(process->image);
+	return name_matches(glob,
+			    is_renamed ? markers_last_own_image(process)->program : thread->name);
 }
 
 bool scope_has_process(struct scope *scope, const struct process *process)
