@@ -5,6 +5,8 @@
 #include "cli/run/timeout_stacks.h"
 #include "cli/units.h"
 
+#include <sys/wait.h>
+
 static struct family family;
 static struct stuck_process **processes;
 static size_t process_count;
@@ -20,6 +22,8 @@ void timeout_end_command(pid_t command, int64_t timeout_ns)
 	TABLE_FOR_EACH (entry, &family.members)
 		ARRAY_APPEND(processes, process_count, stuck_process_read((pid_t)entry->number));
 	family_kill(&family);
+	while (waitpid(-1, NULL, WNOHANG | __WALL) > 0)
+		;
 	notice(NULL, "timed out after %s; the command and its descendants were killed",
 	       human_duration(timeout_ns).text);
 }

@@ -10,8 +10,8 @@ enum { EXIT_TIMED_OUT = 124 };
 /* Call before starting the command. */
 void timeout_prepare(void);
 
-/* Takes the stacks of the command and all its descendants, and kills them. The
- * caller then reaps them and seals the trace. */
+/* Takes the stacks of the command and all its descendants, then kills and reaps
+ * them. The caller seals the trace. */
 void timeout_end_command(pid_t command, int64_t timeout_ns);
 
 /* Prints, on stderr, the stacks and what the sealed trace says of each wait. */
