@@ -2,7 +2,7 @@
 'use strict';
 
 /** More than the first hide the rows beneath them; more than the second make panning slow. */
-const FEW_ARROWS = 60;
+const FEW_ARROWS = 80;
 const MOST_ARROWS = 3000;
 
 /**
@@ -13,7 +13,8 @@ const MOST_ARROWS = 3000;
  */
 function touches(choice, thread, time) {
   if (typeof choice !== 'number') return choice === thread && time === thread.start;
-  return laneOf(choice).thread === thread && items.start[choice] <= time && time <= items.end[choice];
+  const during = items.start[choice] <= time && time <= items.end[choice];
+  return during && laneOf(choice).thread === thread;
 }
 
 /**

@@ -127,7 +127,8 @@ function overviewGesture(press) {
  * @returns {number} The phase under it, or -1.
  */
 function phaseUnder(event) {
-  return event.offsetY > AXIS_HEIGHT && xIn(event) >= view.gutter ? phaseAt(timeAt(xIn(event))) : -1;
+  const onPhases = event.offsetY > AXIS_HEIGHT && xIn(event) >= view.gutter;
+  return onPhases ? phaseAt(timeAt(xIn(event))) : -1;
 }
 
 /**
@@ -266,7 +267,8 @@ function listenToPointer() {
   ruler.addEventListener('mousemove', event => {
     const index = event.buttons ? -1 : phaseUnder(event);
     const phase = header.phases[index];
-    showTooltip(phase ? `${phase.name}\n${formatDuration(phaseEnd(index) - phase.start)}` : '', event);
+    const text = phase ? `${phase.name}\n${formatDuration(phaseEnd(index) - phase.start)}` : '';
+    showTooltip(text, event);
   });
   for (const canvas of [tracks, ruler]) {
     canvas.addEventListener('mouseleave', event => {

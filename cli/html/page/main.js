@@ -67,7 +67,8 @@ function showHeader() {
 
 function showLegend() {
   const present = items.states.reduce((mask, states) => mask | states, 1 << RUNNING);
-  const entries = header.states.flatMap((_, state) => ((present >> state) & 1 ? [stateBadge(state)] : []));
+  const states = [...header.states.keys()].filter(state => (present >> state) & 1);
+  const entries = states.map(state => stateBadge(state));
   if (items.failed.includes(1)) {
     entries.push(element('span', 'state', element('span', 'swatch failed'), 'failed'));
   }

@@ -4,6 +4,12 @@
 /** @typedef {[string, Node | string | false]} Fact A false or empty value leaves the fact out. */
 
 const LINKED_ARROWS = 6;
+/** @type {Record<string, [string, string] | undefined>} At an arrow's head, and at its tail. */
+const ARROW_WORDS = {
+  create: ['Created by', 'Created'],
+  wake: ['Woken by', 'Woke'],
+  join: ['Joined', 'Joined by'],
+};
 
 /** @param {Fact[]} facts */
 function factList(facts) {
@@ -61,8 +67,8 @@ function arrowFacts(item) {
   const add = (label, thread, time) =>
     facts.push([label, link(threadLabel(thread), () => reveal(choiceIn(thread, time)))]);
   for (const {kind, source, start, target, end} of arrows) {
-    if (touches(item, target, end)) add(`${kind} from`, source, start);
-    else if (touches(item, source, start)) add(`${kind} to`, target, end);
+    if (touches(item, target, end)) add(ARROW_WORDS[kind]?.[0] ?? `${kind} from`, source, start);
+    else if (touches(item, source, start)) add(ARROW_WORDS[kind]?.[1] ?? `${kind} to`, target, end);
     if (facts.length > LINKED_ARROWS) return [...facts.slice(0, -1), ['', 'and more']];
   }
   return facts;
@@ -185,7 +191,8 @@ function showSelection() {
   if (choice === null) return;
   const sections = typeof choice === 'number' ? describeItem(choice)
     : choice.kind === 'thread' ? describeThread(choice) : describeProcess(choice);
-  box.replaceChildren(element('h2', '', choiceLabel(choice)), element('div', 'columns', ...sections));
+  const heading = element('h2', '', choiceLabel(choice));
+  box.replaceChildren(heading, element('div', 'columns', ...sections));
   byId('panel').classList.add('used');
   byId('panel').scrollTop = 0;
 }

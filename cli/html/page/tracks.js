@@ -107,6 +107,18 @@ function markedRuns(mark) {
 }
 
 /**
+ * Where room is short, the common prefix and a path's directories go first: they say least.
+ * @param {CanvasRenderingContext2D} pen
+ * @param {number} item
+ * @param {number} room
+ */
+function fittedLabel(pen, item, room) {
+  const whole = itemLabel(item);
+  if (fitted(pen, whole, room) === whole) return whole;
+  return fitted(pen, whole.replaceAll('pthread_', '').replace(/ \/.*\/(?=.)/, ' '), room);
+}
+
+/**
  * @param {CanvasRenderingContext2D} pen
  * @param {number} item
  * @param {number} top
@@ -126,13 +138,14 @@ function paintItem(pen, item, top, height) {
   pen.globalAlpha = 1;
 
   const x = Math.max(left, view.gutter) + 4;
-  const label = height > 10 && right - x > 24 ? fitted(pen, itemLabel(item), right - x - 3) : '';
+  const label = height > 10 && right - x > 24 ? fittedLabel(pen, item, right - x - 3) : '';
   if (!label) return;
   if (search.active && !search.items[item]) {
     pen.fillStyle = theme.faint;
   } else {
     pen.fillStyle = isSummary ? theme.paper : theme.fills[detailOf(item).state];
-    pen.fillRect(x - 2, top + (height - 13) / 2, Math.min(pen.measureText(label).width + 4, right - x), 13);
+    const width = Math.min(pen.measureText(label).width + 4, right - x);
+    pen.fillRect(x - 2, top + (height - 13) / 2, width, 13);
     pen.fillStyle = theme.ink;
   }
   pen.fillText(label, x, top + height / 2 + 0.5, right - x - 3);

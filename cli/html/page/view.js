@@ -267,7 +267,8 @@ function rememberSpan() {
   clearTimeout(addressTimer);
   addressTimer = setTimeout(() => {
     const whole = view.to - view.from >= duration;
-    history.replaceState(null, '', whole ? '#' : `#${Math.round(view.from)}-${Math.round(view.to)}`);
+    const span = [view.from, view.to].map(Math.round).join('-');
+    history.replaceState(null, '', whole ? '#' : `#${span}`);
   }, 300);
 }
 
