@@ -74,14 +74,17 @@ static inline void fields_decode_short(struct fields *fields, const uint8_t *pay
 {
 	struct short_call call;
 	memcpy(&call, payload, sizeof call);
-	fields->has_number = fields->has_text = 0;
-	fields_set_number(fields, FIELD_SITE, (int64_t)(call.site_and_fd << 16 >> 16));
-	fields_set_number(fields, FIELD_FD, (int16_t)(call.site_and_fd >> 48));
-	fields_set_number(fields, FIELD_RESULT, call.result < 0 ? -1 : call.result);
-	if (call.size != SHORT_CALL_NO_SIZE)
-		fields_set_number(fields, FIELD_SIZE, call.size);
-	if (call.result < 0)
+	fields->has_text = 0;
+	fields->has_number = 1ULL << FIELD_SITE | 1ULL << FIELD_FD | 1ULL << FIELD_RESULT |
+			     (uint64_t)(call.size != SHORT_CALL_NO_SIZE) << FIELD_SIZE;
+	fields->numbers[FIELD_SITE] = (int64_t)(call.site_and_fd << 16 >> 16);
+	fields->numbers[FIELD_FD] = (int16_t)(call.site_and_fd >> 48);
+	fields->numbers[FIELD_SIZE] = call.size;
+	fields->numbers[FIELD_RESULT] = call.result;
+	if (__builtin_expect(call.result < 0, 0)) {
+		fields->numbers[FIELD_RESULT] = -1;
 		fields_set_number(fields, FIELD_ERRNO, -(int64_t)call.result);
+	}
 }
 
 /* Decodes the payload of an EVENT_RECORD; texts point into it. Returns the enum

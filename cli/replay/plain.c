@@ -102,10 +102,12 @@ static size_t take_wait(struct replay_state *state, struct lane *lane, uint32_t 
 HOT bool take_run(struct replay_state *state, struct lane *lane, struct cursor *cursor)
 {
 	const uint8_t *event = cursor->next, *last = cursor->end - WINDOW;
+	const uint64_t offset_ns = (uint64_t)cursor->clock_offset_ns,
+		       limit = state->reader->run_limit;
 	for (size_t size = 1; size && event <= last; event += size) {
 		uint32_t head = load_u32(event);
-		uint64_t clock_ns = event_clock(event) + (uint64_t)cursor->clock_offset_ns;
-		if (clock_ns >= state->reader->run_limit) {
+		uint64_t clock_ns = event_clock(event) + offset_ns;
+		if (clock_ns >= limit) {
 			cursor->next = event;
 			return reader_yield(state->reader, clock_ns);
 		}
