@@ -27,7 +27,8 @@ enum field {
 };
 
 enum record_kind {
-	/* Stands before OHx in a late stream, to bring it within the emulator's hour. */
+	/* Pads the end of a ring's lap; or stands before OHx in a late stream, to
+	 * bring it within the emulator's hour. */
 	RECORD_NOTHING = 0,
 	/* The values of the innermost open call, just before it closes. */
 	RECORD_CALL = 1,

@@ -6,12 +6,12 @@
  * untrusted input: damage gives -EBADMSG. */
 #pragma once
 
+#include "writer/closing.h"
+#include "writer/rings_file.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#define RINGS_NAME "rings"
-#define RINGS_LINK_NAME "rings.link"
 
 /* One thread's stream as it would be if it were sealed now: the first
  * `file_size` bytes of `directory`/stream.obs, then `rest`. */
@@ -40,8 +40,6 @@ typedef int unsealed_visitor(void *context, const struct unsealed_stream *stream
  * listing the directory. Returns 0, the visitor's result or a negative errno:
  * -ENOENT if nothing is unsealed, -EREMOTE if the rings are gone or on another host. */
 int unsealed_view(const char *process_directory, unsealed_visitor *visit, void *context);
-
-enum { STATUS_UNKNOWN = -1 };
 
 /* Seals every thread and removes the rings. `wait_status` is how the process
  * ended, or STATUS_UNKNOWN. Safe to interrupt and to repeat. Returns the number

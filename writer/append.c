@@ -1,0 +1,137 @@
+#include "writer/append.h"
+
+#include "writer/system.h"
+
+#include <signal.h>
+#include <sys/rseq.h>
+
+/* Weak, or the library would name the loader among its dependencies. */
+#pragma weak __rseq_offset
+#pragma weak __rseq_size
+
+/* What the last store of an append writes, and the stores just before it. */
+struct publication {
+	uint64_t next_state, clock_ns;
+	uint16_t *id_slot, id;
+};
+
+#if defined(__x86_64__)
+uint64_t *append_sequence_slot(void)
+{
+	if (!&__rseq_size || !__rseq_size)
+		return NULL;
+	char *area = (char *)__builtin_thread_pointer() + __rseq_offset;
+	if ((int32_t)((struct rseq *)area)->cpu_id < 0)
+		return NULL;
+	return (uint64_t *)(area + offsetof(struct rseq, rseq_cs));
+}
+
+static bool copy_in_sequence(struct appender *appender, const struct append *append, uint8_t *to,
+			     const struct iovec *piece, const struct publication *publication)
+{
+	/* Whole words first: rep movsb takes longer to start than most events take. */
+	__asm__ goto(
+		SEQUENCE("movq (%[piece]), %%rsi\n"
+			 "movq 8(%[piece]), %%rcx\n"
+			 "jmp 7f\n"
+			 "6: movq (%%rsi,%%rcx), %%rax\n"
+			 "movq %%rax, (%[to],%%rcx)\n"
+			 "7: subq $8, %%rcx\n"
+			 "jge 6b\n"
+			 "addq $8, %%rcx\n"
+			 "jmp 9f\n"
+			 "8: movb (%%rsi,%%rcx), %%al\n"
+			 "movb %%al, (%[to],%%rcx)\n"
+			 "9: subq $1, %%rcx\n"
+			 "jge 8b\n"
+			 "movq 16(%[last_stores]), %%rsi\n"
+			 "movzwl 24(%[last_stores]), %%eax\n"
+			 "movw %%ax, (%%rsi)\n"
+			 "movq 8(%[last_stores]), %%rax\n"
+			 "movq %%rax, %c[last](%[ring])\n")
+		:
+		: SEQUENCE_OPERANDS(appender, append->ring, append->state, publication->next_state),
+		  [to] "r"(to), [piece] "r"(piece), [last_stores] "r"(publication)
+		: "rax", "rcx", "rsi", "cc", "memory"
+		: changed);
+	return true;
+changed:
+	return false;
+}
+#else
+uint64_t *append_sequence_slot(void)
+{
+	return NULL;
+}
+#endif
+
+bool append_is_interrupted(struct appender *appender, const void *frame)
+{
+	uintptr_t busy = appender->busy_frame;
+	if (!busy)
+		return false;
+	if ((uintptr_t)frame < busy)
+		return true;
+	/* A higher frame means that a handler jumped out of that append, unless
+	 * this is the handler, on a stack of its own. */
+	stack_t alternate = {0};
+	SYSTEM(sigaltstack, NULL, &alternate);
+	if (alternate.ss_flags & SS_ONSTACK &&
+	    busy - (uintptr_t)alternate.ss_sp >= alternate.ss_size)
+		return true;
+	appender->busy_frame = 0;
+	return false;
+}
+
+static bool copy_while_busy(struct appender *appender, const struct append *append,
+			    const struct iovec *pieces, size_t count,
+			    const struct publication *publication)
+{
+	struct ring *ring = append->ring;
+	appender->busy_frame = (uintptr_t)__builtin_frame_address(0);
+	atomic_signal_fence(memory_order_seq_cst);
+	bool unchanged = appender->ring == ring &&
+			 atomic_load_explicit(&ring->state, memory_order_relaxed) == append->state;
+	if (unchanged) {
+		uint8_t *to = ring_at(ring, state_head(append->state));
+		for (size_t i = 0; i < count; to += pieces[i++].iov_len)
+			memcpy(to, pieces[i].iov_base, pieces[i].iov_len);
+		*publication->id_slot = publication->id;
+		ring->last_clock_ns = publication->clock_ns;
+		/* Release, paired with the sealer's load: whoever sees the new head
+		 * sees the whole event, so a kill here cannot leave half of one. */
+		atomic_store_explicit(&ring->state, publication->next_state, memory_order_release);
+	}
+	atomic_signal_fence(memory_order_seq_cst);
+	appender->busy_frame = 0;
+	return unchanged;
+}
+
+bool append_pieces(struct appender *appender, const struct append *append,
+		   const struct iovec *pieces, size_t count)
+{
+	uint64_t head = state_head(append->state), next_head = head;
+	for (size_t i = 0; i < count; i++)
+		next_head += pieces[i].iov_len;
+	uint16_t unused_id;
+	bool opens = append->depth > state_depth(append->state);
+	struct publication publication = {
+		.next_state = state_of(next_head, append->waiting, append->depth),
+		.clock_ns = append->clock_ns,
+		.id_slot = opens ? &append->ring->open_ids[append->depth - 1] : &unused_id,
+		.id = append->opened_id,
+	};
+#if defined(__x86_64__)
+	if (appender->sequence_slot) {
+		struct publication nothing_yet = publication;
+		nothing_yet.next_state = append->state;
+		uint8_t *to = ring_at(append->ring, head);
+		for (size_t i = 0; i < count; to += pieces[i++].iov_len)
+			if (!copy_in_sequence(appender, append, to, &pieces[i],
+					      i + 1 < count ? &nothing_yet : &publication))
+				return false;
+		return true;
+	}
+#endif
+	return copy_while_busy(appender, append, pieces, count, &publication);
+}

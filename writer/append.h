@@ -1,0 +1,122 @@
+/* Appending to a ring: no lock, no allocation, no system call, errno untouched.
+ *
+ * An append names the state that it was prepared for. It writes its bytes and
+ * then publishes them with one store, or does nothing and returns false because
+ * the state has changed; the caller then starts again, with a new clock. As a
+ * restartable sequence this is atomic against signal handlers, even those that
+ * append, fork or jump out. */
+#pragma once
+
+#include "writer/ring.h"
+
+#include <sys/uio.h>
+
+/* The owner's side of a ring, in its private memory. */
+struct appender {
+	/* A fork wipes this, which stops any append that the child was in. */
+	struct ring *ring;
+	/* See ring_limit(); 0 sends every append to the slow path. */
+	uint64_t limit;
+	/* Where the kernel looks for the running sequence; NULL if it does not. */
+	uint64_t *sequence_slot;
+	/* Without sequences: a frame address of the append under way, or 0. */
+	uintptr_t busy_frame;
+};
+
+/* The calling thread's `sequence_slot`. */
+uint64_t *append_sequence_slot(void);
+
+struct append {
+	struct ring *ring;
+	uint64_t state, clock_ns;
+	/* The open calls afterwards. If one more, its id is `opened_id`. */
+	unsigned depth, waiting;
+	uint16_t opened_id;
+};
+
+/* Without sequences, a handler that interrupts an append cannot make its own.
+ * Its caller asks this first, and counts what it drops. */
+bool append_is_interrupted(struct appender *appender, const void *frame);
+
+/* The caller has checked that the pieces fit below the limit. */
+bool append_pieces(struct appender *appender, const struct append *append,
+		   const struct iovec *pieces, size_t count);
+
+#if defined(__x86_64__)
+/* The abort handler lies inline so that unwinding from a signal finds its tables. */
+#define SEQUENCE(body) \
+	".pushsection .data.rel.ro.sequences, \"aw\"\n" \
+	".balign 32\n" \
+	"3: .long 0, 0\n" \
+	".quad 1f, 2f - 1f, 4f\n" \
+	".popsection\n" \
+	"leaq 3b(%%rip), %%rax\n" \
+	"movq %%rax, (%[slot])\n" \
+	"1: cmpq %[ring], (%[appender])\n" \
+	"jne %l[changed]\n" \
+	"cmpq %[state], (%[ring])\n" \
+	"jne %l[changed]\n" body "movq %[next], (%[ring])\n" \
+	"2: jmp 5f\n" \
+	".byte 0x0f, 0xb9, 0x3d\n" \
+	".long 0x53053053\n" \
+	"4: jmp %l[changed]\n" \
+	"5:\n"
+
+#define SEQUENCE_OPERANDS(owner, target, seen, after) \
+	[slot] "r"((owner)->sequence_slot), [appender] "r"(owner), [ring] "r"(target), \
+		[state] "r"(seen), [next] "r"(after), \
+		[last] "i"(offsetof(struct ring, last_clock_ns))
+
+enum { SHORT_LEAVE_SIZE = EVENT_HEADER_SIZE + sizeof(struct short_call) + MARK_EVENT_SIZE };
+
+/* The two commonest appends, straight from registers. Both need sequences, and
+ * serve a call that is the outermost and does not wait. */
+static inline bool append_enter(struct appender *appender, struct ring *ring, uint64_t state,
+				uint64_t clock_ns, uint64_t id)
+{
+	__asm__ goto(SEQUENCE("movl %[push], (%[to])\n"
+			      "movq %[clock], 4(%[to])\n"
+			      "movq %[id], 12(%[to])\n"
+			      "movl %[type], 20(%[to])\n"
+			      "movw %w[id], %c[ids](%[ring])\n"
+			      "movq %[clock], %c[last](%[ring])\n")
+		     :
+		     : SEQUENCE_OPERANDS(appender, ring, state,
+					 state_advanced(state, MARK_EVENT_SIZE) + 1),
+		       [to] "r"(ring_at(ring, state_head(state))), [clock] "r"(clock_ns),
+		       [id] "r"(id), [push] "i"(EVENT_HEAD(EVENT_MARK_PUSH, 12)),
+		       [type] "i"(MARK_TYPE_CALL), [ids] "i"(offsetof(struct ring, open_ids))
+		     : "rax", "cc", "memory"
+		     : changed);
+	return true;
+changed:
+	return false;
+}
+
+static inline bool append_short_leave(struct appender *appender, struct ring *ring, uint64_t state,
+				      uint64_t clock_ns, uint64_t id, struct short_call values)
+{
+	uint64_t size_and_result = values.size | (uint64_t)(uint32_t)values.result << 32;
+	__asm__ goto(SEQUENCE("movl %[record], (%[to])\n"
+			      "movq %[clock], 4(%[to])\n"
+			      "movq %[first], 12(%[to])\n"
+			      "movq %[second], 20(%[to])\n"
+			      "movl %[pop], 28(%[to])\n"
+			      "movq %[clock], 32(%[to])\n"
+			      "movq %[id], 40(%[to])\n"
+			      "movl %[type], 48(%[to])\n"
+			      "movq %[clock], %c[last](%[ring])\n")
+		     :
+		     : SEQUENCE_OPERANDS(appender, ring, state,
+					 state_advanced(state, SHORT_LEAVE_SIZE) - 1),
+		       [to] "r"(ring_at(ring, state_head(state))), [clock] "r"(clock_ns),
+		       [id] "r"(id), [first] "r"(values.site_and_fd), [second] "r"(size_and_result),
+		       [record] "i"(EVENT_HEAD(EVENT_RECORD, 16)),
+		       [pop] "i"(EVENT_HEAD(EVENT_MARK_POP, 12)), [type] "i"(MARK_TYPE_CALL)
+		     : "rax", "cc", "memory"
+		     : changed);
+	return true;
+changed:
+	return false;
+}
+#endif

@@ -1,0 +1,57 @@
+/* Files and directories of a trace, handled so that the program cannot be
+ * harmed: no symlink is followed, no size limit is hit, nothing is readable by
+ * others, and no descriptor stays low. Each returns a negative errno on failure. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+
+struct file_policy {
+	/* Other threads may open and close descriptors meanwhile. */
+	_Atomic bool beside_threads;
+	/* If not 0, what is created goes to this user, whom the process is becoming. */
+	_Atomic uid_t heir;
+};
+
+extern struct file_policy file_policy;
+
+/* What the calling thread has moved through these functions, which the kernel
+ * counts as the program's. */
+struct file_traffic {
+	int64_t read_bytes, written_bytes;
+};
+
+extern __thread struct file_traffic file_traffic;
+
+/* `flags` as for open(); O_NOFOLLOW, O_CLOEXEC and O_NONBLOCK are added. */
+int file_open(int directory, const char *name, int flags);
+int file_open_directory(int directory, const char *name);
+/* Opens a directory that must be the user's own, creating it if needed. */
+int file_open_own_directory(int directory, const char *name);
+int file_make_directory(int directory, const char *name);
+int file_duplicate(int fd);
+/* Ignores a negative `fd`. */
+void file_close(int fd);
+
+/* Gives the entry (or, with "", `directory` itself) to the heir, if there is one. */
+void file_bequeath(int directory, const char *name);
+
+/* Reserves blocks up to offset + size, without growing the file if `keep_size`.
+ * Returns -EOPNOTSUPP where the file system cannot. */
+int file_reserve(int fd, uint64_t offset, uint64_t size, bool keep_size);
+int file_write(int fd, uint64_t offset, const void *bytes, size_t size);
+/* Changes `parts`. */
+int file_write_parts(int fd, uint64_t offset, struct iovec *parts, size_t count);
+int file_copy(int to, uint64_t to_offset, int from, uint64_t from_offset, uint64_t size);
+
+/* Both give a text that ends in a NUL, cut to fit, and return its length. */
+long file_read_text(int directory, const char *name, char *text, size_t capacity);
+long file_read_link(int directory, const char *name, char *text, size_t capacity);
+/* Fails if the file exists. */
+int file_create_text(int directory, const char *name, const char *text);
+
+/* Whether stores to reserved blocks of a mapped file can never raise SIGBUS there. */
+bool file_system_is_safe_to_map(int directory);

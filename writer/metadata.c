@@ -1,0 +1,44 @@
+#include "writer/metadata.h"
+
+#include "calls/table.h"
+#include "writer/record.h"
+
+static void add_labels(struct builder *json)
+{
+	const char *separator = ", \"labels\": {";
+	for (int id = 0; id < CALL_ID_LIMIT; id++) {
+		if (!call_table[id].name[0])
+			continue;
+		builder_add(json, "%s\"%d\":\"%s\"", separator, id, call_table[id].name);
+		separator = ",";
+	}
+	builder_add(json, "}");
+}
+
+void metadata_format(struct builder *json, const struct identity *identity, int stream_tid,
+		     bool finished)
+{
+	/* Paraver names a row by app_id and tid, so the pid tells processes apart. */
+	int app_id = identity->rank < 0 ? identity->stream_pid : identity->rank + 1;
+	builder_add(json,
+		    METADATA_START "%d, \"part\": \"thread\",\n"
+				   " \"tid\": %d, \"pid\": %d, \"loom\": \"%q\", \"app_id\": %d,\n",
+		    finished, stream_tid, identity->stream_pid, identity->loom, app_id);
+	if (identity->rank >= 0)
+		builder_add(json, " \"rank\": %d, \"nranks\": %d,\n", identity->rank,
+			    identity->rank_count);
+	builder_add(json,
+		    " \"lib\": {\"version\": \"" OVNITRACE_VERSION
+		    "\", \"commit\": \"ovnitrace\"},\n"
+		    " \"require\": {\"ovni\": \"1.1.0\"},\n"
+		    " \"loom_cpus\": [{\"index\": 0, \"phyid\": 0}],\n"
+		    " \"mark\": {\"%d\": {\"title\": \"Call\", \"chan_type\": \"stack\"",
+		    MARK_TYPE_CALL);
+	/* The emulator joins the labels of all streams, so one a process is enough. */
+	if (stream_tid == identity->pid)
+		add_labels(json);
+	builder_add(json,
+		    "}}},\n \"ovnitrace\": {\"format\": %d, \"wall_offset_ns\": \"%D\", "
+		    "\"boot_id\": \"%q\"}}\n",
+		    FORMAT_VERSION, identity->wall_offset_ns, identity->boot_id);
+}

@@ -1,0 +1,25 @@
+/* The file that holds a process's rings: a header, then one ring after another.
+ *
+ * The process holds a shared flock on it through a mapping, not a descriptor.
+ * The kernel drops that at its death, so the lock tells whether it lives, in any
+ * pid namespace. Sealing from outside takes the lock exclusively. */
+#pragma once
+
+#include "writer/metadata.h"
+
+#include <limits.h>
+
+/* In the process's directory: the file itself, or a text that says where it is. */
+#define RINGS_NAME "rings"
+#define RINGS_LINK_NAME "rings.link"
+#define RINGS_MAGIC "ovnitrace rings 1"
+
+enum { RINGS_HEADER_SIZE = 64 << 10 };
+
+struct rings_header {
+	char magic[24];
+	uint64_t capacity;
+	struct identity identity;
+	/* The process's directory under OVNI_TMPDIR, or empty. */
+	char spill_path[PATH_MAX / 2];
+};

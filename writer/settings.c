@@ -1,0 +1,218 @@
+#include "writer/settings.h"
+
+#include "writer/ring.h"
+
+enum { DEFAULT_CAPACITY = 256 << 10, DEFAULT_STACK_THRESHOLD_NS = 1000000, VALUE_LIMIT = 4096 };
+
+static bool is_space(char byte)
+{
+	return byte == ' ' || (byte >= '\t' && byte <= '\r');
+}
+
+static bool is_separator(char byte)
+{
+	return is_space(byte) || byte == ',' || byte == ';';
+}
+
+static void select_group(unsigned char *levels, enum call_group group, bool on)
+{
+	for (int id = 0; id < CALL_ID_LIMIT; id++) {
+		if (!call_in_group(id, group))
+			continue;
+		bool is_lock = call_table[id].is_lock;
+		if (on && is_lock && group == GROUP_SYNC)
+			levels[id] = levels[id] ? levels[id] : LEVEL_CONTENDED;
+		else if (!on && is_lock && group == GROUP_LOCKS)
+			levels[id] = levels[id] ? LEVEL_CONTENDED : LEVEL_OFF;
+		else
+			levels[id] = on ? LEVEL_ALWAYS : LEVEL_OFF;
+	}
+}
+
+static void select_defaults(unsigned char *levels)
+{
+	for (int id = 0; id < CALL_ID_LIMIT; id++) {
+		const struct call_info *call = &call_table[id];
+		if (call->name[0] && call->group != GROUP_LOCKS && call->group != GROUP_MEM &&
+		    !levels[id])
+			levels[id] = call->is_lock ? LEVEL_CONTENDED : LEVEL_ALWAYS;
+	}
+}
+
+static bool is_word(const char *word, const char *name, size_t length)
+{
+	return strlen(word) == length && !memcmp(word, name, length);
+}
+
+static bool select_name(unsigned char *levels, const char *name, size_t length, bool on)
+{
+	/* sync, poll and sleep are groups; sync() is the call alone. */
+	bool call_only = length > 2 && !memcmp(name + length - 2, "()", 2);
+	int group = call_group_find(name, length),
+	    id = call_find(name, length - (call_only ? 2 : 0));
+	if (is_word("all", name, length) || (on && is_word("none", name, length))) {
+		for (group = 0; group < GROUP_COUNT; group++)
+			select_group(levels, group, on && *name == 'a');
+	} else if (on && is_word("default", name, length)) {
+		select_defaults(levels);
+	} else if (group >= 0) {
+		select_group(levels, group, on);
+	} else if (id >= 0) {
+		levels[id] = on ? LEVEL_ALWAYS : LEVEL_OFF;
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void complain_of_name(struct builder *complaint, const char *name, size_t length)
+{
+	char text[64];
+	struct builder copy = BUILDER_ON(text);
+	builder_add_bytes(&copy, name, length);
+	builder_add(complaint, "unknown name '%q'; ", text);
+	const char *suggestion = call_suggest(name, length);
+	if (suggestion)
+		builder_add(complaint, "did you mean '%s'? ", suggestion);
+	builder_add(complaint, "%sccepted: call names, all, default, none", suggestion ? "A" : "a");
+	for (int group = GROUP_THREAD + 1; group < GROUP_COUNT; group++)
+		builder_add(complaint, ", %s", call_group_names[group]);
+}
+
+static bool parse_calls(struct settings *settings, const char *value, struct builder *complaint)
+{
+	unsigned char levels[CALL_ID_LIMIT] = {0};
+	while (is_separator(*value))
+		value++;
+	if (*value == '-' || *value == '+' || !*value)
+		select_defaults(levels);
+	while (*value) {
+		bool on = *value != '-';
+		value += *value == '-' || *value == '+';
+		while (is_space(*value))
+			value++;
+		size_t length = 0;
+		while (value[length] && !is_separator(value[length]))
+			length++;
+		if (!select_name(levels, value, length, on)) {
+			complain_of_name(complaint, value, length);
+			return false;
+		}
+		for (value += length; is_separator(*value);)
+			value++;
+	}
+	select_group(levels, GROUP_THREAD, true);
+	memcpy(settings->levels, levels, sizeof levels);
+	return true;
+}
+
+struct unit {
+	char name[6];
+	uint32_t factor;
+};
+
+/* "1.5 ms" as a number of the smallest unit, or -1. `units` ends with factor 0. */
+static int64_t parse_quantity(const char *value, const struct unit *units)
+{
+	int64_t whole = *value == '.' ? 0 : digits_read(&value), fraction = 0, scale = 1;
+	if (*value == '.')
+		for (value++; *value >= '0' && *value <= '9' && scale < 1000000000; scale *= 10)
+			fraction = fraction * 10 + (*value++ - '0');
+	while (is_space(*value))
+		value++;
+	for (; whole >= 0 && whole <= INT32_MAX && units->factor; units++)
+		if (!strcmp(value, units->name))
+			return whole * units->factor + fraction * units->factor / scale;
+	return -1;
+}
+
+static bool refuse(struct builder *complaint, const char *value, const char *accepted)
+{
+	builder_add(complaint, "cannot use '%q'; accepted: %s", value, accepted);
+	return false;
+}
+
+static bool parse_buffer(struct settings *settings, const char *value, struct builder *complaint)
+{
+	static const struct unit units[] = {
+		{"", 1},	  {"b", 1},	   {"k", 1 << 10},   {"kb", 1 << 10},
+		{"kib", 1 << 10}, {"m", 1 << 20},  {"mb", 1 << 20},  {"mib", 1 << 20},
+		{"g", 1 << 30},	  {"gb", 1 << 30}, {"gib", 1 << 30}, {"", 0},
+	};
+	int64_t size = parse_quantity(value, units);
+	if (size < RING_CAPACITY_LEAST || size > RING_CAPACITY_MOST)
+		return refuse(complaint, value, "a size from 16K to 1G, such as 256K");
+	for (settings->ring_capacity = RING_CAPACITY_LEAST;
+	     (int64_t)settings->ring_capacity < size;)
+		settings->ring_capacity *= 2;
+	return true;
+}
+
+static bool parse_mode(struct settings *settings, const char *value, struct builder *complaint)
+{
+	if (strcmp(value, "stream") != 0 && strcmp(value, "flight") != 0)
+		return refuse(complaint, value, "stream, flight");
+	settings->flight = *value == 'f';
+	return true;
+}
+
+static bool parse_stacks(struct settings *settings, const char *value, struct builder *complaint)
+{
+	static const struct unit units[] = {{"ns", 1},	     {"us", 1000},	{"µs", 1000},
+					    {"ms", 1000000}, {"s", 1000000000}, {"", 0}};
+	int64_t threshold_ns = parse_quantity(value, units);
+	if (!strcmp(value, "off") || !strcmp(value, "none"))
+		settings->stack_threshold_ns = STACKS_OFF;
+	else if (!strcmp(value, "all"))
+		settings->stack_threshold_ns = 0;
+	else if (threshold_ns >= 0)
+		settings->stack_threshold_ns = (uint64_t)threshold_ns;
+	else
+		return refuse(complaint, value,
+			      "off, all, or a duration with its unit, such as 1ms");
+	return true;
+}
+
+static bool parse_follow(struct settings *settings, const char *value, struct builder *complaint)
+{
+	bool on = !strcmp(value, "1") || !strcmp(value, "on");
+	if (!on && strcmp(value, "0") != 0 && strcmp(value, "off") != 0)
+		return refuse(complaint, value, "on, off, 1, 0");
+	settings->follow_environment = on;
+	return true;
+}
+
+const struct setting setting_table[SETTING_COUNT] = {
+	[SETTING_CALLS] = {"OVNITRACE_CALLS", parse_calls},
+	[SETTING_BUFFER] = {"OVNITRACE_BUFFER", parse_buffer},
+	[SETTING_MODE] = {"OVNITRACE_MODE", parse_mode},
+	[SETTING_STACKS] = {"OVNITRACE_STACKS", parse_stacks},
+	[SETTING_FOLLOW] = {"OVNITRACE_FOLLOW_ENV", parse_follow},
+};
+
+void settings_default(struct settings *settings)
+{
+	*settings = (struct settings){.ring_capacity = DEFAULT_CAPACITY,
+				      .stack_threshold_ns = DEFAULT_STACK_THRESHOLD_NS};
+	select_defaults(settings->levels);
+}
+
+bool settings_apply(struct settings *settings, int which, const char *value,
+		    struct builder *complaint)
+{
+	char text[VALUE_LIMIT];
+	struct builder clean = BUILDER_ON(text);
+	while (is_space(*value))
+		value++;
+	builder_add(&clean, "%s", value);
+	if (clean.cut) {
+		builder_add(complaint, "the value is longer than %d bytes", VALUE_LIMIT - 1);
+		return false;
+	}
+	while (clean.size && is_space(text[clean.size - 1]))
+		text[--clean.size] = '\0';
+	for (char *letter = text; *letter; letter++)
+		if (*letter >= 'A' && *letter <= 'Z')
+			*letter += 'a' - 'A';
+	return !*text || setting_table[which].parse(settings, text, complaint);
+}

@@ -1,0 +1,34 @@
+/* The OVNITRACE_* settings, parsed alike for the library and for `run`.
+ * Letter case and surrounding space do not matter; an empty value is the default. */
+#pragma once
+
+#include "calls/table.h"
+#include "writer/builder.h"
+
+#define STACKS_OFF UINT64_MAX
+
+struct settings {
+	/* An enum call_level for each call id. */
+	unsigned char levels[CALL_ID_LIMIT];
+	uint64_t ring_capacity;
+	bool flight;
+	/* A call that lasts this long gets a stack; 0: every call. */
+	uint64_t stack_threshold_ns;
+	/* Put our variables back into an environment that lacks them. */
+	bool follow_environment;
+};
+
+struct setting {
+	const char *variable;
+	/* On a bad value: changes nothing, and says why in `complaint`. */
+	bool (*parse)(struct settings *settings, const char *value, struct builder *complaint);
+};
+
+enum { SETTING_CALLS, SETTING_BUFFER, SETTING_MODE, SETTING_STACKS, SETTING_FOLLOW, SETTING_COUNT };
+extern const struct setting setting_table[SETTING_COUNT];
+
+void settings_default(struct settings *settings);
+
+/* Returns false, with a complaint, if the value is bad. */
+bool settings_apply(struct settings *settings, int which, const char *value,
+		    struct builder *complaint);

@@ -1,0 +1,43 @@
+/* A ring's way into its stream directory: draining and sealing.
+ *
+ * The caller excludes all others from the ring's checkpoint. Every step first
+ * writes and then commits a checkpoint, so after a kill at any point the same
+ * call can be made again, by anyone, and repeats nothing. */
+#pragma once
+
+#include "writer/closing.h"
+#include "writer/metadata.h"
+
+enum { STREAM_NAME_SIZE = 32 };
+
+struct stream_home {
+	/* The process's directory, and its stand-in under OVNI_TMPDIR or -1. */
+	int directory, spill_directory;
+	const struct identity *identity;
+};
+
+/* Writes out the ring's events. For the owner, with signals blocked. */
+int stream_drain(const struct stream_home *home, struct ring *ring);
+
+/* Leaves a finished stream. The ring keeps its events and may go on: a later
+ * drain or seal takes the ending back. If the events no longer fit on disk but
+ * the stream has begun, they are dropped, and `*dropped_because` says why. */
+int stream_seal(const struct stream_home *home, struct ring *ring, const struct closing *closing,
+		int *dropped_because);
+
+/* Marks a sealed stream as unfinished again. */
+int stream_unseal(const struct stream_home *home, struct ring *ring);
+
+/* Moves what lies under OVNI_TMPDIR to the stream, where later drains then go. */
+int stream_move_in(const struct stream_home *home, struct ring *ring);
+
+/* Gives the stream's files to the heir (files.h). */
+void stream_bequeath(const struct stream_home *home, const struct ring *ring);
+
+/* Finds, without changing anything, the stream that a ring which has none would
+ * get: a new one, or the finished one of an earlier thread or image with its tid. */
+int stream_locate(int directory, const struct ring *ring, bool may_continue, int32_t *stream_tid,
+		  uint64_t *file_size);
+
+/* Returns `name`, filled with "thread.<tid>" and `suffix`. */
+const char *stream_name(char name[static STREAM_NAME_SIZE], int tid, const char *suffix);

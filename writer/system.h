@@ -1,0 +1,45 @@
+/* System calls made directly. Unlike libc's, they leave errno alone, are no
+ * cancellation points, and reach no wrapper, ours or another library's.
+ * Each returns its result or a negative errno. */
+#pragma once
+
+#include <sys/syscall.h>
+
+static inline long system_call(long number, long a, long b, long c, long d, long e, long f)
+{
+#if defined(__x86_64__)
+	register long r10 __asm__("r10") = d, r8 __asm__("r8") = e, r9 __asm__("r9") = f;
+	long result;
+	__asm__ volatile("syscall"
+			 : "=a"(result)
+			 : "a"(number), "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+			 : "rcx", "r11", "memory");
+	return result;
+#elif defined(__aarch64__)
+	register long x8 __asm__("x8") = number, x0 __asm__("x0") = a, x1 __asm__("x1") = b;
+	register long x2 __asm__("x2") = c, x3 __asm__("x3") = d, x4 __asm__("x4") = e;
+	register long x5 __asm__("x5") = f;
+	__asm__ volatile("svc 0"
+			 : "+r"(x0)
+			 : "r"(x8), "r"(x1), "r"(x2), "r"(x3), "r"(x4), "r"(x5)
+			 : "memory");
+	return x0;
+#else
+#error "ovnitrace runs on x86-64 and aarch64"
+#endif
+}
+
+#define SYSTEM_SIX(number, a, b, c, d, e, f, ...) \
+	system_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
+
+/* SYSTEM(close, fd) */
+#define SYSTEM(name, ...) SYSTEM_SIX(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
+
+/* The kernel's signal set is one word. */
+enum { KERNEL_SIGSET_SIZE = 8 };
+
+static inline void system_nap(long duration_ns)
+{
+	long duration[2] = {0, duration_ns};
+	SYSTEM(nanosleep, duration, 0);
+}
