@@ -1,0 +1,265 @@
+#include "preload/call.h"
+
+#include "preload/emit.h"
+#include "preload/environment.h"
+#include "preload/guard.h"
+#include "preload/modules.h"
+#include "preload/process.h"
+#include "preload/stacks.h"
+#include "writer/clock.h"
+#include "writer/closing.h"
+#include "writer/system.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#pragma GCC poison malloc free printf
+
+enum { OPENER_SIZE_LIMIT = MARK_EVENT_SIZE + EVENT_HEADER_SIZE };
+
+static inline void note_entry(struct open_call *entry, const struct call *call, uint64_t clock_ns)
+{
+	/* Single words: a wider load would wait for the stores that made them. */
+	const volatile struct call *from = call;
+	entry->frame = from->frame;
+	entry->site = from->site;
+	entry->start_ns = clock_ns;
+	entry->tags = from->fields.tags;
+	for (unsigned i = 0, count = from->fields.count; i < count && i < ENTRY_FIELD_LIMIT; i++)
+		entry->numbers[i] = from->fields.numbers[i];
+}
+
+/* Closes the innermost open call. Returns false if the ring takes no more. */
+static bool abandon_innermost(struct thread *thread, struct append *append)
+{
+	unsigned depth = append->depth--;
+	bool waits = append->waiting == depth;
+	append->waiting = waits ? 0 : append->waiting;
+	append->clock_ns = emit_clamp(append, clock_now());
+	uint8_t events[CALL_CLOSER_SIZE_LIMIT];
+	uint8_t *end =
+		closing_put_call(events, append->clock_ns, append->ring->open_ids[depth - 1], waits,
+				 OUTCOME_ABANDONED, &append->ring->open[depth - 1], NULL);
+	return emit_try(thread, append, &(struct iovec){events, end - events}, 1) != EMIT_REFUSED;
+}
+
+void call_abandon_all(struct thread *thread)
+{
+	struct append append;
+	while (emit_prepare(thread, &append) && append.depth && abandon_innermost(thread, &append))
+		continue;
+}
+
+/* A call that is still under way has a higher frame than any call within it,
+ * unless that one runs in a handler on the signal stack. Coroutines can fool
+ * this, which closes a call early and costs only its values. */
+static bool is_stale(const struct open_call *open, const struct call *call)
+{
+	if (open->frame > call->frame)
+		return false;
+	stack_t alternate = {0};
+	SYSTEM(sigaltstack, NULL, &alternate);
+	return !(alternate.ss_flags & SS_ONSTACK) ||
+	       open->frame - (uintptr_t)alternate.ss_sp < alternate.ss_size;
+}
+
+static struct thread *thread_for(const struct call *call)
+{
+	struct thread *thread = this_thread.thread;
+	if (!thread || !thread->appender.ring || thread->guarded) {
+		/* libc frees and locks as it tears a thread down. */
+		const struct call_info *info = &call_table[call->id];
+		thread = thread_find(info->group != GROUP_MEM && info->group != GROUP_LOCKS &&
+				     !info->is_lock);
+	}
+	if (!thread || atomic_load_explicit(&process->paused, memory_order_relaxed))
+		return NULL;
+	struct ring *ring = thread->appender.ring;
+	if (ring && thread->appender.busy_frame &&
+	    append_is_interrupted(&thread->appender, (void *)call->frame)) {
+		ring->dropped.events += 3;
+		ring->dropped.calls++;
+		ring->dropped.error = EBUSY;
+		return NULL;
+	}
+	return thread;
+}
+
+static void note_modules(struct thread *thread, const struct call *call)
+{
+	modules_note(thread, call->site);
+	for (unsigned i = 0; i < call->fields.count; i++) {
+		enum field tag = field_list_tag(&call->fields, i);
+		if ((tag == FIELD_ADDRESS && call_table[call->id].group != GROUP_MEM) ||
+		    tag == FIELD_MUTEX || tag == FIELD_ROUTINE)
+			modules_note(thread, call->fields.numbers[i]);
+	}
+}
+
+static __attribute__((noinline)) void enter_any(struct call *call)
+{
+	struct thread *thread = thread_for(call);
+	if (!thread)
+		return;
+	note_modules(thread, call);
+	struct append append;
+	while (emit_prepare(thread, &append)) {
+		unsigned depth = append.depth;
+		if (depth == CALL_DEPTH_LIMIT ||
+		    (depth && is_stale(&append.ring->open[depth - 1], call))) {
+			if (!abandon_innermost(thread, &append))
+				return;
+			continue;
+		}
+		/* The emulator's states do not nest, so only the outermost wait counts. */
+		bool waits = call->waits && !append.waiting;
+		append.depth++;
+		append.waiting = waits ? append.depth : append.waiting;
+		append.opened_id = call->id;
+		append.clock_ns = emit_clamp(&append, clock_now());
+		note_entry(&append.ring->open[depth], call, append.clock_ns);
+		uint8_t events[OPENER_SIZE_LIMIT];
+		size_t size = closing_put_opener(events, append.clock_ns, call->id, waits) - events;
+		enum emit_result result =
+			emit_try(thread, &append, &(struct iovec){events, size}, 1);
+		if (result == EMIT_AGAIN)
+			continue;
+		call->thread = result == EMIT_DONE ? thread : NULL;
+		call->state =
+			state_of(state_head(append.state) + size, append.waiting, append.depth);
+		call->start_ns = append.clock_ns;
+		return;
+	}
+}
+
+static inline bool shorten(const struct call *call, int64_t result, int error,
+			   struct short_call *values)
+{
+	uint64_t tags = call->fields.tags;
+	bool has_size = tags == (FIELD_FD | FIELD_SIZE << 8);
+	if (!has_size && tags != FIELD_FD)
+		return false;
+	int64_t fd = call->fields.numbers[0];
+	uint64_t size = has_size ? (uint64_t)call->fields.numbers[1] : 0;
+	*values = (struct short_call){call->site | (uint64_t)fd << 48,
+				      has_size ? (uint32_t)size : SHORT_CALL_NO_SIZE,
+				      (int32_t)(error ? -error : result)};
+	return fd == (int16_t)fd && size < SHORT_CALL_NO_SIZE && !(call->site >> 48) &&
+	       (error ? result == -1 : (uint64_t)result <= INT32_MAX);
+}
+
+/* The kernel has read a lone path that it did not find. After any other failure
+ * a text may be a bad pointer, for which the program is owed EFAULT, not a crash. */
+static void drop_unreadable_texts(struct field_list *fields, int error)
+{
+	unsigned text_count = 0;
+	for (unsigned i = 0; i < fields->count; i++)
+		text_count += (int)field_list_tag(fields, i) >= FIRST_TEXT_FIELD;
+	if (text_count && (error != ENOENT || text_count > 1))
+		emit_measure_texts_safely(fields);
+}
+
+static void record_stack(struct thread *thread, void *stack)
+{
+	*(uint64_t *)stack = stacks_record(thread, STACK_FROM_CALLER);
+}
+
+static __attribute__((noinline)) void leave_any(struct call *call, int64_t result, int error,
+						uint64_t end_ns)
+{
+	/* A coroutine may have moved to another thread, whose ring this is not. */
+	struct thread *thread = call->thread;
+	if (thread != this_thread.thread && thread != thread_find(false))
+		return;
+	uint64_t stack = 0, threshold_ns = settings.stack_threshold_ns;
+	if (threshold_ns != STACKS_OFF &&
+	    (call->wants_stack || end_ns - call->start_ns >= threshold_ns))
+		guard_run(thread, record_stack, &stack);
+
+	struct encoded_record record;
+	struct short_call values;
+	if (!stack && shorten(call, result, error, &values)) {
+		emit_encode_short_call(&record, &values);
+	} else {
+		if (error)
+			drop_unreadable_texts(&call->fields, error);
+		uint8_t *to = emit_encode_begin(&record, RECORD_CALL);
+		to = record_put_number(to, FIELD_SITE, (int64_t)call->site);
+		to = record_put_number(to, FIELD_RESULT, result);
+		to = error ? record_put_number(to, FIELD_ERRNO, error) : to;
+		to = stack ? record_put_number(to, FIELD_STACK, (int64_t)stack) : to;
+		emit_encode_fields(&record, to, &call->fields);
+	}
+
+	unsigned depth = state_depth(call->state);
+	struct append append;
+	while (emit_prepare(thread, &append) && append.depth >= depth &&
+	       append.ring->open[depth - 1].frame == call->frame &&
+	       append.ring->open_ids[depth - 1] == call->id) {
+		if (append.depth > depth) {
+			if (!abandon_innermost(thread, &append))
+				return;
+			continue;
+		}
+		append.clock_ns = emit_clamp(&append, end_ns);
+		if (emit_try_closing(thread, &append, &record, call->id) != EMIT_AGAIN)
+			return;
+	}
+}
+
+#if defined(__x86_64__)
+void call_enter(struct call *call)
+{
+	struct thread *thread = this_thread.thread;
+	struct ring *ring = thread ? thread->appender.ring : NULL;
+	if (ring && !call->waits && !call->wants_stack) {
+		/* The state first: whatever changes after this makes the append fail. */
+		uint64_t state = atomic_load_explicit(&ring->state, memory_order_acquire), clock_ns;
+		if (!state_depth(state) &&
+		    state_head(state) + MARK_EVENT_SIZE <= thread->quick_limit &&
+		    modules_is_known(thread, call->site) &&
+		    field_list_tag(&call->fields, 0) != FIELD_ADDRESS &&
+		    clock_from_counter(&clock_ns)) {
+			clock_ns = clock_ns > ring->last_clock_ns ? clock_ns : ring->last_clock_ns;
+			note_entry(&ring->open[0], call, clock_ns);
+			if (append_enter(&thread->appender, ring, state, clock_ns, call->id)) {
+				call->thread = thread;
+				call->state = state_advanced(state, MARK_EVENT_SIZE) + 1;
+				call->start_ns = clock_ns;
+				return;
+			}
+		}
+	}
+	enter_any(call);
+}
+
+static inline bool leave_quickly(struct call *call, int64_t result, int error, uint64_t end_ns)
+{
+	struct thread *thread = call->thread;
+	struct ring *ring = thread->appender.ring;
+	struct short_call values;
+	/* The append succeeds only if nothing has happened since the entry. */
+	return (uint16_t)call->state == 1 && thread == this_thread.thread && ring &&
+	       state_head(call->state) + SHORT_LEAVE_SIZE <= thread->quick_limit &&
+	       end_ns - call->start_ns < settings.stack_threshold_ns && !call->wants_stack &&
+	       shorten(call, result, error, &values) &&
+	       append_short_leave(&thread->appender, ring, call->state, end_ns, call->id, values);
+}
+#else
+void call_enter(struct call *call)
+{
+	enter_any(call);
+}
+
+#define leave_quickly(...) false
+#endif
+
+void call_leave(struct call *call, int64_t result, int error)
+{
+	if (!call->thread)
+		return;
+	uint64_t end_ns = clock_now();
+	end_ns = end_ns > call->start_ns ? end_ns : call->start_ns;
+	if (!leave_quickly(call, result, error, end_ns))
+		leave_any(call, result, error, end_ns);
+}

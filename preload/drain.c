@@ -1,0 +1,163 @@
+#include "preload/drain.h"
+
+#include "preload/environment.h"
+#include "preload/guard.h"
+#include "preload/home.h"
+#include "preload/registry.h"
+#include "preload/rings.h"
+#include "preload/warning.h"
+#include "writer/clock.h"
+#include "writer/files.h"
+#include "writer/system.h"
+
+#include <fcntl.h>
+
+enum {
+	/* A ring that cannot drain gives up one part in so many at a time. */
+	DROP_FRACTION = 8,
+	EXEC_PATIENCE_MS = 5000,
+};
+
+/* A drain would take back the ending that an exec is about to rely on. */
+static void lock_for_owner(struct thread *thread)
+{
+	for (int waited_ms = 0;; waited_ms++) {
+		lock_take(&thread->lock, LOCK_FOREVER);
+		if (!process->exec_tid || process->exec_tid == SYSTEM(gettid) ||
+		    waited_ms == EXEC_PATIENCE_MS)
+			return;
+		lock_release(&thread->lock);
+		system_nap(1000000);
+	}
+}
+
+static void warn_of_loss(struct thread *thread, int error)
+{
+	thread->drain_error = error;
+	warning_failure("write to", home_path(), error, "the program goes on, and events are lost");
+}
+
+/* Asked at the first full ring: until then the vDSO costs less than the asking. */
+static void consider_counter(void)
+{
+	static atomic_flag asked = ATOMIC_FLAG_INIT;
+	if (atomic_flag_test_and_set(&asked))
+		return;
+	char source[32];
+	file_read_text(AT_FDCWD, "/sys/devices/system/clocksource/clocksource0/current_clocksource",
+		       source, sizeof source);
+	clock_consider_counter(source);
+}
+
+static void drain(struct thread *thread)
+{
+	struct ring *ring = thread->appender.ring;
+	uint64_t start_ns = clock_now();
+	struct stream_home home;
+	int error = home_open(&home);
+	if (!error) {
+		error = stream_drain(&home, ring);
+		home_close(&home);
+	}
+	if (error) {
+		warn_of_loss(thread, -error);
+		return;
+	}
+	uint64_t end_ns = clock_now(), state = ring->state;
+	start_ns = start_ns > ring->last_clock_ns ? start_ns : ring->last_clock_ns;
+	ring->last_clock_ns = end_ns > start_ns ? end_ns : start_ns;
+	uint8_t *to =
+		event_put(ring_at(ring, state_head(state)), EVENT_FLUSH_BEGIN, start_ns, NULL, 0);
+	event_put(to, EVENT_FLUSH_END, ring->last_clock_ns, NULL, 0);
+	ring->state = state_advanced(state, 2UL * EVENT_HEADER_SIZE);
+}
+
+/* Makes sure that the ring may be filled up to `position`. */
+static void free_up_to(struct thread *thread, uint64_t position, uint64_t slack)
+{
+	struct ring *ring = thread->appender.ring;
+	if (ring_checkpoint(ring)->tail + ring->capacity < position)
+		ring_drop(ring, position + slack - ring->capacity, state_head(ring->state),
+			  thread->drain_error);
+}
+
+void drain_move_ring(struct thread *thread)
+{
+	if (thread->ring_generation == rings_generation())
+		return;
+	lock_take(&process->registry_lock, LOCK_FOREVER);
+	struct ring *old = thread->appender.ring;
+	struct ring *ring = process->state == PROCESS_RUNNING ? rings_add() : NULL;
+	thread->ring_generation = rings_generation();
+	lock_release(&process->registry_lock);
+	if (!ring)
+		return;
+	lock_take(&thread->lock, LOCK_FOREVER);
+	uint64_t head = state_head(old->state);
+	memcpy(ring->bytes, old->bytes, head < old->capacity ? head : old->capacity);
+	memcpy(ring->bytes + old->capacity, ring_kept(old), ring_checkpoint(old)->kept_size);
+	/* The new ring counts for a sealer only once it is whole. */
+	uint32_t status = atomic_exchange(&old->status, RING_FREE);
+	memcpy(ring, old, sizeof *ring);
+	ring->status = status;
+	/* The old one stays mapped: an interrupted wrapper may still look at it. */
+	thread->appender.ring = ring;
+	lock_release(&thread->lock);
+}
+
+static void make_room(struct thread *thread, void *argument)
+{
+	size_t size = *(size_t *)argument;
+	if (process->exec_tid == 0)
+		drain_move_ring(thread);
+	lock_for_owner(thread);
+	struct ring *ring = thread->appender.ring;
+	thread->appender.limit = 0;
+	if (ring->status == RING_IN_USE) {
+		uint64_t head = state_head(ring->state),
+			 lap_end = (head | (ring->capacity - 1)) + 1;
+		if (head + size + PADDING_LEAST > lap_end) {
+			free_up_to(thread, lap_end, 0);
+			ring_pad(ring);
+			consider_counter();
+			if (!settings.flight)
+				drain(thread);
+		}
+		free_up_to(thread, state_head(ring->state) + size, ring->capacity / DROP_FRACTION);
+		thread->appender.limit = ring_limit(ring);
+	}
+	lock_release(&thread->lock);
+}
+
+bool drain_make_room(struct thread *thread, size_t size)
+{
+	guard_run(thread, make_room, &size);
+	struct ring *ring = thread->appender.ring;
+	return ring && ring->status == RING_IN_USE;
+}
+
+int drain_seal(const struct stream_home *home, struct thread *thread, const struct closing *closing,
+	       bool final)
+{
+	struct ring *ring = thread->appender.ring;
+	int dropped_because = 0;
+	int error = home->directory < 0 ? home->directory
+					: stream_seal(home, ring, closing, &dropped_because);
+	if (error || dropped_because)
+		warn_of_loss(thread, error ? -error : dropped_because);
+	if (!error && final)
+		ring->status = RING_SEALED;
+	return error;
+}
+
+void drain_seal_ended(struct thread *thread)
+{
+	lock_for_owner(thread);
+	if (thread->appender.ring->status == RING_IN_USE) {
+		struct stream_home home;
+		home_open(&home);
+		drain_seal(&home, thread, &(struct closing){.cause = ENDING_THREAD}, true);
+		home_close(&home);
+	}
+	lock_release(&thread->lock);
+}

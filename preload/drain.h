@@ -1,0 +1,22 @@
+/* Emptying rings from inside the process. All but drain_make_room() are for
+ * guarded sections. */
+#pragma once
+
+#include "preload/thread.h"
+#include "writer/stream.h"
+
+/* Lets the owner append `size` bytes: drains the ring or, in flight mode and
+ * when the disk fails, drops its oldest events. False if the ring is sealed. */
+bool drain_make_room(struct thread *thread, size_t size);
+
+/* Seals the stream of a thread that has ended. On failure its ring stays in use. */
+void drain_seal_ended(struct thread *thread);
+
+/* The caller holds the thread's lock. A `final` seal ends the ring's use.
+ * Returns a negative errno, after a warning. */
+int drain_seal(const struct stream_home *home, struct thread *thread, const struct closing *closing,
+	       bool final);
+
+/* After a failed exec, whose preparation removed the rings' file: moves the
+ * caller's ring to a new one. Other threads move theirs when they next append. */
+void drain_move_ring(struct thread *thread);

@@ -1,0 +1,16 @@
+/* Sealing every stream of the process, on each way out. Safe in a signal
+ * handler, and without effect in a child that shares our memory. */
+#pragma once
+
+#include "preload/call.h"
+
+/* `status` as wait() will give it. Waits to be killed if a fatal signal came first. */
+void ending_by_exit(int status);
+
+/* Called from the signal's handler, or below it. */
+void ending_by_signal(int number);
+
+/* Leaves finished streams, while every thread goes on recording. `fields` say
+ * what is being run. If the exec fails, ending_undo_exec() must follow. */
+void ending_before_exec(const struct field_list *fields);
+void ending_undo_exec(void);

@@ -1,0 +1,35 @@
+/* Where a process's streams go: its loom, its directory, and how it finds them
+ * again after a fork, an exec, or the loss of its rights.
+ * All of it runs in a guarded section (guard.h), and returns negative errnos. */
+#pragma once
+
+#include "writer/stream.h"
+
+extern struct identity identity;
+
+/* Finds or makes the process's directory, and starts the clock. A `forked`
+ * child starts from what its parent knew. Returns an enum birth. */
+int home_enter(bool forked);
+
+/* When the first process of this loom started. */
+uint64_t home_origin_ns(void);
+
+/* For messages. */
+const char *home_path(void);
+/* Empty unless the process writes under OVNI_TMPDIR first. */
+const char *home_spill_path(void);
+
+/* Opens the directories for a moment. Fails with -ENOENT if they are gone. */
+int home_open(struct stream_home *home);
+void home_close(const struct stream_home *home);
+
+/* Stops using the directory under OVNI_TMPDIR, and removes it if it is empty. */
+void home_leave_spill(void);
+
+/* Leaves, or takes back, the note by which the next image knows the directory for its own. */
+void home_expect_exec(const struct stream_home *home, bool expected);
+
+/* Keeps the directories within reach of a process that becomes `user` (0: stays
+ * as it is) or changes its root. */
+void home_hold(const struct stream_home *home, unsigned user);
+bool home_is_held(void);

@@ -1,0 +1,22 @@
+/* What the loader knows, read without it. dlsym and dl_iterate_phdr take its
+ * lock, which a signal handler or a forked child may never get, and dlsym also
+ * clears the program's dlerror(). */
+#pragma once
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdbool.h>
+
+/* The next definition after ours in load order, or NULL. Without `version` it
+ * is the default one; a definition that has no version suits any. */
+void *loader_find_next(const char *name, const char *version);
+
+/* libc's own definition, whoever else has one. `size` may be NULL. */
+void *loader_find_in_libc(const char *name, size_t *size);
+
+/* The object that holds `address`; false if none does. */
+bool loader_object_at(uintptr_t address, struct dl_find_object *object);
+const struct dl_find_object *loader_own_object(void);
+
+/* Returns the number of program headers. */
+size_t loader_segments(const struct dl_find_object *object, const Elf64_Phdr **segments);

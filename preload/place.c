@@ -1,0 +1,80 @@
+#include "preload/place.h"
+
+#include "writer/builder.h"
+#include "writer/files.h"
+#include "writer/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+void place_note(struct place *place, int directory, const char *parent_path, const char *name)
+{
+	struct stat found = {0};
+	SYSTEM(fstat, directory, &found);
+	place->device = found.st_dev;
+	place->inode = found.st_ino;
+	struct builder path = BUILDER_ON(place->path);
+	builder_add(&path, "%s/%s", parent_path, name);
+}
+
+int place_open(const struct place *place)
+{
+	int directory = file_open_directory(AT_FDCWD, place->path);
+	struct stat found = {0};
+	if (directory < 0 || (SYSTEM(fstat, directory, &found) == 0 &&
+			      found.st_dev == place->device && found.st_ino == place->inode))
+		return directory;
+	file_close(directory);
+	return -ENOENT;
+}
+
+static int make_path(char *path)
+{
+	int error = file_make_directory(AT_FDCWD, path);
+	if (error != -ENOENT)
+		return error;
+	for (char *end = path + 1; *end; end++) {
+		if (*end != '/')
+			continue;
+		*end = '\0';
+		error = file_make_directory(AT_FDCWD, path);
+		*end = '/';
+		if (error && error != -EEXIST)
+			return error;
+	}
+	return file_make_directory(AT_FDCWD, path);
+}
+
+static int open_through_link(char *path)
+{
+	struct stat link = {0}, parent = {0};
+	SYSTEM(newfstatat, AT_FDCWD, path, &link, AT_SYMLINK_NOFOLLOW);
+	if (!S_ISLNK(link.st_mode))
+		return -ENOTDIR;
+	char *name = path + strlen(path);
+	while (name > path && name[-1] != '/')
+		name--;
+	char first = *name;
+	*name = '\0';
+	SYSTEM(newfstatat, AT_FDCWD, path, &parent, 0);
+	*name = first;
+	if (parent.st_mode & S_IWOTH || (link.st_uid && link.st_uid != SYSTEM(geteuid)))
+		return -ELOOP;
+	return (int)SYSTEM(openat, AT_FDCWD, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+}
+
+int place_open_path(const char *path)
+{
+	int directory = file_open_directory(AT_FDCWD, path);
+	if (directory != -ENOENT && directory != -ENOTDIR)
+		return directory;
+	char copy[PATH_MAX];
+	struct builder builder = BUILDER_ON(copy);
+	builder_add(&builder, "%s", path);
+	if (directory == -ENOTDIR)
+		return open_through_link(copy);
+	int error = make_path(copy);
+	return error && error != -EEXIST ? error : file_open_directory(AT_FDCWD, path);
+}

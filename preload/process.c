@@ -1,0 +1,201 @@
+#include "preload/process.h"
+
+#include "preload/describe.h"
+#include "preload/ending.h"
+#include "preload/environment.h"
+#include "preload/guard.h"
+#include "preload/home.h"
+#include "preload/loader.h"
+#include "preload/modules.h"
+#include "preload/registry.h"
+#include "preload/rings.h"
+#include "preload/signals.h"
+#include "preload/stacks.h"
+#include "preload/warning.h"
+#include "writer/clock.h"
+#include "writer/files.h"
+#include "writer/system.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+static struct process before_start;
+struct process *process = &before_start;
+
+/* Not wiped: a child finds its parent's here. */
+static int traced_pid;
+static int quick_exit_status = STATUS_UNKNOWN;
+
+void *process_allocate(size_t size)
+{
+	/* MAP_STACK keeps huge pages away, which would make each cost its whole size. */
+	long memory = SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+	if (memory < 0)
+		return NULL;
+	SYSTEM(madvise, memory, size, MADV_WIPEONFORK);
+	return (void *)memory;
+}
+
+bool process_is_own(void)
+{
+	return process->pid == SYSTEM(getpid);
+}
+
+void process_notice_fork(void)
+{
+	if (process->state == PROCESS_UNSET || process->state == PROCESS_UNTRACED ||
+	    process_is_own())
+		return;
+	FOR_EACH_THREAD (thread) {
+		thread->appender = (struct appender){0};
+		thread->quick_limit = 0;
+	}
+	*process = (struct process){0};
+}
+
+struct start {
+	bool forked;
+	int parent_pid, forking_tid, birth;
+};
+
+static void enter_home(struct thread *thread, void *argument)
+{
+	(void)thread;
+	struct start *start = argument;
+	if (start->forked) {
+		rings_forget();
+		clock_resume_after_fork();
+		if (file_policy.beside_threads)
+			stacks_give_up_libunwind();
+		file_policy.beside_threads = false;
+		file_traffic = (struct file_traffic){0};
+	} else {
+		warning_start();
+		environment_load();
+		environment_complain();
+		thread_prepare_key();
+	}
+	start->birth = home_enter(start->forked);
+	if (start->birth < 0)
+		warning_failure(start->birth == -ELOOP ? "follow the symlink" : "create",
+				home_path(), start->birth == -ELOOP ? EPERM : -start->birth,
+				"the program runs untraced");
+}
+
+static void describe_start(struct thread *thread, void *argument)
+{
+	const struct start *start = argument;
+	describe_image(thread, start->birth, start->parent_pid, start->forking_tid);
+	describe_thread(thread);
+	if (!start->forked) {
+		describe_descriptors(thread, LISTING_AT_START);
+		signals_start();
+	}
+}
+
+static bool begin_tracing(void)
+{
+	struct start start = {traced_pid != 0, traced_pid ? traced_pid : (int)SYSTEM(getppid),
+			      this_thread.tid, 0};
+	this_thread = (struct thread_local_state){0};
+	process->modules = modules_create();
+	process->stacks = stacks_create();
+	struct thread *thread = process->modules && process->stacks ? registry_claim() : NULL;
+	if (!thread)
+		return false;
+	this_thread.thread = thread;
+	guard_run_blocked(thread, enter_home, &start);
+	this_thread.thread = NULL;
+	if (start.birth < 0)
+		return false;
+	process->pid = traced_pid = identity.pid;
+	thread_begin_first(thread, describe_start, &start);
+	return this_thread.thread;
+}
+
+void process_start(void)
+{
+	if (process == &before_start) {
+		/* A set-uid program's environment is its caller's, who must not choose
+		 * where it writes. */
+		struct process *wiped =
+			getauxval(AT_SECURE) ? NULL : process_allocate(sizeof *wiped);
+		if (!wiped) {
+			process->state = PROCESS_UNTRACED;
+			return;
+		}
+		process = wiped;
+	}
+	int unset = PROCESS_UNSET;
+	if (!atomic_compare_exchange_strong(&process->state, &unset, PROCESS_STARTING))
+		return;
+	if (begin_tracing()) {
+		process->state = PROCESS_RUNNING;
+		return;
+	}
+	/* For good: its children would only fail in the same way. */
+	process = &before_start;
+	process->state = PROCESS_UNTRACED;
+}
+
+static void on_process_exit(int status, void *unused)
+{
+	(void)unused;
+	if (!thread_current())
+		return;
+	/* In glibc this is the very flush that exit() makes next, and it must be traced. */
+	fcloseall();
+	ending_by_exit(W_EXITCODE(status & 0xff, 0));
+}
+
+static void on_quick_exit(void *unused)
+{
+	(void)unused;
+	ending_by_exit(quick_exit_status);
+}
+
+void process_note_quick_exit(int status)
+{
+	quick_exit_status = W_EXITCODE(status & 0xff, 0);
+}
+
+/* daemon() ends the parent with an _exit that no wrapper sees. */
+static void after_fork_in_parent(void)
+{
+	if (this_thread.in_daemon)
+		ending_by_exit(0);
+}
+
+void process_register_exit_handlers(void)
+{
+	static atomic_flag registered = ATOMIC_FLAG_INIT;
+	if (atomic_flag_test_and_set(&registered))
+		return;
+	typedef void handler(void);
+	int (*at_exit)(void (*)(int, void *), void *) = loader_find_in_libc("on_exit", NULL);
+	int (*at_quick)(void (*)(void *), void *) =
+		loader_find_in_libc("__cxa_at_quick_exit", NULL);
+	int (*at_fork)(handler *, handler *, handler *, void *) =
+		loader_find_in_libc("__register_atfork", NULL);
+	/* Tied to no object, or our library's destructor would run or drop them early. */
+	at_exit(on_process_exit, NULL);
+	at_quick(on_quick_exit, NULL);
+	at_fork(NULL, after_fork_in_parent, process_notice_fork, NULL);
+}
+
+__attribute__((constructor(101))) static void construct(void)
+{
+	int saved_errno = errno;
+	struct thread *thread = thread_current();
+	if (thread) {
+		environment_export();
+		process_register_exit_handlers();
+		stacks_load_libunwind(thread);
+	}
+	errno = saved_errno;
+}

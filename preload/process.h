@@ -1,0 +1,54 @@
+/* The life of a traced process: its start, its forks, and its exit handlers. */
+#pragma once
+
+#include "preload/thread.h"
+
+enum process_state {
+	/* Also what a fork leaves in the child. */
+	PROCESS_UNSET,
+	PROCESS_STARTING,
+	PROCESS_RUNNING,
+	PROCESS_ENDING,
+	PROCESS_ENDED,
+	PROCESS_UNTRACED,
+};
+
+/* In private memory that a fork wipes, even one that runs no handler. */
+struct process {
+	_Atomic int state;
+	int pid;
+	atomic_bool paused;
+	/* The thread that took the signal of which the process is dying, or 0. */
+	_Atomic int fatal_tid;
+	/* The thread that is about to exec; the others drain nothing meanwhile. */
+	_Atomic int exec_tid;
+	atomic_int registry_lock, signals_lock;
+	struct thread *_Atomic threads;
+	struct thread *free_threads, *oldest_stranded, *newest_stranded;
+	_Atomic int live_count, unattended_count;
+	int stranded_count;
+	struct module_table *modules;
+	struct stack_table *stacks;
+};
+
+/* Never NULL. */
+extern struct process *process __attribute__((visibility("hidden")));
+
+/* Zeroed memory that a fork wipes; NULL if there is none. */
+void *process_allocate(size_t size);
+
+/* Starts tracing an unset process, with the caller as its first thread.
+ * Signals must be blocked. */
+void process_start(void);
+
+/* False in a child that shares our memory, whose doings must leave our rings alone. */
+bool process_is_own(void);
+
+/* For a new child, in case the kernel has wiped nothing. */
+void process_notice_fork(void);
+
+/* Makes sure that our exit handlers are registered before any other, and so run last. */
+void process_register_exit_handlers(void);
+
+/* The status that quick_exit() was given, for our handler. */
+void process_note_quick_exit(int status);

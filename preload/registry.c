@@ -1,0 +1,97 @@
+#include "preload/registry.h"
+
+#include "preload/guard.h"
+#include "writer/system.h"
+
+/* Beyond so many, the oldest stranded thread gives way and counts as lost. */
+enum { STRANDED_LIMIT = 64, NAP_NS = 50000, SPINS = 200 };
+
+bool lock_take(atomic_int *lock, long patience_ms)
+{
+	for (long tries = 0; atomic_load(lock) || atomic_exchange(lock, 1); tries++) {
+		/* A nap lasts about twice what is asked. */
+		if (tries - SPINS > patience_ms * (1000000 / NAP_NS / 2))
+			return false;
+		if (tries >= SPINS)
+			system_nap(NAP_NS);
+	}
+	return true;
+}
+
+void lock_release(atomic_int *lock)
+{
+	atomic_store_explicit(lock, 0, memory_order_release);
+}
+
+static struct thread *allocate(void)
+{
+	char *memory = process_allocate(GUARD_STACK_SIZE + sizeof(struct thread));
+	if (!memory)
+		return NULL;
+	struct thread *thread = (struct thread *)(memory + GUARD_STACK_SIZE);
+	thread->next = process->threads;
+	process->threads = thread;
+	return thread;
+}
+
+static struct thread *evict_stranded(void)
+{
+	struct thread *thread = process->oldest_stranded;
+	process->oldest_stranded = thread->next_spare;
+	process->stranded_count--;
+
+	struct ring *ring = thread->appender.ring;
+	const struct ring_loss *gap = &ring_checkpoint(ring)->gap;
+	struct ring_loss loss = ring->dropped;
+	ring_scan(ring, state_head(ring->state), &(struct position){0}, &loss);
+	loss.events += gap->events;
+	loss.calls += gap->calls;
+	loss.threads++;
+	loss.error = loss.error ? loss.error : thread->drain_error;
+	thread->inherited_loss = loss;
+	ring->status = RING_FREE;
+	return thread;
+}
+
+struct thread *registry_claim(void)
+{
+	lock_take(&process->registry_lock, LOCK_FOREVER);
+	struct thread *thread = process->free_threads;
+	if (process->state > PROCESS_RUNNING)
+		thread = NULL;
+	else if (thread)
+		process->free_threads = thread->next_spare;
+	else if (process->stranded_count > STRANDED_LIMIT && !process->exec_tid)
+		thread = evict_stranded();
+	else
+		thread = allocate();
+	if (thread) {
+		thread->state = THREAD_STARTING;
+		process->live_count++;
+	}
+	lock_release(&process->registry_lock);
+	return thread;
+}
+
+void registry_return(struct thread *thread, bool stranded)
+{
+	lock_take(&process->registry_lock, LOCK_FOREVER);
+	process->live_count--;
+	process->unattended_count -= thread->unattended;
+	thread->unattended = false;
+	thread->state = stranded ? THREAD_STRANDED : THREAD_FREE;
+	const struct checkpoint *written = stranded ? ring_checkpoint(thread->appender.ring) : NULL;
+	thread->next_spare = NULL;
+	if (!stranded) {
+		thread->next_spare = process->free_threads;
+		process->free_threads = thread;
+	} else if (!written->stream_tid && !written->spill_size) {
+		/* One that has files never gives way: they would stay unfinished. */
+		if (process->stranded_count++)
+			process->newest_stranded->next_spare = thread;
+		else
+			process->oldest_stranded = thread;
+		process->newest_stranded = thread;
+	}
+	lock_release(&process->registry_lock);
+}

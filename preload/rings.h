@@ -1,0 +1,25 @@
+/* Memory for a process's rings: a shared file that outlives it (see
+ * writer/rings_file.h) or, failing that, private memory.
+ * Callers are in a guarded section and hold the registry's lock. */
+#pragma once
+
+#include "writer/stream.h"
+
+/* Forgets the parent's file, in a forked child. */
+void rings_forget(void);
+
+/* A new ring, or NULL if there is no memory at all. */
+struct ring *rings_add(void);
+
+/* Tells whoever seals from outside that `identity` has changed. */
+void rings_update_identity(void);
+
+/* Removes the file. Mapped rings stay usable, and the next one starts a new file.
+ * `directory` is the process's, or negative if that is gone. */
+void rings_remove(int directory);
+
+/* Counts the files removed, so that a ring in one of them can be told. */
+unsigned rings_generation(void);
+
+/* Keeps the file within reach of a process that gives up its rights. */
+void rings_hold(int directory);

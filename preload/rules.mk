@@ -1,0 +1,26 @@
+LIBRARY_SOURCES := $(filter-out writer/unsealed.c,\
+	$(wildcard preload/*.c wrappers/*.c writer/*.c calls/*.c))
+LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/library/%.o)
+
+# These come after CFLAGS because the wrappers rely on them: tail calls, to keep
+# the program's return address; unwind tables, for cancellation; tests of
+# pointers that libc declares non-null; and no libc function slipped in.
+LIBRARY_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec \
+	-fasynchronous-unwind-tables -fno-delete-null-pointer-checks -fno-strict-aliasing \
+	-fno-stack-protector -fno-lto -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -fno-plt
+$(BUILD)/library/preload/bytes.o: LIBRARY_FLAGS += -ffreestanding -fno-builtin
+
+# Binding at load keeps the loader's resolver, and its stack, off the event path.
+LIBRARY_LINK_FLAGS := -shared -static-libgcc -Wl,-z,now,-z,relro,-z,nodelete,-z,noexecstack \
+	-Wl,--as-needed,--exclude-libs,ALL,--wrap=_Unwind_Find_FDE \
+	-Wl,-soname,libovnitrace.so,--version-script=wrappers/exports.map
+
+.PHONY: library
+all library: $(BUILD)/libovnitrace.so
+
+$(BUILD)/libovnitrace.so: $(LIBRARY_OBJECTS) wrappers/exports.map
+	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LINK_FLAGS) -o $@ $(LIBRARY_OBJECTS)
+
+$(BUILD)/library/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(LIBRARY_FLAGS) -c -o $@ $<

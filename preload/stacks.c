@@ -1,0 +1,221 @@
+#include "preload/stacks.h"
+
+#include "preload/emit.h"
+#include "preload/environment.h"
+#include "preload/guard.h"
+#include "preload/kept.h"
+#include "preload/loader.h"
+#include "preload/modules.h"
+#include "preload/process.h"
+#include "preload/warning.h"
+#include "writer/files.h"
+#include "writer/system.h"
+
+#include <unwind.h>
+
+enum { FRAME_LIMIT = 64, OWN_FRAMES = 8, TABLE_SIZE = 1 << 16, PROBE_LIMIT = 32 };
+
+struct stack_table {
+	_Atomic uint64_t ids[TABLE_SIZE];
+};
+
+struct walk {
+	uint64_t frames[FRAME_LIMIT];
+	size_t count;
+	/* Frames are left out until the one that a signal interrupted. */
+	bool awaits_signal;
+	void *escape[5];
+};
+
+typedef int backtracer(void **frames, int limit);
+static backtracer *_Atomic libunwind_backtrace;
+static __thread struct walk *current_walk;
+
+struct stack_table *stacks_create(void)
+{
+	return process_allocate(sizeof(struct stack_table));
+}
+
+static void add_frame(struct walk *walk, uintptr_t address)
+{
+	const struct dl_find_object *own = loader_own_object();
+	bool is_own =
+		address > (uintptr_t)own->dlfo_map_start && address <= (uintptr_t)own->dlfo_map_end;
+	if (address && !is_own && walk->count < FRAME_LIMIT)
+		walk->frames[walk->count++] = address;
+}
+
+static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *argument)
+{
+	struct walk *walk = argument;
+	int interrupted = 0;
+	uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+	walk->awaits_signal &= !interrupted;
+	/* Readers step back from a return address; this makes that land on the instruction. */
+	if (!walk->awaits_signal)
+		add_frame(walk, address + !!interrupted);
+	return walk->count < FRAME_LIMIT ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+/* Where libgcc finds no table it reads the code at the address, which on a
+ * coroutine's stack may be no address at all. The linker sends its look-ups
+ * here, so that the walk can stop first. */
+const void *__real__Unwind_Find_FDE(void *address, void *bases);
+const void *__wrap__Unwind_Find_FDE(void *address, void *bases);
+const void *__wrap__Unwind_Find_FDE(void *address, void *bases)
+{
+	const void *table = __real__Unwind_Find_FDE(address, bases);
+#if defined(__x86_64__)
+	if (!table && current_walk) {
+		add_frame(current_walk, (uintptr_t)address + 1);
+		__builtin_longjmp(current_walk->escape, 1);
+	}
+#endif
+	return table;
+}
+
+static __attribute__((noinline)) void walk_with_libgcc(struct walk *walk)
+{
+	/* No escape for threads that share their storage; nor on aarch64, where
+	 * signal frames have no table and are known by their code. */
+	current_walk = this_thread.shared ? NULL : walk;
+#if defined(__x86_64__)
+	if (!__builtin_setjmp(walk->escape))
+#endif
+		_Unwind_Backtrace(visit_frame, walk);
+	current_walk = NULL;
+}
+
+static void walk_with_libunwind(struct walk *walk)
+{
+	void *frames[FRAME_LIMIT + OWN_FRAMES];
+	backtracer *backtrace = libunwind_backtrace;
+	for (int i = 0, count = backtrace ? backtrace(frames, FRAME_LIMIT + OWN_FRAMES) : 0;
+	     i < count; i++)
+		add_frame(walk, (uintptr_t)frames[i]);
+}
+
+static uint64_t id_of(const struct walk *walk)
+{
+	uint64_t hash = modules_epoch();
+	for (size_t i = 0; i < walk->count; i++) {
+		hash = (hash ^ walk->frames[i]) * 0x9e3779b97f4a7c15;
+		hash ^= hash >> 32;
+	}
+	/* Seven bytes in a record; a million stacks collide once in 300 runs. */
+	return hash >> 16 | 1ULL << 47;
+}
+
+/* The place that holds `id`, or the free one where it belongs; NULL if the table is full. */
+static _Atomic uint64_t *place_of(uint64_t id)
+{
+	for (size_t i = 0; i < PROBE_LIMIT; i++) {
+		_Atomic uint64_t *place = &process->stacks->ids[(id + i) % TABLE_SIZE];
+		uint64_t held = *place;
+		if (!held || held == id)
+			return place;
+	}
+	return NULL;
+}
+
+uint64_t stacks_record(struct thread *thread, enum stack_start start)
+{
+	if (settings.stack_threshold_ns == STACKS_OFF)
+		return 0;
+	struct walk walk;
+	walk.count = 0;
+	walk.awaits_signal = start == STACK_FROM_SIGNAL;
+	if (thread->libunwind_ready && start == STACK_FROM_CALLER && !this_thread.shared &&
+	    !thread->destructor_rounds)
+		walk_with_libunwind(&walk);
+	if (!walk.count)
+		walk_with_libgcc(&walk);
+	if (!walk.count)
+		return 0;
+
+	uint64_t id = id_of(&walk), none = 0;
+	_Atomic uint64_t *place = place_of(id);
+	if (place && *place == id)
+		return id;
+	for (size_t i = 0; i < walk.count; i++)
+		modules_note(thread, walk.frames[i]);
+	struct field_list fields = {0};
+	field_list_add(&fields, FIELD_STACK, (int64_t)id);
+	field_list_add_text(&fields, FIELD_FRAMES, walk.frames, walk.count * sizeof *walk.frames);
+	if (!emit_record(thread, RECORD_STACK, &fields, 0))
+		return 0;
+	/* Only now, so that no other thread uses the id before its record. */
+	if (place)
+		atomic_compare_exchange_strong(place, &none, id);
+	return id;
+}
+
+bool stacks_pass_through(uintptr_t start, size_t size)
+{
+	struct walk walk = {0};
+	walk_with_libgcc(&walk);
+	for (size_t i = 0; i < walk.count; i++)
+		if (walk.frames[i] - 1 - start < size)
+			return true;
+	return false;
+}
+
+void stacks_prepare_thread(struct thread *thread)
+{
+	if (!libunwind_backtrace)
+		return;
+	/* The first walk of a thread allocates. */
+	walk_with_libunwind(&(struct walk){0});
+	thread->libunwind_ready = true;
+}
+
+static void prepare_first(struct thread *thread, void *backtrace)
+{
+	libunwind_backtrace = (backtracer *)backtrace;
+	stacks_prepare_thread(thread);
+	if (!backtrace)
+		warning_print("cannot load libunwind.so.8; stacks are taken more slowly");
+}
+
+void stacks_load_libunwind(struct thread *thread)
+{
+	if (settings.stack_threshold_ns)
+		return;
+	/* Local, or libstdc++ would bind to its _Unwind functions and crash. */
+	void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
+	void *backtrace = library ? dlsym(library, "unw_backtrace") : NULL;
+	dlerror();
+	guard_run(thread, prepare_first, backtrace);
+}
+
+void stacks_give_up_libunwind(void)
+{
+	libunwind_backtrace = NULL;
+}
+
+/* libunwind probes addresses by writing them to a pipe that it keeps for ever.
+ * At low numbers, a program that closes everything would find them in its files. */
+int stacks_make_pipe(int ends[2], int flags)
+{
+	int low[2] = {-1, -1};
+	if (SYSTEM(pipe2, low, flags) < 0)
+		return -1;
+	for (int i = 0; i < 2; i++) {
+		ends[i] = kept_take(KEPT_UNWIND_READ + i, low[i]);
+		file_close(low[i]);
+	}
+	return ends[0] < 0 || ends[1] < 0 ? -1 : 0;
+}
+
+/* libunwind's search starts with the address that it wants, so one object is
+ * enough, and the loader's lock is not needed. */
+int stacks_visit_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *search)
+{
+	struct dl_find_object object;
+	if (!loader_object_at(load_u64(search), &object))
+		return 0;
+	struct dl_phdr_info info = {.dlpi_addr = object.dlfo_link_map->l_addr,
+				    .dlpi_name = object.dlfo_link_map->l_name};
+	info.dlpi_phnum = (Elf64_Half)loader_segments(&object, &info.dlpi_phdr);
+	return visit(&info, sizeof info, search);
+}
