@@ -1,0 +1,49 @@
+/* Fields that rows of several groups take from their arguments. */
+#pragma once
+
+#include "preload/guard.h"
+#include "wrappers/wrap.h"
+
+#include <stdio.h>
+#include <sys/uio.h>
+#include <time.h>
+
+/* Not fileno(), which may set errno. -1 for a stream in memory. */
+static inline int stream_fd(const FILE *stream)
+{
+	enum { IS_FILE_BUFFER = 0x2000 };
+	return stream && stream->_flags & IS_FILE_BUFFER && stream->_fileno >= 0 ? stream->_fileno
+										 : -1;
+}
+
+/* Only after a call that has read the vector. */
+static inline size_t vector_size(const struct iovec *parts, size_t count)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < count; i++)
+		size += parts[i].iov_len;
+	return size;
+}
+
+static inline int64_t duration_ns(int64_t seconds, uint64_t nanoseconds)
+{
+	bool is_endless =
+		(uint64_t)seconds >= INT64_MAX / 2000000000 || nanoseconds > INT64_MAX / 2;
+	return is_endless ? INT64_MAX : seconds * 1000000000 + (int64_t)nanoseconds;
+}
+
+/* A call that is given no time does not wait. */
+#define TIMEOUT_IF(condition, timeout_ns) \
+	if (pass == BEFORE && (condition)) { \
+		int64_t given_ns = (timeout_ns); \
+		field_list_add(&call.fields, FIELD_TIMEOUT_NS, given_ns); \
+		call.waits = given_ns != 0; \
+	}
+
+#define MILLISECONDS(timeout) TIMEOUT_IF((timeout) >= 0, (timeout)*1000000LL)
+#define TIMESPEC(timeout) \
+	TIMEOUT_IF(guard_can_read(timeout, sizeof(struct timespec)), \
+		   duration_ns((timeout)->tv_sec, (timeout)->tv_nsec))
+#define TIMEVAL(timeout) \
+	TIMEOUT_IF(guard_can_read(timeout, sizeof(struct timeval)), \
+		   duration_ns((timeout)->tv_sec, (timeout)->tv_usec * 1000ULL))

@@ -1,0 +1,106 @@
+/* The calls of the `file` group that could hit a descriptor which the tracer
+ * keeps. To the program, such a descriptor is not open. */
+#include "preload/kept.h"
+#include "preload/process.h"
+#include "preload/stacks.h"
+#include "wrappers/arguments.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <unistd.h>
+
+/* A number that is never open gives the same EBADF. libunwind may use its own pipe. */
+static int unless_ours(int fd)
+{
+	return kept_is_ours(fd) && !thread_is_guarded() ? -1 : fd;
+}
+
+EXPORT(int, close, (int fd))
+{
+	return RECORD_IF_ON(close, ERRNO, NEXT(close)(unless_ours(fd)), IN(FD, fd));
+}
+
+typedef int range_closer(unsigned first, unsigned last, int flags);
+
+/* Closes the range up to its last descriptor of ours, and returns where the rest starts. */
+static unsigned close_between_ours(range_closer *close_some, unsigned first, unsigned last,
+				   int flags)
+{
+	for (int ours; (ours = kept_next(first)) >= 0 && (unsigned)ours <= last; first = ours + 1)
+		if ((unsigned)ours > first)
+			close_some(first, ours - 1, flags);
+	return first;
+}
+
+static int close_around_ours(range_closer *close_some, unsigned first, unsigned last, int flags)
+{
+	unsigned rest = close_between_ours(close_some, first, last, flags);
+	return rest > last && rest != first ? 0 : close_some(rest, last, flags);
+}
+
+EXPORT(int, close_range, (unsigned first, unsigned last, int flags))
+{
+	return RECORD_IF_ON(close_range, ERRNO,
+			    close_around_ours(NEXT(close_range), first, last, flags),
+			    IN(FD, first) IN(LAST_FD, last) IN(FLAGS, flags));
+}
+
+EXPORT(void, closefrom, (int first))
+{
+	unsigned start = first < 0 ? 0 : first;
+	range_closer *close_some = NEXT(close_range);
+	RECORD_IF_ON(closefrom, NEVER,
+		     (NEXT(closefrom)((int)close_between_ours(close_some, start, UINT_MAX, 0)), 0),
+		     IN(FD, start) IN(LAST_FD, INT_MAX));
+}
+
+static void make_way(int fd)
+{
+	if (kept_is_ours(fd) && process_is_own() && !kept_make_way(fd))
+		stacks_give_up_libunwind();
+}
+
+EXPORT(int, dup2, (int fd, int new_fd))
+{
+	make_way(new_fd);
+	return RECORD_IF_ON(dup2, ERRNO, NEXT(dup2)(unless_ours(fd), new_fd),
+			    IN(FD, fd) OUT(NEW_FD, result));
+}
+
+EXPORT(int, dup3, (int fd, int new_fd, int flags))
+{
+	make_way(new_fd);
+	return RECORD_IF_ON(dup3, ERRNO, NEXT(dup3)(unless_ours(fd), new_fd, flags),
+			    IN(FD, fd) OUT(NEW_FD, result));
+}
+
+EXPORT(int, pipe2, (int ends[2], int flags))
+{
+	if (thread_is_guarded())
+		return stacks_make_pipe(ends, flags);
+	return RECORD_IF_ON(pipe2, ERRNO, NEXT(pipe2)(ends, flags),
+			    OUT(NEW_FD, ends[0]) OUT(OTHER_FD, ends[1]));
+}
+
+#define FCNTL(symbol) \
+	EXPORT(int, symbol, (int fd, int operation, ...)) \
+	{ \
+		va_list rest; \
+		va_start(rest, operation); \
+		struct flock *argument = va_arg(rest, struct flock *); \
+		va_end(rest); \
+		__auto_type function = NEXT(symbol); \
+		if (operation == F_SETLKW || operation == F_OFD_SETLKW) \
+			return RECORD_IF_ON(fcntl_lock, ERRNO, function(fd, operation, argument), \
+					    IN(FD, fd) IN(OPERATION, operation) \
+						    OUT(TYPE, argument->l_type)); \
+		return RECORD_IF_ON(fcntl, ERRNO, function(unless_ours(fd), operation, argument), \
+				    IN(FD, fd) IN(OPERATION, operation) OUT_IF( \
+					    NEW_FD, \
+					    operation == F_DUPFD || operation == F_DUPFD_CLOEXEC, \
+					    result)); \
+	}
+
+FCNTL(fcntl)
+FCNTL(fcntl64)

@@ -1,0 +1,256 @@
+/* Running another program, in this process or in a new one. */
+#include "preload/describe.h"
+#include "preload/emit.h"
+#include "preload/ending.h"
+#include "preload/environment.h"
+#include "preload/process.h"
+#include "wrappers/arguments.h"
+#include "writer/system.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* On the program's stack, as libc's own PATH search is. */
+enum { ARGUMENTS_LIMIT = 1024 };
+
+#define ENVIRONMENT_TO_PASS(given) \
+	({ \
+		environment_load(); \
+		size_t word_count = environment_restored_size(given); \
+		word_count ? environment_restore(given, alloca(word_count * sizeof(char *))) \
+			   : (given); \
+	})
+
+struct exec {
+	struct call call;
+	/* An absent `path` means `directory` itself. */
+	int directory, flags;
+	const char *path;
+	char *const *arguments, *const *environment;
+	bool searches, is_by_descriptor, takes_environment, may_succeed;
+};
+
+DECLARE(int, execve, (const char *path, char *const *arguments, char *const *environment));
+DECLARE(int, execvpe, (const char *path, char *const *arguments, char *const *environment));
+DECLARE(int, execv, (const char *path, char *const *arguments));
+DECLARE(int, execvp, (const char *path, char *const *arguments));
+DECLARE(int, fexecve, (int fd, char *const *arguments, char *const *environment));
+DECLARE(int, execveat,
+	(int directory, const char *path, char *const *arguments, char *const *environment,
+	 int flags));
+
+static int make_own_call(const struct exec *exec, char *const *environment)
+{
+	if (exec->call.id == CALL_fexecve)
+		return NEXT(fexecve)(exec->directory, exec->arguments, environment);
+	if (exec->is_by_descriptor)
+		return NEXT(execveat)(exec->directory, exec->path, exec->arguments, environment,
+				      exec->flags);
+	if (!exec->takes_environment && environment == exec->environment)
+		return (exec->searches ? NEXT(execvp) : NEXT(execv))(exec->path, exec->arguments);
+	return (exec->searches ? NEXT(execvpe) : NEXT(execve))(exec->path, exec->arguments,
+							       environment);
+}
+
+static bool may_run(int directory, const char *path)
+{
+	struct stat file = {0};
+	long error = SYSTEM(newfstatat, directory, path, &file, 0);
+	if (error)
+		return error != -ENOENT && error != -ENOTDIR && error != -EACCES;
+	return S_ISREG(file.st_mode) && file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH);
+}
+
+static bool may_run_from(const char *search, const char *name)
+{
+	for (;;) {
+		char path[PATH_MAX];
+		struct builder builder = BUILDER_ON(path);
+		size_t length = 0;
+		while (search[length] && search[length] != ':')
+			length++;
+		builder_add_bytes(&builder, search, length);
+		builder_add(&builder, length ? "/%s" : "%s", name);
+		if (may_run(AT_FDCWD, path))
+			return true;
+		if (!search[length])
+			return false;
+		search += length + 1;
+	}
+}
+
+/* Shells try each directory of PATH in turn. Sealing for an exec that must fail
+ * would be slow, and would take the rings' file from the other threads. */
+static void judge_chances(struct thread *thread, void *argument)
+{
+	(void)thread;
+	struct exec *exec = argument;
+	bool searches = exec->searches;
+	for (const char *letter = exec->path; letter && *letter; letter++)
+		searches &= *letter != '/';
+	const char *search = environment_get("PATH");
+	if (!exec->path || !*exec->path)
+		exec->may_succeed = exec->is_by_descriptor;
+	else if (searches)
+		exec->may_succeed = !search || may_run_from(search, exec->path);
+	else
+		exec->may_succeed = may_run(exec->directory, exec->path);
+}
+
+static __attribute__((noinline)) int run_traced(struct exec *exec, struct thread *thread,
+						char *const *environment)
+{
+	struct call *call = &exec->call;
+	if (exec->is_by_descriptor)
+		field_list_add(&call->fields, call->id == CALL_fexecve ? FIELD_FD : FIELD_DIRECTORY,
+			       exec->directory);
+	if (wrap_is_on(call->id))
+		call_enter(call);
+	char joined[ARGUMENTS_LIMIT];
+	unsigned path_index = call->fields.count;
+	field_list_add_text(&call->fields, FIELD_PATH, exec->path, UP_TO_NUL);
+	field_list_add_text(&call->fields, FIELD_ARGUMENTS, joined,
+			    describe_join_arguments(joined, sizeof joined, exec->arguments));
+	emit_measure_texts_safely(&call->fields);
+	if (!exec->path || field_list_tag(&call->fields, path_index) == FIELD_PATH)
+		guard_run(thread, judge_chances, exec);
+	if (exec->may_succeed)
+		ending_before_exec(&call->fields);
+
+	int result = make_own_call(exec, environment);
+	if (exec->may_succeed)
+		ending_undo_exec();
+	call_leave(call, result, errno);
+	return result;
+}
+
+/* The parent is waiting, so its child may leave it this one note. */
+static void tell_vfork_parent(const char *path)
+{
+	if (!this_thread.in_vfork || !path)
+		return;
+	char *note = this_thread.lender->child_path;
+	size_t size = describe_join_arguments(note, CHILD_PATH_SIZE - 1,
+					      (char *const[]){(char *)path, NULL});
+	note[size] = '\0';
+}
+
+static int run(struct exec *exec)
+{
+	char *const *environment = ENVIRONMENT_TO_PASS(exec->environment);
+	struct thread *thread = thread_current();
+	if (thread)
+		return run_traced(exec, thread, environment);
+	tell_vfork_parent(exec->path);
+	return make_own_call(exec, environment);
+}
+
+#define RUN(name, ...) \
+	({ \
+		struct exec exec = {__VA_ARGS__}; \
+		exec.directory = exec.is_by_descriptor ? exec.directory : AT_FDCWD; \
+		exec.environment = exec.takes_environment ? exec.environment : environ; \
+		CALL_PREPARE(&exec.call, CALL_##name, false); \
+		run(&exec); \
+	})
+#define GIVEN .arguments = arguments, .takes_environment = true, .environment = environment
+
+int wrap_execve(const char *path, char *const *arguments, char *const *environment)
+{
+	return RUN(execve, .path = path, GIVEN);
+}
+
+int wrap_execvpe(const char *path, char *const *arguments, char *const *environment)
+{
+	return RUN(execvpe, .path = path, .searches = true, GIVEN);
+}
+
+int wrap_execv(const char *path, char *const *arguments)
+{
+	return RUN(execv, .path = path, .arguments = arguments);
+}
+
+int wrap_execvp(const char *path, char *const *arguments)
+{
+	return RUN(execvp, .path = path, .arguments = arguments, .searches = true);
+}
+
+int wrap_fexecve(int fd, char *const *arguments, char *const *environment)
+{
+	return RUN(fexecve, .is_by_descriptor = true, .directory = fd, GIVEN);
+}
+
+int wrap_execveat(int directory, const char *path, char *const *arguments, char *const *environment,
+		  int flags)
+{
+	return RUN(execveat, .is_by_descriptor = true, .directory = directory, .path = path,
+		   .flags = flags, GIVEN);
+}
+
+/* Makes `arguments` from the list, without malloc, and leaves `rest` after its NULL. */
+#define GATHER_ARGUMENTS \
+	va_list rest; \
+	size_t count = 1; \
+	va_start(rest, first); \
+	for (const char *word = first; word; count++) \
+		word = va_arg(rest, const char *); \
+	va_end(rest); \
+	char **arguments = alloca(count * sizeof *arguments); \
+	va_start(rest, first); \
+	for (size_t i = 0; i < count; i++) \
+	arguments[i] = i ? va_arg(rest, char *) : (char *)first
+
+EXPORT(int, execl, (const char *path, const char *first, ...))
+{
+	GATHER_ARGUMENTS;
+	va_end(rest);
+	return RUN(execl, .path = path, .arguments = arguments);
+}
+
+EXPORT(int, execlp, (const char *path, const char *first, ...))
+{
+	GATHER_ARGUMENTS;
+	va_end(rest);
+	return RUN(execlp, .path = path, .arguments = arguments, .searches = true);
+}
+
+EXPORT(int, execle, (const char *path, const char *first, ...))
+{
+	GATHER_ARGUMENTS;
+	char *const *environment = va_arg(rest, char *const *);
+	va_end(rest);
+	return RUN(execle, .path = path, GIVEN);
+}
+
+#define SPAWN(export, c_name, name, version) \
+	export(#name, int, c_name, \
+	       (pid_t * child, const char *path, const posix_spawn_file_actions_t *actions, \
+		const posix_spawnattr_t *attributes, char *const *arguments, char *const *given)) \
+	{ \
+		static struct next next; \
+		__typeof__(wrap_##c_name) *function = next_function(&next, #name, version, 0); \
+		char *const *environment = ENVIRONMENT_TO_PASS(given); \
+		char joined[ARGUMENTS_LIMIT]; \
+		pid_t unwanted = 0; \
+		child = child ? child : &unwanted; \
+		return RECORD_IF_ON( \
+			name, CODE, \
+			function(child, path, actions, attributes, arguments, environment), \
+			OUT(PID, *child) TEXT(PATH, path) BYTES_IF( \
+				ARGUMENTS, true, joined, \
+				describe_join_arguments(joined, sizeof joined, arguments))); \
+	}
+
+#if defined(__x86_64__)
+#define EXPORT_NEW(symbol, ...) EXPORT_VERSION(symbol "@@GLIBC_2.15", __VA_ARGS__)
+SPAWN(EXPORT_OLD, old_posix_spawn, posix_spawn, "GLIBC_2.2.5")
+SPAWN(EXPORT_OLD, old_posix_spawnp, posix_spawnp, "GLIBC_2.2.5")
+#else
+#define EXPORT_NEW EXPORT_AS
+#endif
+SPAWN(EXPORT_NEW, posix_spawn, posix_spawn, NULL)
+SPAWN(EXPORT_NEW, posix_spawnp, posix_spawnp, NULL)

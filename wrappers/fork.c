@@ -1,0 +1,241 @@
+/* New processes that go on in the same program, and raw threads. */
+#include "preload/describe.h"
+#include "preload/ending.h"
+#include "preload/process.h"
+#include "wrappers/arguments.h"
+
+#include <pty.h>
+#include <sched.h>
+#include <stdarg.h>
+#include <sys/wait.h>
+
+static void list_descriptors(struct thread *thread, void *unused)
+{
+	(void)unused;
+	describe_descriptors(thread, LISTING_AT_START);
+}
+
+/* A child starts its stream at once, since it may never make a wrapped call. */
+static pid_t start_if_child(pid_t result, bool descriptors_changed)
+{
+	if (result != 0)
+		return result;
+	struct thread *thread = thread_current();
+	if (thread && descriptors_changed)
+		guard_run(thread, list_descriptors, NULL);
+	return 0;
+}
+
+/* For the ways of forking that run no handler. */
+static pid_t notice_if_child(pid_t result)
+{
+	if (result == 0)
+		process_notice_fork();
+	return result;
+}
+
+EXPORT(pid_t, fork, (void))
+{
+	return start_if_child(RECORD_IF_ON(fork, ERRNO, NEXT(fork)(), OUT(PID, result)), false);
+}
+
+EXPORT(pid_t, _Fork, (void))
+{
+	return start_if_child(
+		RECORD_IF_ON(_Fork, ERRNO, notice_if_child(NEXT(_Fork)()), OUT(PID, result)),
+		false);
+}
+
+EXPORT(pid_t, forkpty,
+       (int *master, char *name, const struct termios *modes, const struct winsize *size))
+{
+	return start_if_child(RECORD_IF_ON(forkpty, ERRNO, NEXT(forkpty)(master, name, modes, size),
+					   OUT(PID, result) OUT_IF(NEW_FD, result, *master)),
+			      true);
+}
+
+EXPORT(int, daemon, (int keep_directory, int keep_descriptors))
+{
+	this_thread.in_daemon = true;
+	int outcome = RECORD_IF_ON(daemon, ERRNO, NEXT(daemon)(keep_directory, keep_descriptors), );
+	this_thread.in_daemon = false;
+	return start_if_child(outcome, true);
+}
+
+/* A child that shares our memory also has our thread-local storage. While it is
+ * lent, every call takes the slow path, which compares pids. */
+static void lend_storage(struct thread *thread)
+{
+	*thread->child_path = '\0';
+	this_thread.lender = thread;
+	this_thread.in_vfork = true;
+	this_thread.thread = NULL;
+}
+
+static void take_storage_back(void)
+{
+	this_thread.thread = this_thread.shared ? NULL : this_thread.lender;
+	this_thread.in_vfork = false;
+}
+
+/* A vfork child overwrites any frame of ours, so the wrapper has none. It puts
+ * vfork_landing in place of the return address, and jumps to the real vfork. */
+void vfork_landing(void);
+void *vfork_before(void **return_address, void *frame);
+void *vfork_return_address(void);
+pid_t vfork_after(pid_t result);
+DECLARE(pid_t, vfork, (void));
+
+#define ASSEMBLY_FUNCTION(name, body) \
+	".globl " name "\n.type " name ", %function\n.balign 16\n" name ": .cfi_startproc\n" body \
+	".cfi_endproc\n.size " name ", . - " name "\n"
+
+/* clang-format off */
+#if defined(__x86_64__)
+__asm__(".text\n.hidden vfork_landing\n"
+	ASSEMBLY_FUNCTION("vfork",
+		"mov %rsp, %rdi\n"
+		"lea 8(%rsp), %rsi\n"
+		"push %rax\n"
+		".cfi_adjust_cfa_offset 8\n"
+		"call vfork_before\n"
+		"pop %rdi\n"
+		".cfi_adjust_cfa_offset -8\n"
+		"jmp *%rax\n")
+	ASSEMBLY_FUNCTION("vfork_landing",
+		".cfi_undefined %rip\n"
+		"push %rax\n"
+		"push %rax\n"
+		"call vfork_return_address\n"
+		"pop %rdi\n"
+		"mov %rax, (%rsp)\n"
+		"jmp vfork_after\n"));
+#else
+__asm__(".text\n.hidden vfork_landing\n"
+	ASSEMBLY_FUNCTION("vfork",
+		"mov x1, sp\n"
+		"str x30, [sp, #-16]!\n"
+		".cfi_adjust_cfa_offset 16\n"
+		".cfi_offset x30, -16\n"
+		"mov x0, sp\n"
+		"bl vfork_before\n"
+		"ldr x30, [sp], #16\n"
+		".cfi_adjust_cfa_offset -16\n"
+		".cfi_restore x30\n"
+		"mov x16, x0\n"
+		"br x16\n")
+	ASSEMBLY_FUNCTION("vfork_landing",
+		".cfi_undefined x30\n"
+		"str x0, [sp, #-16]!\n"
+		"bl vfork_return_address\n"
+		"mov x30, x0\n"
+		"ldr x0, [sp], #16\n"
+		"b vfork_after\n"));
+#endif
+/* clang-format on */
+
+__attribute__((used)) void *vfork_before(void **return_address, void *frame)
+{
+	struct thread *thread = this_thread.in_vfork ? NULL : thread_current();
+	if (thread) {
+		call_prepare(&thread->vfork_call, CALL_vfork, false, *return_address, frame);
+		if (wrap_is_on(CALL_vfork))
+			call_enter(&thread->vfork_call);
+		lend_storage(thread);
+		this_thread.vfork_return = *return_address;
+		*return_address = (void *)vfork_landing;
+	}
+	return NEXT(vfork);
+}
+
+__attribute__((used)) void *vfork_return_address(void)
+{
+	return this_thread.vfork_return;
+}
+
+static void add_child(struct call *call, pid_t child, bool may_have_note)
+{
+	const char *path = call->thread && may_have_note ? call->thread->child_path : "";
+	field_list_add(&call->fields, FIELD_PID, child);
+	field_list_add_text(&call->fields, FIELD_PATH, *path ? path : NULL, UP_TO_NUL);
+}
+
+__attribute__((used)) pid_t vfork_after(pid_t result)
+{
+	if (result == 0)
+		return 0;
+	struct call call = this_thread.lender->vfork_call;
+	take_storage_back();
+	if (result > 0)
+		add_child(&call, result, true);
+	call_leave(&call, result, result < 0 ? errno : 0);
+	return result;
+}
+
+struct launch {
+	int (*routine)(void *);
+	void *argument;
+};
+
+/* libc ends a cloned child with an exit that no wrapper sees. */
+static int start_cloned_process(void *argument)
+{
+	struct launch launch = *(struct launch *)argument;
+	start_if_child(notice_if_child(0), false);
+	int status = launch.routine(launch.argument);
+	ending_by_exit(W_EXITCODE(status & 0xff, 0));
+	return status;
+}
+
+static int start_cloned_thread(void *reserved)
+{
+	struct thread *thread = reserved;
+	struct launch launch = {thread->routine, thread->argument};
+	thread_begin(thread, true);
+	int status = launch.routine(launch.argument);
+	thread = thread_find(false);
+	if (thread)
+		thread_end(thread);
+	return status;
+}
+
+#define CLONE_FIELDS \
+	IN(ROUTINE, routine) \
+	IN(FLAGS, (unsigned)flags) \
+	STACK_IF(true) \
+	if (pass == AFTER && !error && !(flags & CLONE_THREAD)) \
+		add_child(&call, result, lends);
+
+EXPORT(int, clone, (int (*routine)(void *), void *stack, int flags, void *argument, ...))
+{
+	va_list rest;
+	va_start(rest, argument);
+	void *parent_tid = va_arg(rest, void *), *storage = va_arg(rest, void *);
+	void *child_tid = va_arg(rest, void *);
+	va_end(rest);
+
+	struct launch own = {routine, argument}, launch = own;
+	struct thread *self = routine && !(flags & CLONE_SETTLS) ? thread_current() : NULL,
+		      *child = NULL;
+	bool lends = self && flags & CLONE_VM && flags & CLONE_VFORK && !(flags & CLONE_THREAD);
+	if (lends) {
+		lend_storage(self);
+	} else if (self && !(flags & CLONE_VM)) {
+		launch = (struct launch){start_cloned_process, &own};
+	} else if (self) {
+		child = flags & CLONE_THREAD ? thread_reserve(routine, argument) : NULL;
+		if (child)
+			launch = (struct launch){start_cloned_thread, child};
+		this_thread.shared = true;
+		this_thread.thread = NULL;
+	}
+	int tid = RECORD(CALL_clone, false, ERRNO,
+			 NEXT(clone)(launch.routine, stack, flags, launch.argument, parent_tid,
+				     storage, child_tid),
+			 CLONE_FIELDS);
+	if (lends)
+		take_storage_back();
+	if (child && tid < 0)
+		thread_release(child);
+	return tid;
+}

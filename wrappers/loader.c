@@ -1,0 +1,19 @@
+/* Not recorded. These keep the load map and the stacks right. */
+#include "preload/modules.h"
+#include "preload/stacks.h"
+#include "wrappers/wrap.h"
+
+EXPORT(int, dlclose, (void *library))
+{
+	int result = NEXT(dlclose)(library);
+	modules_forget_unloaded();
+	return result;
+}
+
+/* The program's own call is a jump: libc picks the namespace by its caller. */
+EXPORT(int, dl_iterate_phdr, (int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument))
+{
+	if (thread_is_guarded())
+		return stacks_visit_object(visit, argument);
+	return NEXT(dl_iterate_phdr)(visit, argument);
+}

@@ -1,0 +1,62 @@
+#include "preload/ending.h"
+#include "preload/process.h"
+#include "wrappers/arguments.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+static int child_status(const siginfo_t *info)
+{
+	switch (info->si_code) {
+	case CLD_EXITED:
+		return W_EXITCODE(info->si_status & 0xff, 0);
+	case CLD_KILLED:
+		return info->si_status;
+	case CLD_DUMPED:
+		return info->si_status | WCOREFLAG;
+	case CLD_CONTINUED:
+		return __W_CONTINUED;
+	default:
+		return W_STOPCODE(info->si_status & 0xff);
+	}
+}
+
+#define CHILD_FIELDS(status) \
+	OUT_IF(PID, result > 0, result) OUT_IF(STATUS, result > 0 && (status), *(status))
+#define WAIT_FLAGS(flags) IN(FLAGS, flags) WAITS_IF(!((flags)&WNOHANG))
+
+#include "calls/proc.def"
+
+#define IMMEDIATE_EXIT(name) \
+	EXPORT(void, name, (int status)) \
+	{ \
+		RECORD_IF_ON(name, NEVER, 0, IN(STATUS, W_EXITCODE(status & 0xff, 0))); \
+		ending_by_exit(W_EXITCODE(status & 0xff, 0)); \
+		NEXT(name)(status); \
+	}
+
+IMMEDIATE_EXIT(_exit)
+IMMEDIATE_EXIT(_Exit)
+
+EXPORT_VERSION("quick_exit@@GLIBC_2.24", void, quick_exit, (int status))
+{
+	RECORD_IF_ON(quick_exit, NEVER, 0, IN(STATUS, W_EXITCODE(status & 0xff, 0)));
+	process_note_quick_exit(status);
+	process_register_exit_handlers();
+	NEXT(quick_exit)(status);
+}
+
+/* Another library's constructor may call these two before ours has run. */
+EXPORT(void, exit, (int status))
+{
+	process_register_exit_handlers();
+	NEXT(exit)(status);
+}
+
+EXPORT(int, on_exit, (void (*handler)(int, void *), void *argument))
+{
+	process_register_exit_handlers();
+	return NEXT(on_exit)(handler, argument);
+}

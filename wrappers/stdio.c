@@ -1,0 +1,99 @@
+/* The reads and writes that stdio makes. They pass through no symbol that could
+ * be wrapped, only through libc's tables of stream methods, so the entries there
+ * are replaced. Buffered calls cost nothing. */
+#include "preload/emit.h"
+#include "preload/loader.h"
+#include "wrappers/arguments.h"
+#include "writer/system.h"
+
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+/* The tables lie side by side, within so many bytes of the one that is exported. */
+enum { TABLES_REACH = 4096, FIRST_SAMPLE = 16, SAMPLE_PERIOD = 1024 };
+
+static ssize_t (*file_read)(FILE *stream, void *to, ssize_t size);
+static ssize_t (*file_write)(FILE *stream, const void *from, ssize_t size);
+
+/* These calls come from within libc, so only a stack leads to the program's line. */
+static bool is_sampled(void)
+{
+	struct thread *thread = this_thread.thread;
+	unsigned count = thread ? ++thread->stdio_calls : 0;
+	return count >= FIRST_SAMPLE && (count % SAMPLE_PERIOD == 0 || !(count & (count - 1)));
+}
+
+#define STREAM_FIELDS IN(FD, stream->_fileno) IN(SIZE, size) STACK_IF(is_sampled())
+
+static ssize_t traced_read(FILE *stream, void *to, ssize_t size)
+{
+	return RECORD(CALL_read, false, ERRNO, file_read(stream, to, size), STREAM_FIELDS);
+}
+
+/* libc's method goes on until all is written, and gives 0 where write() gave -1. */
+static ssize_t traced_write(FILE *stream, const void *from, ssize_t size)
+{
+	ssize_t written;
+	RECORD(CALL_write, false, ERRNO,
+	       (written = file_write(stream, from, size)) || !size ? written : -1, STREAM_FIELDS);
+	return written;
+}
+
+/* Narrows the range to the read-only data, or else the segment, that holds `table`. */
+static bool find_surroundings(uintptr_t table, uintptr_t *start, uintptr_t *end, bool *read_only)
+{
+	struct dl_find_object libc;
+	const Elf64_Phdr *segments, *found = NULL;
+	size_t count = loader_object_at(table, &libc) ? loader_segments(&libc, &segments) : 0;
+	for (size_t i = 0; i < count; i++) {
+		bool holds = table - libc.dlfo_link_map->l_addr - segments[i].p_vaddr <
+			     segments[i].p_memsz;
+		if (holds && (segments[i].p_type == PT_GNU_RELRO ||
+			      (segments[i].p_type == PT_LOAD && !found)))
+			found = &segments[i];
+	}
+	if (!found)
+		return false;
+	uintptr_t first = libc.dlfo_link_map->l_addr + found->p_vaddr,
+		  last = first + found->p_memsz;
+	*start = table - TABLES_REACH > first ? table - TABLES_REACH : first;
+	*end = table + TABLES_REACH < last ? table + TABLES_REACH : last;
+	*read_only = found->p_type == PT_GNU_RELRO;
+	return true;
+}
+
+static bool replace_methods(bool reads, bool writes)
+{
+	file_read = loader_find_in_libc("_IO_file_read", NULL);
+	file_write = loader_find_in_libc("_IO_file_write", NULL);
+	uintptr_t table = (uintptr_t)loader_find_in_libc("_IO_file_jumps", NULL), start, end;
+	bool read_only, replaced = false;
+	if (!file_read || !file_write || !find_surroundings(table, &start, &end, &read_only))
+		return false;
+	uintptr_t page_size = getauxval(AT_PAGESZ), first_page = start & -page_size;
+	if (SYSTEM(mprotect, first_page, end - first_page, PROT_READ | PROT_WRITE) < 0)
+		return false;
+	for (void **slot = (void **)(start & -sizeof *slot); (uintptr_t)slot < end; slot++) {
+		bool is_read = reads && *slot == (void *)file_read;
+		if (is_read || (writes && *slot == (void *)file_write)) {
+			*slot = is_read ? (void *)traced_read : (void *)traced_write;
+			replaced = true;
+		}
+	}
+	/* The loader leaves a page writable that is only partly read-only data. */
+	if (read_only)
+		SYSTEM(mprotect, first_page, (end & -page_size) - first_page, PROT_READ);
+	return replaced;
+}
+
+__attribute__((constructor)) static void hook_stdio(void)
+{
+	struct thread *thread = thread_current();
+	bool reads = wrap_is_on(CALL_read), writes = wrap_is_on(CALL_write);
+	if (!thread || !(reads || writes) || replace_methods(reads, writes))
+		return;
+	struct field_list fields = {0};
+	field_list_add_text(&fields, FIELD_NAME, "the reads and writes inside stdio, in this libc",
+			    UP_TO_NUL);
+	emit_record(thread, RECORD_BLIND_SPOT, &fields, 0);
+}

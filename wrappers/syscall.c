@@ -1,0 +1,38 @@
+/* syscall(), through which C++ and Rust programs wait, and some others exit. */
+#include "preload/ending.h"
+#include "wrappers/arguments.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define WORDS long number, long a, long b, long c, long d, long e, long f
+
+/* Variadic words are passed as named ones are, on both architectures. */
+DECLARE(long, syscall, (WORDS));
+
+static bool futex_waits(long operation)
+{
+	long command = operation & FUTEX_CMD_MASK;
+	return command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET || command == FUTEX_LOCK_PI ||
+	       command == FUTEX_WAIT_REQUEUE_PI;
+}
+
+static __attribute__((noinline)) long record_futex(WORDS)
+{
+	bool is_relative = ((int)b & FUTEX_CMD_MASK) == FUTEX_WAIT;
+	const struct timespec *timeout = is_relative ? (const struct timespec *)d : NULL;
+	return RECORD_IF_ON(futex, ERRNO, NEXT(syscall)(number, a, b, c, d, e, f),
+			    IN(ADDRESS, a) IN(OPERATION, (int)b) TIMESPEC(timeout));
+}
+
+/* Everything else is passed on by a jump, since vfork and clone cannot return
+ * through a frame of ours. */
+long wrap_syscall(WORDS)
+{
+	if (number == SYS_futex && futex_waits((int)b))
+		return record_futex(number, a, b, c, d, e, f);
+	if (number == SYS_exit_group)
+		ending_by_exit(W_EXITCODE(a & 0xff, 0));
+	return NEXT(syscall)(number, a, b, c, d, e, f);
+}

@@ -1,0 +1,107 @@
+#include "preload/emit.h"
+#include "wrappers/arguments.h"
+
+#include <pthread.h>
+#include <stdarg.h>
+#include <sys/prctl.h>
+
+#include "calls/thread.def"
+
+/* Both jump to the routine, and so leave no frame of ours below it. */
+static void *start_thread(void *reserved)
+{
+	struct thread *thread = reserved;
+	void *(*routine)(void *) = thread->routine, *argument = thread->argument;
+	thread_begin(thread, false);
+	return routine(argument);
+}
+
+static int start_c11_thread(void *reserved)
+{
+	struct thread *thread = reserved;
+	thrd_start_t routine = thread->routine;
+	void *argument = thread->argument;
+	thread_begin(thread, false);
+	return routine(argument);
+}
+
+static bool is_detached(const pthread_attr_t *attributes)
+{
+	int state = PTHREAD_CREATE_JOINABLE;
+	if (attributes)
+		pthread_attr_getdetachstate(attributes, &state);
+	return state == PTHREAD_CREATE_DETACHED;
+}
+
+static void conclude_creation(const struct call *call, struct thread *reserved, const void *routine,
+			      int error)
+{
+	struct __attribute__((packed)) {
+		int32_t cpu;
+		uint64_t tag;
+	} creation = {VIRTUAL_CPU, (uintptr_t)routine};
+	if (error)
+		thread_release(reserved);
+	else if (call->thread)
+		emit_event(call->thread, EVENT_THREAD_CREATE, &creation, sizeof creation);
+}
+
+/* `*handle` may be gone by then: a new thread is free to release the memory. */
+#define CREATION_FIELDS \
+	IN(ROUTINE, routine) \
+	STACK_IF(true) \
+	OUT_IF(THREAD, guard_can_read(handle, sizeof *handle), *handle) \
+	if (pass == AFTER) \
+		conclude_creation(&call, thread, routine, error);
+
+EXPORT(int, pthread_create,
+       (pthread_t * handle, const pthread_attr_t *attributes, void *(*routine)(void *),
+	void *argument))
+{
+	__auto_type create = NEXT(pthread_create);
+	struct thread *thread = thread_reserve(routine, argument);
+	if (!thread)
+		return create(handle, attributes, routine, argument);
+	return RECORD(CALL_pthread_create, false, CODE,
+		      create(handle, attributes, start_thread, thread),
+		      CREATION_FIELDS IN(DETACHED, is_detached(attributes)));
+}
+
+EXPORT(int, thrd_create, (thrd_t * handle, thrd_start_t routine, void *argument))
+{
+	__auto_type create = NEXT(thrd_create);
+	struct thread *thread = thread_reserve(routine, argument);
+	if (!thread)
+		return create(handle, routine, argument);
+	return RECORD(CALL_thrd_create, false, C11, create(handle, start_c11_thread, thread),
+		      CREATION_FIELDS);
+}
+
+EXPORT(void, pthread_exit, (void *value))
+{
+	RECORD(CALL_pthread_exit, false, NEVER, 0, );
+	NEXT(pthread_exit)(value);
+}
+
+EXPORT(void, thrd_exit, (int value))
+{
+	RECORD(CALL_thrd_exit, false, NEVER, 0, );
+	NEXT(thrd_exit)(value);
+}
+
+EXPORT(int, prctl, (int option, ...))
+{
+	va_list rest;
+	va_start(rest, option);
+	unsigned long words[4];
+	for (int i = 0; i < 4; i++)
+		words[i] = va_arg(rest, unsigned long);
+	va_end(rest);
+	__auto_type function = NEXT(prctl);
+	if (option != PR_SET_NAME)
+		return function(option, words[0], words[1], words[2], words[3]);
+	const char *name = (const char *)words[0];
+	return RECORD(CALL_prctl, false, ERRNO,
+		      function(option, name, words[1], words[2], words[3]),
+		      BYTES_IF(NAME, !error, name, strnlen(name, 15)));
+}

@@ -1,0 +1,29 @@
+#include "wrappers/wrap.h"
+
+#include "preload/environment.h"
+#include "preload/loader.h"
+
+void *next_resolve(struct next *next, const char *symbol, const char *version, unsigned id)
+{
+	void *function = loader_find_next(symbol, version);
+	environment_load();
+	if (id && settings.levels[id] == LEVEL_OFF)
+		next->bypass = function;
+	else if (id && settings.levels[id] == LEVEL_CONTENDED)
+		next->if_uncontended = function;
+	/* Last, paired with next_function(): whoever finds it set may rely on the two above. */
+	next->function = function;
+	return function;
+}
+
+bool wrap_is_on(unsigned id)
+{
+	environment_load();
+	return settings.levels[id] != LEVEL_OFF;
+}
+
+/* gcc's AddressSanitizer ends a program in which its own library is not the first. */
+EXPORT(const char *, __asan_default_options, (void))
+{
+	return "verify_asan_link_order=0";
+}

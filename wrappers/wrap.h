@@ -1,0 +1,210 @@
+/* Turns the rows of the call table into wrappers.
+ *
+ *   CALL(id, name, GROUP, EFFECT, CONVENTION, type, (parameters), (arguments), fields)
+ *   VOID(id, name, GROUP, EFFECT, (parameters), (arguments), fields)
+ *   LOCK(id, name, EFFECT, CONVENTION, type, (parameters), (arguments), contended, fields)
+ *   ALIAS(symbol, name, CONVENTION, type, (parameters), (arguments), fields)
+ *   BY_HAND(id, name, GROUP, EFFECT)
+ *
+ * An ALIAS is another symbol that counts as `name`. Under `sync` alone, a LOCK is
+ * recorded only if `contended` holds. CONVENTION names an ERROR_ macro below, and
+ * `fields` is a run of IN, OUT and TEXT.
+ *
+ * A wrapper always makes the program's own call. It has unwind tables and no
+ * cleanup handler: every kind of handler breaks cancellation or longjmp. */
+#pragma once
+
+#include "preload/call.h"
+
+#include <errno.h>
+#include <netdb.h>
+#include <stdatomic.h>
+#include <threads.h>
+
+/* The definition that a wrapper hides. */
+struct next {
+	/* `function`, once it is known that the call is never recorded. */
+	void *_Atomic bypass;
+	/* `function`, once it is known that the call is recorded only if contended. */
+	void *_Atomic if_uncontended;
+	void *_Atomic function;
+};
+
+/* Finds the function; `version` may be NULL. `id` is 0 if there is no row. */
+void *next_resolve(struct next *next, const char *symbol, const char *version, unsigned id);
+
+#define RELAXED(word) atomic_load_explicit(&(word), memory_order_relaxed)
+
+static inline void *next_function(struct next *next, const char *symbol, const char *version,
+				  unsigned id)
+{
+	void *function = atomic_load_explicit(&next->function, memory_order_acquire);
+	return function ? function : next_resolve(next, symbol, version, id);
+}
+
+/* For wrappers written by hand: the next definition of `symbol`. */
+#define NEXT(symbol) \
+	({ \
+		static struct next next; \
+		(__typeof__(wrap_##symbol) *)next_function(&next, #symbol, NULL, 0); \
+	})
+
+/* The C name differs from the symbol, so that libc's headers cannot redirect it
+ * or lend it attributes that are untrue of a wrapper. */
+#define DECLARE_AS(symbol_text, type, name, parameters) \
+	__attribute__((visibility("default"))) type wrap_##name parameters __asm__(symbol_text)
+#define DECLARE(type, symbol, parameters) DECLARE_AS(#symbol, type, symbol, parameters)
+#define EXPORT_AS(symbol_text, type, name, parameters) \
+	DECLARE_AS(symbol_text, type, name, parameters); \
+	type wrap_##name parameters
+#define EXPORT(type, symbol, parameters) EXPORT_AS(#symbol, type, symbol, parameters)
+
+/* For a function of which glibc has two bodies; `versioned` is "name@VERSION",
+ * or "name@@VERSION" for the default. See exports.map. */
+#define EXPORT_VERSION(versioned, type, name, parameters) \
+	__asm__(".symver wrap_" #name ", " versioned); \
+	EXPORT_AS("wrap_" #name, type, name, parameters)
+#define EXPORT_OLD(symbol, ...) EXPORT_VERSION(symbol "@GLIBC_2.2.5", __VA_ARGS__)
+
+/* Whether a wrapper written by hand is to record its call. */
+bool wrap_is_on(unsigned id);
+
+enum {
+#define ROW(id, name, group, effect, is_lock) EFFECT_OF_##name = EFFECT_##effect,
+#include "calls/rows.def"
+};
+
+static inline bool effect_waits(int effect)
+{
+	return effect == EFFECT_WAIT || effect == EFFECT_POLL || effect == EFFECT_SLEEP ||
+	       effect == EFFECT_JOIN || effect == EFFECT_WAIT_CHILD || effect == EFFECT_FILE_LOCK;
+}
+
+static inline bool effect_takes_lock(int effect)
+{
+	return effect == EFFECT_LOCK || effect == EFFECT_READ_LOCK;
+}
+
+/* Each convention gives the errno of a failed call, or 0. */
+#define ERROR_ERRNO ((intptr_t)result == -1 ? errno : 0)
+#define ERROR_POINTER (result ? 0 : errno)
+#define ERROR_BLOCK (!result && size && errno == ENOMEM ? ENOMEM : 0)
+#define ERROR_CODE (result > 0 ? result : 0)
+#define ERROR_NEVER 0
+#define ERROR_C11 \
+	(result == thrd_success	   ? 0 \
+	 : result == thrd_busy	   ? EBUSY \
+	 : result == thrd_timedout ? ETIMEDOUT \
+	 : result == thrd_nomem	   ? ENOMEM \
+				   : EINVAL)
+/* The resolver has codes of its own, which stay in the result. */
+#define ERROR_LOOKUP \
+	(!result ? 0 : result == EAI_SYSTEM ? errno : result == EAI_AGAIN ? EAGAIN : ENOENT)
+#define ERROR_HOST (result ? 0 : ENOENT)
+
+/* A pointer says nothing that the fields do not. */
+#define RESULT_AS_NUMBER \
+	(__builtin_classify_type(result) == __builtin_classify_type((void *)0) ? (error ? -1 : 0) \
+									       : (int64_t)result)
+
+/* A row's fields are expanded twice, before the call and after it. Before it they
+ * may follow only a pointer that libc is about to follow too. */
+enum pass { BEFORE, AFTER };
+
+#define IN_IF(tag, condition, value) \
+	if (pass == BEFORE && (condition)) \
+		field_list_add(&call.fields, FIELD_##tag, (int64_t)(value));
+#define OUT_IF(tag, condition, value) \
+	if (pass == AFTER && !error && (condition)) \
+		field_list_add(&call.fields, FIELD_##tag, (int64_t)(value));
+#define BYTES_IF(tag, condition, start, size) \
+	if (pass == AFTER && (condition)) \
+		field_list_add_text(&call.fields, FIELD_##tag, start, size);
+#define WAITS_IF(condition) \
+	if (pass == BEFORE) \
+		call.waits = (condition);
+#define STACK_IF(condition) \
+	if (pass == BEFORE) \
+		call.wants_stack = (condition);
+
+#define IN(tag, value) IN_IF(tag, true, value)
+#define OUT(tag, value) OUT_IF(tag, true, value)
+#define TEXT(tag, text) BYTES_IF(tag, true, text, UP_TO_NUL)
+
+/* Records `invocation` as call `id`, and yields its result. */
+#define RECORD(id, will_wait, convention, invocation, ...) \
+	({ \
+		struct call call; \
+		CALL_PREPARE(&call, id, will_wait); \
+		__attribute__((unused)) enum pass pass = BEFORE; \
+		/* For a field that needs something of both passes. */ \
+		__attribute__((unused)) size_t noted = 0; \
+		__typeof__(invocation) result = 0; \
+		int error = 0; \
+		__VA_ARGS__ \
+		call_enter(&call); \
+		result = invocation; \
+		error = ERROR_##convention; \
+		pass = AFTER; \
+		__VA_ARGS__ \
+		call_leave(&call, RESULT_AS_NUMBER, error); \
+		result; \
+	})
+
+/* Two functions, so that a call which is not recorded builds no frame. The
+ * second is reached by a jump, and so sees the program's return address. */
+#define WRAPPER(export, c_name, symbol, version, id, type, parameters, arguments, shortcut, body) \
+	static struct next next_##c_name; \
+	static __attribute__((noinline)) type record_##c_name parameters \
+	{ \
+		type(*function) parameters = next_function(&next_##c_name, symbol, version, id); \
+		if (RELAXED(next_##c_name.bypass)) \
+			return function arguments; \
+		body; \
+	} \
+	export \
+	{ \
+		type(*function) parameters = RELAXED(next_##c_name.bypass); \
+		if (__builtin_expect(function || (shortcut), true)) \
+			return function arguments; \
+		return record_##c_name arguments; \
+	}
+
+#define PLAIN_WRAPPER(export, c_name, symbol, version, name, convention, type, parameters, \
+		      arguments, ...) \
+	WRAPPER(export, c_name, symbol, version, CALL_##name, type, parameters, arguments, false, \
+		return RECORD(CALL_##name, effect_waits(EFFECT_OF_##name), convention, \
+			      function arguments, __VA_ARGS__))
+
+#define CHECK_PROTOTYPE(name) \
+	_Static_assert(__builtin_types_compatible_p(__typeof__(name), __typeof__(wrap_##name)), \
+		       #name " differs from libc's");
+
+#define ALIAS(symbol, name, convention, type, parameters, arguments, ...) \
+	PLAIN_WRAPPER(EXPORT(type, symbol, parameters), symbol, #symbol, NULL, name, convention, \
+		      type, parameters, arguments, __VA_ARGS__)
+
+#define CALL(id, name, group, effect, ...) ALIAS(name, name, __VA_ARGS__) CHECK_PROTOTYPE(name)
+
+#define VOID(id, name, group, effect, parameters, arguments, ...) \
+	WRAPPER(EXPORT(void, name, parameters), name, #name, NULL, id, void, parameters, \
+		arguments, false, RECORD(id, false, NEVER, (function arguments, 0), __VA_ARGS__)) \
+	CHECK_PROTOTYPE(name)
+
+#define LOCK(id, name, effect, convention, type, parameters, arguments, contended, ...) \
+	WRAPPER(EXPORT(type, name, parameters), name, #name, NULL, id, type, parameters, \
+		arguments, (function = RELAXED(next_##name.if_uncontended)) && !(contended), \
+		bool is_contended = contended; \
+		if (!is_contended && \
+		    RELAXED(next_##name.if_uncontended)) return function arguments; \
+		return RECORD(id, effect_takes_lock(EFFECT_##effect) && is_contended, convention, \
+			      function arguments, __VA_ARGS__)) \
+	CHECK_PROTOTYPE(name)
+
+#define BY_HAND(id, name, group, effect)
+
+/* In a wrapper written by hand: records `invocation` if the call is on. */
+#define RECORD_IF_ON(name, convention, invocation, ...) \
+	(wrap_is_on(CALL_##name) ? RECORD(CALL_##name, effect_waits(EFFECT_OF_##name), convention, \
+					  invocation, __VA_ARGS__) \
+				 : (invocation))
