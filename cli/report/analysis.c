@@ -67,6 +67,8 @@ static __attribute__((noinline)) void add_any_call(struct analysis *analysis,
 		locks_add(analysis, call);
 	if (call->outcome == OUTCOME_UNFINISHED || takes_or_releases_lock(call->effect))
 		hangs_add(analysis, call, activity);
+	if (call->effect == EFFECT_EXEC && call->outcome == OUTCOME_UNFINISHED)
+		tracing_add_exec(analysis, call);
 }
 
 static void begin_call(void *context, const struct call *call)

@@ -264,7 +264,7 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 static void find_turns(struct team *team)
 {
 	size_t count = 0, handoffs = 0, timeouts = 0;
-	int64_t alone_ns = 0, alone_work_ns = 0;
+	int64_t alone_ns = 0, alone_work_ns = 0, wait_ns = 0, busy_ns = 0;
 	for (const struct member *at = team->members; at < team->members + team->count; at++) {
 		if (at->totals->handoffs < MANY_HANDOFFS / 4 || is_event_loop(at) ||
 		    at->is_straggler || at->work_ns < team->work_ns / (int64_t)team->count / 2)
@@ -274,10 +274,20 @@ static void find_turns(struct team *team)
 		timeouts += at->totals->timeouts;
 		alone_ns += at->totals->alone_ns;
 		alone_work_ns += at->alone_work_ns;
+		wait_ns += at->totals->totals.ns[ACTIVITY_WAIT];
+		busy_ns += thread_busy_ns(team->analysis, at->thread);
 	}
-	if (count < 2 || (team->starved > 0.2 && timeouts < handoffs / 4) ||
-	    share_of(alone_ns, team->life_ns) < 0.6 ||
-	    share_of(alone_work_ns, team->work_ns) < 0.6 || !matters(team, alone_ns))
+	if (count < 2)
+		return;
+	bool takes_turns = share_of(alone_work_ns, team->work_ns) >= 0.6;
+	if (team->starved > 0.2) {
+		/* One that gave up its turn may still be queued for a CPU, and so seem at work. */
+		alone_ns = wait_ns / (int64_t)count;
+		takes_turns = timeouts > handoffs / 4 &&
+			      share_of(team->work_ns, team->life_ns) < 1.2 &&
+			      share_of(alone_ns, team->life_ns) >= 0.3;
+	}
+	if (!takes_turns || share_of(busy_ns, team->life_ns) < 0.6 || !matters(team, alone_ns))
 		return;
 	struct finding *finding = finding_add(
 		team->analysis, (struct finding){"taking_turns", URGENCY_SLOW, .cost_ns = alone_ns},

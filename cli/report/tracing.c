@@ -16,6 +16,8 @@ struct blind_spot {
 struct tracing {
 	int64_t flush_ns;
 	uint64_t flush_count, pause_count;
+	/* By process index, the file of its last exec. */
+	struct table execs;
 	struct blind_spot *spots;
 	size_t spot_count;
 };
@@ -33,10 +35,24 @@ static void on_phase(void *context, const struct phase *phase)
 	((struct tracing *)context)->pause_count += phase->change == PHASE_PAUSE;
 }
 
+void tracing_add_exec(struct analysis *analysis, const struct call *call)
+{
+	struct tracing *tracing = analysis->pass->states[SECTION_tracing];
+	*table_slot(&tracing->execs, call->thread->process->index) = call->file;
+}
+
 static void add_spot(struct tracing *tracing, const char *kind, int pid, int64_t bytes, char *text)
 {
 	ARRAY_APPEND(tracing->spots, tracing->spot_count,
 		     (struct blind_spot){kind, text, pid, bytes});
+}
+
+static void add_untraced(struct tracing *tracing, int pid, const char *command)
+{
+	add_spot(
+		tracing, "untraced_child", pid ? pid : -1, -1,
+		format_string("'%s' left no trace: it is static or set-uid, or lost our variables.",
+			      *command ? command : "a child"));
 }
 
 static void add_unexplained(struct tracing *tracing, const struct process *process, int64_t bytes,
@@ -76,16 +92,15 @@ static void add_groups_off(struct tracing *tracing, const struct replay *replay)
 static void find_spots(struct analysis *analysis, struct tracing *tracing)
 {
 	const struct replay *replay = analysis->replay;
-	for (size_t i = 0; i < replay->unseen_child_count; i++) {
-		const struct unseen_child *child = &replay->unseen_children[i];
-		add_spot(tracing, "untraced_child", child->pid ? child->pid : -1, -1,
-			 format_string("'%s' left no trace: it is static or set-uid, or lost our "
-				       "variables.",
-				       child->command));
-	}
+	for (size_t i = 0; i < replay->unseen_child_count; i++)
+		add_untraced(tracing, replay->unseen_children[i].pid,
+			     replay->unseen_children[i].command);
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *process = replay->processes[i];
 		const struct process_totals *totals = totals_of_process(analysis, process);
+		const struct file *program = table_get(&tracing->execs, i);
+		if (process->ending == ENDING_EXEC)
+			add_untraced(tracing, process->pid, program ? program->name : "");
 		if (process->image->levels[CALL_read] != LEVEL_OFF && !replay->loss.calls) {
 			add_unexplained(tracing, process, totals->unexplained_read,
 					"unexplained_reads", "read");
@@ -175,6 +190,7 @@ static void release(struct analysis *analysis, void *state)
 	for (size_t i = 0; i < tracing->spot_count; i++)
 		free(tracing->spots[i].text);
 	free(tracing->spots);
+	table_clear(&tracing->execs, NULL);
 }
 
 const struct section tracing_section = {
