@@ -2,7 +2,7 @@
 'use strict';
 
 /** More than the first hide the rows beneath them; more than the second make panning slow. */
-const FEW_ARROWS = 80;
+const FEW_ARROWS = 50;
 const MOST_ARROWS = 3000;
 
 /**
