@@ -67,11 +67,11 @@ teardown() {
   start_shell
   tell 'echo text >note'
   [ "$(of_calls .file --calls write | cut -d ' ' -f 2)" = "$PWD/note" ]
-  dump_lines | grep -Fx '+++ still running +++'
+  dump_lines --pid "$shell" | grep -Fx '+++ still running +++'
   kill -KILL "$shell"
   wait "$shell" || true
   find "$trace" -type f -exec cksum {} + >before
-  dump_lines | grep -Fx '+++ killed +++'
+  dump_lines --pid "$shell" | grep -Fx '+++ killed +++'
   find "$trace" -type f -exec cksum {} + | diff before -
 }
 

@@ -8,8 +8,6 @@
 #include <errno.h>
 #include <sys/stat.h>
 
-#pragma weak unsealed_view
-
 enum { DEPTH_LIMIT = 64 };
 
 struct walk {
@@ -90,7 +88,7 @@ static int take_ring(void *context, const struct unsealed_stream *stream)
 static int view_rings(struct listing_of_directory *listing)
 {
 	const char *path = listing->path;
-	int result = unsealed_view ? unsealed_view(path, take_ring, listing) : -ENOENT;
+	int result = unsealed_view(path, take_ring, listing);
 	if (result == -EREMOTE) {
 		void **warned =
 			table_slot_bytes(&listing->walk->trace->scan->warned, path, strlen(path));
