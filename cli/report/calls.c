@@ -26,14 +26,18 @@ static bool is_fruitless(const struct call *call)
 		call->result == 0 && call->self_ns < SLOW_CALL_NS);
 }
 
-/* Others' sleeps and waits are mostly those of idle helpers. */
-static bool is_delay(const struct call *call, enum activity activity)
+/* The sleeps and waits of other threads are mostly those of idle helpers, and an
+ * event loop's polls those of an idle server. */
+static bool is_delay(const struct analysis *analysis, const struct call *call,
+		     enum activity activity)
 {
 	if (activity == ACTIVITY_IO)
 		return true;
-	return call->thread->tid == call->thread->process->pid &&
-	       (activity == ACTIVITY_SLEEP || call->effect == EFFECT_READ ||
-		call->effect == EFFECT_POLL);
+	const struct process *process = call->thread->process;
+	if (call->id == CALL_poll || call->id == CALL_ppoll || call->id == CALL_select)
+		return totals_of_process(analysis, process)->thread_count == 1;
+	return call->thread->tid == process->pid &&
+	       (activity == ACTIVITY_SLEEP || call->effect == EFFECT_READ);
 }
 
 void calls_add(struct analysis *analysis, const struct call *call, enum activity activity)
@@ -60,7 +64,7 @@ void calls_add(struct analysis *analysis, const struct call *call, enum activity
 	if (call->effect == EFFECT_SYNC) {
 		tally_add_call(&calls->syncs, call, ns);
 		tally_add(&calls->synced_files, call->file, 0, ns, NULL);
-	} else if (call->self_ns >= SLOW_CALL_NS && is_delay(call, activity)) {
+	} else if (call->self_ns >= SLOW_CALL_NS && is_delay(analysis, call, activity)) {
 		struct site site = site_of(call);
 		tally_add(&calls->delays, call->file, call->id, call->self_ns, &site);
 	}

@@ -5,13 +5,15 @@
 /* At this many, the half with the least waiting is merged by call site. */
 enum { LOCK_LIMIT = 8192 };
 
-const char *lock_symbol(const struct site *site, uint64_t address)
+char *variable_name(const struct site *site, uint64_t address)
 {
 	if (!site->image)
 		return NULL;
 	struct image image = site_image(site);
 	const struct place *place = symbols_of_data(&image, address);
-	return place->module ? place->text : NULL;
+	if (!place->module)
+		return NULL;
+	return format_string("%s%s", place->symbol ? "" : "the variable at ", place->text);
 }
 
 static void merge(struct lock_totals *into, const struct lock_totals *from)
@@ -45,9 +47,9 @@ static void name_lock(struct contention *contention, struct lock_totals *lock, b
 	struct tally sites = tally_sorted(&lock->wait_sites);
 	const struct site *site = &sites.entries[0].site;
 	if (!lock->name) {
-		const char *symbol = is_minor ? NULL : lock_symbol(site, lock->address);
+		char *symbol = is_minor ? NULL : variable_name(site, lock->address);
 		lock->name =
-			symbol ? copy_string(symbol)
+			symbol ? symbol
 			       : format_string("lock taken in %s", place_text(site_place(site)));
 	}
 	if (is_minor)

@@ -17,5 +17,6 @@ void contention_add(struct contention *contention, const struct analysis *analys
 void contention_finish(struct contention *contention);
 void contention_free(struct contention *contention);
 
-/* The lock's symbol, or NULL if it has none. */
-const char *lock_symbol(const struct site *site, uint64_t address);
+/* A new string: the variable at `address`, or where in a file it lies. NULL if it
+ * is on the heap or a stack. */
+char *variable_name(const struct site *site, uint64_t address);

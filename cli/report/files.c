@@ -123,7 +123,8 @@ void files_add(struct analysis *analysis, const struct call *call)
 		add_target(analysis, call);
 	/* These take a file's name or descriptor, but their time is not the file's. */
 	if (!call->file || call->effect == EFFECT_POLL || call->effect == EFFECT_WAIT_CHILD ||
-	    call->effect == EFFECT_SPAWN || call->effect == EFFECT_EXEC)
+	    call->effect == EFFECT_SPAWN || call->effect == EFFECT_FORK ||
+	    call->effect == EFFECT_EXEC)
 		return;
 	struct file_totals *totals = totals_of(analysis, call->file);
 	totals->calls++;

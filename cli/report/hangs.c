@@ -43,8 +43,8 @@ static char *object_name(const struct stand *stand)
 		return copy_string(stand->file->name);
 	if (!stand->address)
 		return NULL;
-	const char *symbol = lock_symbol(&stand->site, stand->address);
-	return symbol ? copy_string(symbol)
+	char *symbol = variable_name(&stand->site, stand->address);
+	return symbol ? symbol
 		      : format_string("%s0x%llx", stand->activity == ACTIVITY_LOCK ? "lock " : "",
 				      (unsigned long long)stand->address);
 }
