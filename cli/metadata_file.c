@@ -45,7 +45,7 @@ cJSON *metadata_parse(const char *text, size_t size, struct fault *fault, int64_
 	const char *end = text;
 	cJSON *metadata = cJSON_ParseWithLengthOpts(text, size + 1, &end, false);
 	const char *bad = metadata ? find_lenience(text, end) : end;
-	const char *key = bad ? NULL : find_repeated_key(metadata);
+	const char *key = bad || !metadata ? NULL : find_repeated_key(metadata);
 	*offset = bad ? bad - text : -1;
 	if (bad)
 		refuse(fault, RULE_JSON, size ? "not valid JSON" : "the file is empty");

@@ -245,6 +245,7 @@ metadata_refused() {
     sed -i "$change" "$stream/stream.json"
     refused json
   done
+  [[ ${lines[0]} == *"the file is empty; try 'ovnitrace repair' [json]" ]]
 }
 
 @test "a trace's own text reaches the terminal escaped" {

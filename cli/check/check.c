@@ -13,8 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#pragma weak unsealed_view
-
 struct check {
 	struct system system;
 	struct verdict *verdict;
@@ -24,14 +22,15 @@ struct check {
 	int64_t origin_ns;
 };
 
-static void add_problem(struct verdict *verdict, const char *directory, const char *name,
-			int64_t offset, const struct fault *fault)
+static struct problem *add_problem(struct verdict *verdict, const char *directory, const char *name,
+				   int64_t offset, const struct fault *fault)
 {
 	enum rule rule = fault->rule;
 	bool is_repairable = rule == RULE_UNFINISHED || rule == RULE_MISSING_FILE ||
 			     rule == RULE_CUT_EVENT || rule == RULE_LEFT_OPEN;
 	ARRAY_APPEND(verdict->problems, verdict->problem_count,
 		     (struct problem){survey_path(directory, name), offset, *fault, is_repairable});
+	return &verdict->problems[verdict->problem_count - 1];
 }
 
 static int note_if_alive(void *context, const struct unsealed_stream *stream)
@@ -45,13 +44,12 @@ static void add_unsealed(struct verdict *verdict, const char *directory, const c
 	char *path = survey_path(directory, process);
 	bool is_alive = false;
 	/* A process that has sealed itself since the survey is no problem. */
-	if (!unsealed_view || unsealed_view(path, note_if_alive, &is_alive) != -ENOENT) {
+	if (unsealed_view(path, note_if_alive, &is_alive) != -ENOENT) {
 		struct fault fault;
 		refuse(&fault, RULE_UNSEALED, "the process %s",
 		       is_alive ? "still runs; 'ovnitrace snapshot' gives a finished copy"
 				: "did not seal its streams");
-		add_problem(verdict, path, "", NO_OFFSET, &fault);
-		verdict->problems[verdict->problem_count - 1].is_repairable = !is_alive;
+		add_problem(verdict, path, "", NO_OFFSET, &fault)->is_repairable = !is_alive;
 	}
 	free(path);
 }
@@ -68,8 +66,11 @@ static int judge_metadata(struct check *check, struct stream *stream)
 	cJSON *metadata = result < 0 ? NULL : metadata_parse(text, size, &fault, &offset);
 	if (metadata)
 		system_add_stream(&check->system, stream, metadata, &fault);
-	if (fault.rule)
-		add_problem(check->verdict, path, "", offset, &fault);
+	struct problem *problem =
+		fault.rule ? add_problem(check->verdict, path, "", offset, &fault) : NULL;
+	/* Repair replaces only what no parser can read. */
+	if (problem && fault.rule == RULE_JSON)
+		problem->is_repairable = !(metadata = cJSON_Parse(text));
 	cJSON_Delete(metadata);
 	free(text);
 	free(path);
