@@ -1,0 +1,42 @@
+# A program that runs until the test lets it end. It must print a line when it
+# is ready, and end at the end of its input.
+# shellcheck disable=SC2154 # common.bash sets $trace.
+
+# Returns once the command is ready, and sets $live to its pid.
+start_live() {
+  mkfifo to_live from_live
+  "$@" <to_live >from_live 3>&- &
+  live=$!
+  exec {live_input}>to_live
+  read -r _ <from_live
+  rm to_live from_live
+}
+
+# Returns the command's status.
+end_live() {
+  exec {live_input}>&-
+  wait "$live"
+}
+
+# Sets $libovni to the stock library, or skips the test.
+find_libovni() {
+  needs ovniemu
+  libovni=$(dirname "$(readlink -f "$(command -v ovniemu)")")/../lib/libovni.so
+  [ -e "$libovni" ] || skip "libovni.so is not installed beside ovniemu"
+}
+
+# Prints the counts in a file of programs/counted_calls.c, as a JSON array.
+completed_calls() {
+  od -An -v -tu8 "$1" | jq -sc .
+}
+
+# The trace holds, of each of those calls, from the first count to the second,
+# and perhaps one more that had begun.
+holds_calls() {
+  local counts
+  counts=$(ovnitrace top --json "$1" | jq -c '(.calls | map({(.name): .count}) | add) as $count |
+    ["write", "pwrite", "read", "pread"] | map($count[.] // 0)')
+  echo "the trace has $counts calls; the program completed from $2 to $3"
+  jq -e --argjson least "$2" --argjson most "$3" \
+    '[range(4) as $i | .[$i] >= $least[$i] and .[$i] <= $most[$i] + 1] | all' <<<"$counts"
+}
