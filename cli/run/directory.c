@@ -1,0 +1,134 @@
+/* Where a run's trace goes, and what becomes of the one before. */
+#include "cli/memory.h"
+#include "cli/message.h"
+#include "cli/run/run.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* What tracing and the ovni tools leave at the top of a trace. */
+static bool belongs_to_trace(const char *name)
+{
+	static const char *const patterns[] = {
+		"loom.*", "clock-offsets.txt", "cfg", "*.prv", "*.pcf", "*.row",
+	};
+	for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+/* Returns 1 if the directory holds a trace, and 0 if it is empty. */
+static int inspect(const char *path)
+{
+	DIR *directory = opendir(path);
+	if (!directory)
+		return fail_errno(path, "use as a trace directory");
+	int result = 0;
+	bool has_loom = false;
+	for (struct dirent *entry; result >= 0 && (entry = readdir(directory));) {
+		const char *name = entry->d_name;
+		if (!strcmp(name, ".") || !strcmp(name, ".."))
+			continue;
+		has_loom |= fnmatch("loom.*", name, 0) == 0;
+		result = belongs_to_trace(name) ? 1
+						: fail(path,
+						       "holds '%s', which is no part of a trace; "
+						       "name another directory with -o",
+						       name);
+	}
+	closedir(directory);
+	if (result > 0 && !has_loom)
+		return fail(path, "holds files but no trace; name another directory with -o");
+	return result;
+}
+
+static int move_aside(const char *path)
+{
+	/* Making the name first means that no other run can take it. */
+	for (unsigned number = 1;; number++) {
+		char *aside = format_string("%s.%u", path, number);
+		bool claimed = mkdir(aside, S_IRWXU) == 0, taken = !claimed && errno == EEXIST;
+		int error = taken || (claimed && rename(path, aside) == 0)
+				    ? 0
+				    : fail_errno(path, "move the older trace aside");
+		if (error && claimed)
+			rmdir(aside);
+		free(aside);
+		if (!taken)
+			return error;
+	}
+}
+
+static int make_with_parents(char *path)
+{
+	for (char *end = path; *end++;) {
+		char saved = *end;
+		if (saved && saved != '/')
+			continue;
+		*end = '\0';
+		bool failed = mkdir(path, S_IRWXU) < 0 && errno != EEXIST;
+		*end = saved;
+		if (failed && !saved)
+			return fail_errno(path, "create");
+	}
+	return 0;
+}
+
+/* The same rule as the library's. */
+static int refuse_planted_link(const char *path)
+{
+	struct stat link, parent;
+	if (lstat(path, &link) < 0 || !S_ISLNK(link.st_mode))
+		return 0;
+	const char *slash = strrchr(path, '/');
+	char *parent_path = format_string("%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
+	bool is_shared = stat(parent_path, &parent) < 0 || parent.st_mode & S_IWOTH;
+	free(parent_path);
+	if (is_shared || (link.st_uid && link.st_uid != geteuid()))
+		return fail(
+			path,
+			"is a symlink that another user may have planted; name its target with -o");
+	return 0;
+}
+
+static char *resolve(const char *directory)
+{
+	char *given = copy_string(directory), *path = NULL;
+	for (size_t length = strlen(given); length > 1 && given[length - 1] == '/';)
+		given[--length] = '\0';
+	if (refuse_planted_link(given) == 0 && make_with_parents(given) == 0) {
+		path = realpath(given, NULL);
+		if (!path)
+			fail_errno(given, "use as a trace directory");
+	}
+	free(given);
+	return path;
+}
+
+/* Set if this very process is being traced. */
+void ovnitrace_phase(int change, const char *name) __attribute__((weak));
+
+char *run_prepare_directory(const char *directory, bool adds)
+{
+	const char *inherited = getenv("OVNI_TRACEDIR");
+	/* A run within a run joins the outer trace, which is still being written. */
+	adds |= !directory && ovnitrace_phase;
+	char *path = resolve(directory ? directory : inherited && *inherited ? inherited : "ovni");
+	int result = path ? inspect(path) : -1;
+	if (result > 0 && !adds && (result = move_aside(path)) == 0)
+		result = make_with_parents(path);
+	if (result >= 0 && faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) < 0)
+		result = fail_errno(path, "write to");
+	if (result >= 0)
+		return path;
+	free(path);
+	return NULL;
+}

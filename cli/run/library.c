@@ -1,0 +1,60 @@
+/* Finding libovnitrace.so, wherever the command has been installed. */
+#include "cli/memory.h"
+#include "cli/message.h"
+#include "cli/run/run.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#define LIBRARY "libovnitrace.so"
+#if defined(__x86_64__)
+#define MULTIARCH "x86_64-linux-gnu"
+#else
+#define MULTIARCH "aarch64-linux-gnu"
+#endif
+
+static char *find_near_command(void)
+{
+	static const char *const places[] = {".", "../lib", "../lib64", ("../lib/" MULTIARCH)};
+	char *command = realpath("/proc/self/exe", NULL), *found = NULL;
+	if (command)
+		*strrchr(command, '/') = '\0';
+	for (size_t i = 0; command && !found && i < sizeof places / sizeof *places; i++) {
+		char *candidate = format_string("%s/%s/" LIBRARY, command, places[i]);
+		found = realpath(candidate, NULL);
+		free(candidate);
+	}
+	free(command);
+	return found;
+}
+
+static void put_first(const char *variable, const char *item)
+{
+	const char *others = getenv(variable);
+	char *value = others && *others ? format_string("%s:%s", item, others) : copy_string(item);
+	setenv(variable, value, true);
+	free(value);
+}
+
+int run_set_preload(void)
+{
+	/* Two copies in one process would each trace it. */
+	const char *preloaded = getenv("LD_PRELOAD");
+	if (preloaded && strstr(preloaded, LIBRARY))
+		return 0;
+	char *path = find_near_command();
+	int result = 0;
+	if (path && strchr(path, ':')) {
+		result =
+			fail(path, "the loader cannot take a path with a colon; install elsewhere");
+	} else if (path && strchr(path, ' ')) {
+		/* A space ends an item of LD_PRELOAD, but not of the search path. */
+		*strrchr(path, '/') = '\0';
+		put_first("LD_LIBRARY_PATH", path);
+		put_first("LD_PRELOAD", LIBRARY);
+	} else {
+		put_first("LD_PRELOAD", path ? path : LIBRARY);
+	}
+	free(path);
+	return result;
+}

@@ -1,0 +1,28 @@
+/* The parts of `ovnitrace run`. Those that can fail print the cause, and return
+ * NULL or a negative errno. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Readies `directory` for a new trace, and returns its absolute path. An older
+ * trace is moved beside it, unless the new one is to be added to it. */
+char *run_prepare_directory(const char *directory, bool adds);
+
+/* Puts the library first in LD_PRELOAD. */
+int run_set_preload(void);
+
+/* Warns if the loader will not preload anything into `command`, or in vain. */
+void run_warn_if_untraceable(const char *command);
+
+/* Starts the command with our own signal mask and actions. From here on, signals
+ * that are sent to us wait for run_await(). */
+pid_t run_start(char *const *arguments);
+
+/* Passes signals on until the child has ended, and gives its wait status.
+ * Returns false if `deadline_ns` on CLOCK_MONOTONIC comes first; 0 is none. */
+bool run_await(pid_t child, long long deadline_ns, int *status);
+
+/* Ends this process as the child ended: returns its exit code, or dies of its signal. */
+int run_mirror_status(int status);
