@@ -74,6 +74,7 @@ enum call_effect {
 	EFFECT_EXEC,	      /* PATH or FD, and ARGUMENTS */
 	EFFECT_WAIT_CHILD,    /* PID and STATUS of the child that it found; pclose closes FD */
 	EFFECT_MEMORY,
+	EFFECT_RENEW_LOCK, /* the lock at ADDRESS is from now on another one */
 };
 
 enum call_id {

@@ -161,6 +161,12 @@ static void note_lock(struct assertion *assertion, const struct call *call)
 	}
 }
 
+/* Its edges stay, but the next lock at its address starts with none. */
+static void forget_lock(struct lock_order *order, const struct call *call)
+{
+	*lock_slot(order, call, FIELD_ADDRESS) = NULL;
+}
+
 static void on_call(struct assertion *assertion, const struct call *call)
 {
 	struct lock_order *order = assertion->state;
@@ -171,6 +177,8 @@ static void on_call(struct assertion *assertion, const struct call *call)
 		note_lock(assertion, call);
 	else if (call->effect == EFFECT_UNLOCK && !call->error)
 		release(holdings_of(order, call->thread), lock_of(order, call, FIELD_ADDRESS));
+	else if (call->effect == EFFECT_RENEW_LOCK && !call->error)
+		forget_lock(order, call);
 	else if (call->effect == EFFECT_WAIT && fields_has(call->fields, FIELD_MUTEX))
 		/* It takes its mutex again while it holds all its other locks. */
 		note_wanted(assertion, call, holdings_of(order, call->thread),
