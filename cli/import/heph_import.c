@@ -67,11 +67,12 @@ static void put_record(struct buffer *out, enum record_kind kind, uint64_t clock
 			(tag < FIRST_TEXT_FIELD ? 0 : fields_text(fields, tag).size);
 	uint8_t *event = buffer_reserve(out, size), *to = record_begin(event, kind);
 	for (int tag = 0; (tag = fields_next(fields, tag));) {
-		if (tag < FIRST_TEXT_FIELD)
+		if (tag < FIRST_TEXT_FIELD) {
 			to = record_put_number(to, tag, fields->numbers[tag]);
-		else
-			to = record_put_text(to, tag, fields_text(fields, tag).bytes,
-					     fields_text(fields, tag).size);
+		} else {
+			struct text text = fields_text(fields, tag);
+			to = record_put_text(to, tag, text.size ? text.bytes : "", text.size);
+		}
 	}
 	commit(out, record_finish(event, to, clock_ns));
 }
