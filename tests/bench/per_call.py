@@ -66,7 +66,7 @@ def syscall(session: Session) -> Iterator[Figure]:
     yield rounds.figure("the write itself", "ns", of(UNTRACED, "step_wall"))
     for name in list(trials)[1:]:
         yield rounds.figure(name, "ns", added(name, "step_wall"))
-    for name in "libovni", "uftrace", "strace", "ltrace":
+    for name in "strace", "ltrace":
         against = ratio(added(OURS, "step_wall"), added(name, "step_wall"))
         yield rounds.figure(f"ovnitrace / {name}", "x", against)
 
