@@ -127,6 +127,15 @@ static void find_spins(struct analysis *analysis, const struct calls *calls)
 	}
 }
 
+static bool is_explained(const struct analysis *analysis, const struct place *place)
+{
+	for (size_t i = 0; place && i < analysis->finding_count; i++)
+		if (analysis->findings[i]->place == place &&
+		    analysis->findings[i]->urgency != URGENCY_NOTE)
+			return true;
+	return false;
+}
+
 static void note_delays(struct analysis *analysis, const struct calls *calls)
 {
 	TALLY_FOR_EACH (entry, &calls->delays) {
@@ -137,6 +146,8 @@ static void note_delays(struct analysis *analysis, const struct calls *calls)
 		bool is_sleep = call_table[entry->number].effect == EFFECT_SLEEP;
 		struct finding facts = {is_sleep ? "sleep" : "slow_call", URGENCY_NOTE,
 					.cost_ns = entry->ns, .place = site_place(&entry->site)};
+		if (is_explained(analysis, facts.place))
+			continue;
 		finding_add(analysis, facts, "%s%s%s took %s (%d%% of the run), at %s.",
 			    entry->site.call, file ? " on " : "", file ? file->name : "",
 			    human_duration(entry->ns).text,
