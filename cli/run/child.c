@@ -42,10 +42,22 @@ pid_t run_start(char *const *arguments)
 	_exit(fail_errno(arguments[0], "run") == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
+/* Under a timeout we adopt orphans, and one left as a zombie would seem to live on. */
+static bool reap_until(pid_t child, int *status)
+{
+	pid_t ended;
+	int found;
+	while ((ended = waitpid(-1, &found, WNOHANG)) > 0 && ended != child)
+		;
+	if (ended == child)
+		*status = found;
+	return ended != 0;
+}
+
 bool run_await(pid_t child, long long deadline_ns, int *status)
 {
 	sigset_t awaited = awaited_signals();
-	while (waitpid(child, status, WNOHANG) == 0) {
+	while (!reap_until(child, status)) {
 		long long left_ns = deadline_ns - clock_read(CLOCK_MONOTONIC);
 		if (deadline_ns && left_ns <= 0)
 			return false;

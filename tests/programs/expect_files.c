@@ -1,0 +1,195 @@
+/* Right and wrong ways to save a file and to treat descriptors. */
+#include "scenes.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static int written(const char *path, int flags)
+{
+	int fd = open(path, O_WRONLY | flags, 0600);
+	CHECK(fd >= 0);
+	CHECK(write(fd, "data\n", 5) == 5); // here: write
+	return fd;
+}
+
+static int fresh(const char *path)
+{
+	return written(path, O_CREAT | O_TRUNC);
+}
+
+static void publish(int fd)
+{
+	CHECK(close(fd) == 0);
+	CHECK(rename("new", "config") == 0); // here: rename
+}
+
+static void safe(void)
+{
+	int fd = fresh("new");
+	CHECK(fsync(fd) == 0);
+	publish(fd);
+}
+
+static void no_sync(void)
+{
+	publish(fresh("new"));
+}
+
+static void wrong_descriptor(void)
+{
+	int fd = fresh("new"), other = fresh("log");
+	CHECK(fsync(other) == 0 && close(other) == 0);
+	publish(fd);
+}
+
+static void write_after_sync(void)
+{
+	int fd = fresh("new");
+	CHECK(fsync(fd) == 0 && write(fd, "more\n", 5) == 5);
+	publish(fd);
+}
+
+static void sync_after_rename(void)
+{
+	int fd = fresh("new");
+	publish(dup(fd));
+	CHECK(fsync(fd) == 0 && close(fd) == 0);
+}
+
+static void failed_sync(void)
+{
+	int fd = fresh("new");
+	CHECK(fsync(-1) != 0);
+	publish(fd);
+}
+
+static FILE *buffered(void)
+{
+	FILE *file = fopen("new", "w"); // here: fopen
+	CHECK(file && fputs("data\n", file) >= 0);
+	return file;
+}
+
+static void flushed(void)
+{
+	FILE *file = buffered();
+	CHECK(fflush(file) == 0 && fsync(fileno(file)) == 0);
+	CHECK(rename("new", "config") == 0 && fclose(file) == 0);
+}
+
+static void no_flush(void)
+{
+	FILE *file = buffered();
+	CHECK(fsync(fileno(file)) == 0 && fclose(file) == 0 && rename("new", "config") == 0);
+}
+
+static void closed_after_rename(void)
+{
+	FILE *file = buffered();
+	CHECK(fsync(fileno(file)) == 0 && rename("new", "config") == 0 && fclose(file) == 0);
+}
+
+static void synced_by_name(void)
+{
+	int fd = fresh("new"), again = open("new", O_RDONLY);
+	CHECK(fdatasync(again) == 0 && close(again) == 0);
+	publish(fd);
+}
+
+/* The name is the same, but the file that gets the sync is not. */
+static void synced_old_file(void)
+{
+	int old = fresh("new");
+	CHECK(unlink("new") == 0);
+	int fd = fresh("new");
+	CHECK(fsync(old) == 0 && close(old) == 0);
+	publish(fd);
+}
+
+static void synchronous(void)
+{
+	publish(written("new", O_CREAT | O_TRUNC | O_DSYNC));
+}
+
+static void appended_later(void)
+{
+	safe();
+	int fd = written("config", O_APPEND);
+	CHECK(fsync(fd) == 0 && close(fd) == 0);
+}
+
+static void in_place(void)
+{
+	CHECK(close(fresh("config")) == 0);
+}
+
+static void link_nameless(int syncs)
+{
+	int fd = written(".", O_TMPFILE);
+	char path[32];
+	snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+	CHECK(!syncs || fsync(fd) == 0);
+	CHECK(linkat(AT_FDCWD, path, AT_FDCWD, "config", AT_SYMLINK_FOLLOW) == 0);
+}
+
+static void linked(void)
+{
+	link_nameless(1);
+}
+
+static void linked_unsynced(void)
+{
+	link_nameless(0);
+}
+
+static void directory_unsynced(void)
+{
+	CHECK(mkdir("stage", 0700) == 0 && close(fresh("stage/file")) == 0);
+	CHECK(rename("stage", "release") == 0);
+}
+
+static void leak(void)
+{
+	CHECK(open("/dev/null", O_RDONLY) >= 0); // here: leak
+}
+
+static void leak_copy(void)
+{
+	CHECK(dup(STDOUT_FILENO) >= 0); // here: dup
+}
+
+static void leak_unseen(void)
+{
+	CHECK(syscall(SYS_openat, AT_FDCWD, "/dev/zero", O_RDONLY) >= 0);
+}
+
+static void close_unseen(void)
+{
+	CHECK(syscall(SYS_close, open("/dev/null", O_RDONLY)) == 0);
+}
+
+static void write_unseen(void)
+{
+	static const char block[65536];
+	int fd = fresh("data");
+	CHECK(syscall(SYS_write, fd, block, sizeof block) == sizeof block);
+	/* The kernel's totals are not taken for a short thread. */
+	CHECK(usleep(20000) == 0);
+}
+
+static void many_writes(void)
+{
+	int fd = open("data", O_WRONLY | O_CREAT, 0600);
+	for (int i = 0; i < 20000; i++)
+		CHECK(write(fd, "x", 1) == 1);
+}
+
+SCENES(SCENE(safe), SCENE(no_sync), SCENE(wrong_descriptor), SCENE(write_after_sync),
+       SCENE(sync_after_rename), SCENE(failed_sync), SCENE(flushed), SCENE(no_flush),
+       SCENE(closed_after_rename), SCENE(synced_by_name), SCENE(synced_old_file),
+       SCENE(synchronous), SCENE(appended_later), SCENE(in_place), SCENE(linked),
+       SCENE(linked_unsynced), SCENE(directory_unsynced), SCENE(leak), SCENE(leak_copy),
+       SCENE(leak_unseen), SCENE(close_unseen), SCENE(write_unseen), SCENE(many_writes))
