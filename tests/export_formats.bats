@@ -259,6 +259,20 @@ describe_long_stream() {
   [ "$output" = '[["load",3,8,null],["loss",10,0,30],["parse",5,3,null],["work",11,81,null]]' ]
 }
 
+@test "heph: convert_trace takes long paths wherever they fall" {
+  needs convert_trace
+  {
+    printf 'stream 1 1\nstart\n'
+    for length in $(seq 50 29 3900); do
+      printf 'call stat path=%0*d result=0\nshort read 3 1 1\n' "$length" 0
+    done
+    echo end
+  } | write_trace
+  ovnitrace export -o out.heph
+  timeout 20 convert_trace out.heph out.json
+  jq '.traceEvents[].args.path // empty | length' out.json | diff - <(seq 50 29 3900)
+}
+
 @test "heph: --follow passes calls on while the program runs" {
   mkfifo go pipe
   preloaded sh -c ': >before; read -r _ <go; : >afterwards' 3>&- &

@@ -1,15 +1,20 @@
 /* The Heph export: one event for each span, written when it ends. Heph's own
- * converter takes neither arrays nor, reliably, packets above 128 bytes, so
- * events carry what was recorded, and nothing that can be derived from it. */
+ * converter takes no arrays and escapes no strings, so events carry what was
+ * recorded, and nothing that can be derived from it. */
 #include "cli/export/heph.h"
 #include "cli/export/timeline.h"
 
 /* Threads have the streams after it. */
 enum { PHASE_STREAM = 0 };
 
+/* The converter reads into a buffer, refills it once fewer than REFILL_SIZE bytes
+ * are left, and fails on a packet that is not whole in it. */
+enum { CONVERTER_BUFFER_SIZE = 4096, CONVERTER_REFILL_SIZE = 128 };
+
 struct heph {
-	struct buffer packet;
-	bool has_epoch;
+	struct buffer packet, epoch;
+	/* What would be left in the converter's buffer. */
+	size_t buffered;
 	/* By stream. */
 	uint32_t *counters;
 	size_t stream_count;
@@ -25,20 +30,31 @@ static uint32_t stream_of(const struct track *track)
 	return PHASE_STREAM + 1 + (uint32_t)track->index;
 }
 
-static void write_packet(const struct timeline *timeline, struct buffer *packet)
+static void write_packet(const struct timeline *timeline, const struct buffer *packet)
 {
-	heph_end_packet(packet);
+	struct heph *heph = timeline->context;
 	fwrite(packet->bytes, 1, packet->size, timeline->job->file);
+	heph->buffered = heph->buffered >= packet->size + CONVERTER_REFILL_SIZE
+				 ? heph->buffered - packet->size
+				 : CONVERTER_BUFFER_SIZE;
 }
 
 static void write_epoch_once(struct timeline *timeline)
 {
 	struct heph *heph = timeline->context;
-	if (heph->has_epoch)
+	if (heph->epoch.size)
 		return;
-	heph->has_epoch = true;
-	heph_begin_epoch(&heph->packet, (uint64_t)timeline->wall_origin_ns);
-	write_packet(timeline, &heph->packet);
+	heph_begin_epoch(&heph->epoch, (uint64_t)timeline->wall_origin_ns);
+	heph_end_packet(&heph->epoch);
+	write_packet(timeline, &heph->epoch);
+}
+
+/* The epoch may be repeated anywhere, so it serves as padding up to the refill. */
+static void keep_packet_whole(const struct timeline *timeline)
+{
+	const struct heph *heph = timeline->context;
+	while (heph->packet.size > heph->buffered && heph->packet.size <= CONVERTER_BUFFER_SIZE)
+		write_packet(timeline, &heph->epoch);
 }
 
 static void write_event(struct timeline *timeline, uint32_t stream, uint64_t substream,
@@ -67,6 +83,8 @@ static void write_event(struct timeline *timeline, uint32_t stream, uint64_t sub
 		else
 			buffer_add_big(&heph->packet, (uint64_t)value->number, 8);
 	}
+	heph_end_packet(&heph->packet);
+	keep_packet_whole(timeline);
 	write_packet(timeline, &heph->packet);
 }
 
@@ -118,9 +136,10 @@ int heph_export(struct export_job *job)
 		.finish = write_epoch_once,
 		.idle = on_idle,
 	};
-	struct heph heph = {0};
+	struct heph heph = {.buffered = CONVERTER_BUFFER_SIZE};
 	int result = timeline_run(job, &hooks, &heph);
 	free(heph.packet.bytes);
+	free(heph.epoch.bytes);
 	free(heph.counters);
 	return result;
 }
