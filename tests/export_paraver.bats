@@ -147,6 +147,23 @@ random_words() {
   [ "$(grep '^[<>]' <<<"$output")" = '< thread-switches.cfg' ]
 }
 
+@test "Paraver's batch tool opens every view, and finds the calls" {
+  needs paramedir
+  describe_story
+  forge other/1/1 "OHx@1000000001:0,-1,0L" 'OM[:1L,1' 'OF[' 'OF]' KCO KCI MUi MUI 'OM]:1L,1' \
+    OM=:1L,2 OHe
+  ovnitrace export -f paraver -o out
+  for view in out/cfg/*; do
+    name=$(basename "$view" .cfg)
+    HOME=$PWD paramedir "out/${name%%-*}.prv" "$view" "$name.csv"
+    awk '$4 > 0 { found = 1 } END { exit !found }' "$name.csv"
+  done
+  [ "$(find . -name '*.csv' | wc -l)" -eq 18 ]
+  # Its rows are an object, a start and a length in microseconds, and a value.
+  awk '$4 > 0 { printf "%d %d %d\n", substr($1, 5) + 9, $2 * 1000, $3 * 1000 }' thread-calls.csv |
+    sort | diff - <(dump_calls --pid 10 | cut -d ' ' -f 1-3)
+}
+
 @test "each mark type of the program gets a view" {
   forge a/1/1 "$start" OHe
   ovnitrace export -f paraver -o out
