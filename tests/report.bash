@@ -1,0 +1,57 @@
+# What the suites of the report share.
+# shellcheck disable=SC2154 # common.bash sets $root, $trace and $programs.
+
+# Prints "FILE:LINE" for the line of a test program whose comment is "at: NAME".
+at() {
+  (cd "$root/tests/programs" && grep -nE "at: $1( \*/)?\$" ./*.c ./*.cc | cut -d: -f1,2 | cut -c3-) |
+    grep .
+}
+
+# Writes the report on $trace to report.txt and report.json. The text is shown if the test fails.
+report() {
+  ovnitrace report "$trace" | tee report.txt
+  ovnitrace report --json "$trace" >report.json
+}
+
+# Traces a command, which must succeed, and reports on it.
+report_on() {
+  ovnitrace run -o "$trace" -- "$@"
+  report
+}
+
+# Passes if the jq filter, given as the last argument, is true of the report.
+holds() {
+  jq --exit-status "$@" report.json >/dev/null
+}
+
+# first_finding KIND [MARK]: the first finding has this kind, at the marked line.
+first_finding() {
+  [ "$(jq -r '.findings[0].kind' report.json)" = "$1" ] || return
+  (($# > 1)) || return 0
+  [[ $(jq -r '.findings[0].place | "\(.file):\(.line)"' report.json) == */"$(at "$2")" ]] || return
+  first_finding_says "$(at "$2"))"
+}
+
+# The text of the first finding, with its details, holds each argument.
+first_finding_says() {
+  local text words
+  text=$(sed -n '2{p;:more;n;/^     /{p;b more;};q}' report.txt)
+  for words; do
+    [[ $text == *"$words"* ]] || { echo "the first finding lacks: $words" && return 1; }
+  done
+}
+
+# Runs a command, for up to a minute, until it succeeds.
+eventually() {
+  local deadline=$((SECONDS + 60))
+  until "$@"; do
+    ((SECONDS < deadline)) || return
+    sleep 0.05
+  done
+}
+
+# Ends the processes whose ids a test put in $started.
+teardown() {
+  # shellcheck disable=SC2086 # A list of ids.
+  [ -z "${started-}" ] || kill -KILL $started 2>/dev/null || true
+}
