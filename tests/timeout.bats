@@ -38,6 +38,13 @@ is_gone() {
   says "takes journal while holding accounts"
 }
 
+@test "the waits of a descendant last until the kill" {
+  time_out Deadlock sh -c '"$0" deadlock; :' "$programs/expect_locks"
+
+  says "Where each thread stands" "expect_locks (pid" "SIGKILL"
+  fails --longest-call 'pthread_mutex_lock<1ms'
+}
+
 @test "where ptrace is refused, the recorded call sites remain" {
   launcher=("$programs/without_ptrace")
   time_out Deadlock "$programs/expect_locks" deadlock

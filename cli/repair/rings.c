@@ -118,7 +118,7 @@ static int mend_without_rings(const char *directory, int pid, int wait_status)
 	return result;
 }
 
-int repair_trace(const char *directory, int pid, int wait_status)
+int repair_trace(const char *directory, int pid, const struct table *alike, int wait_status)
 {
 	if (access(directory, F_OK) < 0)
 		return 0;
@@ -131,12 +131,13 @@ int repair_trace(const char *directory, int pid, int wait_status)
 		for (size_t i = 0; i < survey.unsealed_count; i++) {
 			const char *process = survey.unsealed[i];
 			int owner = path_id(process, "proc.") % ALIAS_STEP;
-			bool is_ours = owner == pid && is_of_this_host(process);
+			bool is_ours = (owner == pid || (alike && table_get(alike, owner))) &&
+				       is_of_this_host(process);
 			if (pass == 0 ? !is_ours : is_ours || awaits_its_run(owner))
 				continue;
 			int result = seal(&repair, process, is_ours ? wait_status : STATUS_UNKNOWN);
 			first_error = first_error ? first_error : result;
-			had_rings |= is_ours;
+			had_rings |= is_ours && owner == pid;
 		}
 	}
 	survey_free(&survey);

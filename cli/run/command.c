@@ -63,9 +63,8 @@ static int run_and_seal(char *const *arguments, const char *directory, int64_t t
 	/* It stays so if we have to kill the command. */
 	int status = SIGKILL;
 	bool in_time = run_await(child, deadline_ns, &status);
-	if (!in_time)
-		timeout_end_command(child, timeout_ns);
-	repair_trace(directory, child, status);
+	const struct table *killed = in_time ? NULL : timeout_end_command(child, timeout_ns);
+	repair_trace(directory, child, killed, status);
 	if (in_time)
 		return run_mirror_status(status);
 	timeout_explain(directory);
