@@ -1,8 +1,12 @@
 # Traces to export, and what outside readers find in the exports.
-# shellcheck disable=SC2154 # common.bash sets $trace and $programs.
+# shellcheck disable=SC2154 # common.bash sets $build, $trace and $programs.
 
-# shellcheck disable=SC2034 # The suites use it.
-formats=(perfetto chrome paraver ctf ctf2 heph otf2 folded)
+formats=(perfetto chrome paraver ctf ctf2 heph folded)
+grep -q 'built without libotf2' "$build/ovnitrace" || formats+=(otf2)
+
+needs_otf2() {
+  [[ ${formats[*]} == *otf2 ]] || skip "ovnitrace was built without libotf2"
+}
 
 trace_sample() {
   preloaded "$programs/export_sample"

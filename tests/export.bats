@@ -194,6 +194,7 @@ needs_attributes() {
 }
 
 @test "a write that fails is named, and leaves no output" {
+  needs_otf2
   write_trace <<<$'stream 1 1\nstart\nshort read 3 10 10 3000\nend'
   for format in perfetto chrome paraver ctf ctf2 heph otf2; do
     run -2 bash -c "ulimit -f 16 && exec ovnitrace export -f $format -o out"
@@ -203,6 +204,7 @@ needs_attributes() {
 }
 
 @test "an interrupted export leaves no output" {
+  needs_otf2
   describe_story
   mkdir out
   mkfifo messages
@@ -222,6 +224,7 @@ needs_attributes() {
 }
 
 @test "2,000 live threads export with 1,024 descriptors" {
+  needs_otf2
   for tid in $(seq 2000); do
     printf 'stream 1 %s\nat 1000\nstart\nshort read 3 1 1 2\nend\n' "$tid"
   done | write_trace

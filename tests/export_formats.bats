@@ -118,6 +118,7 @@ MPI_Waitall 100 10 0" ]
 }
 
 @test "calls that share a clock keep their own times and values" {
+  needs_otf2
   needs trace_processor babeltrace2 otf2-print
   describe_ties
   agrees perfetto processor_calls
@@ -127,6 +128,7 @@ MPI_Waitall 100 10 0" ]
 }
 
 @test "a trace of libovni opens in every reader" {
+  needs_otf2
   needs trace_processor babeltrace2 actf otf2-print
   needs_libovni
   "$programs/native_marks"
@@ -214,6 +216,7 @@ describe_long_stream() {
 }
 
 @test "otf2: otf2-print finds every call of a real run" {
+  needs_otf2
   needs otf2-print
   trace_sample
   agrees otf2 otf2_calls
@@ -223,6 +226,7 @@ describe_long_stream() {
 }
 
 @test "otf2: a thread longer than the library's buffer keeps every call" {
+  needs_otf2
   needs otf2-print
   write_trace <<<$'stream 1 1\nstart\nshort read 3 10 10 12000\nend'
   agrees otf2 otf2_calls
@@ -313,6 +317,7 @@ describe_long_stream() {
 }
 
 @test "hostile names stay text in every reader" {
+  needs_otf2
   needs trace_processor babeltrace2 actf otf2-print flamegraph.pl
   name='a%22b%5c;%0a%1b[2J%ff%c3%a9</script>'
   write_trace <<END

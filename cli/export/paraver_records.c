@@ -249,7 +249,7 @@ int paraver_write_records(struct export_job *job, struct paraver_layout *layout,
 	struct emulator emulator = {.job = job, .layout = layout};
 	emulator_start(&emulator);
 	struct reader *reader = reader_open(job->trace);
-	progress_begin("Exporting", job->trace->total_bytes);
+	progress_begin("exporting", job->trace->total_bytes);
 	int result = emulate(&emulator, reader, selection);
 	progress_end();
 	reader_close(reader);

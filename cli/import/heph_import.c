@@ -322,7 +322,7 @@ static int list_descriptions(struct importer *importer)
 
 static int write_trace(struct importer *importer)
 {
-	progress_begin("Reading", importer->file.size);
+	progress_begin("reading", importer->file.size);
 	int result = heph_scan(&importer->file);
 	progress_end();
 	if (result < 0)
@@ -334,7 +334,7 @@ static int write_trace(struct importer *importer)
 		if (field_table[tag].key)
 			*table_slot_bytes(&importer->field_tags, field_table[tag].key,
 					  strlen(field_table[tag].key)) = (void *)tag;
-	progress_begin("Importing", importer->file.entry_count);
+	progress_begin("importing", importer->file.entry_count);
 	for (size_t lane = 0, next = 0; lane < importer->plan.lane_count; lane++) {
 		next = write_events(importer, lane, next);
 		write_metadata(importer, &importer->plan.lanes[lane]);
