@@ -2,10 +2,16 @@
 
 from collections.abc import Iterator
 
-from rounds import OURS, Figure, added, of, ratio, scaled
+from rounds import OURS, Figure, Rounds, added, of, ratio, scaled
 from session import Session
 
 KIB = 1 << 10
+
+
+def against_libovni(rounds: Rounds, wall: str, cpu: str, limit: float) -> Iterator[Figure]:
+    for name, measure, at_most in ("", wall, limit), (", in CPU time", cpu, None):
+        against = ratio(added(OURS, measure), added("libovni", measure))
+        yield rounds.figure(f"ovnitrace / libovni{name}", "x", against, at_most)
 
 
 def startup(session: Session) -> Iterator[Figure]:
@@ -27,10 +33,7 @@ def startup(session: Session) -> Iterator[Figure]:
     rounds = session.interleave(trials, 200)
     for name in list(trials)[1:]:
         yield rounds.figure(name, "ms", scaled(added(name, "wall"), 1e-6))
-    against = ratio(added(OURS, "wall"), added("libovni", "wall"))
-    yield rounds.figure("ovnitrace / libovni", "x", against, 1)
-    in_cpu = ratio(added(OURS, "cpu"), added("libovni", "cpu"))
-    yield rounds.figure("ovnitrace / libovni, in CPU time", "x", in_cpu)
+    yield from against_libovni(rounds, "wall", "cpu", 1)
 
 
 def thread(session: Session) -> Iterator[Figure]:
@@ -50,10 +53,7 @@ def thread(session: Session) -> Iterator[Figure]:
     rounds = session.interleave(trials, 20)
     for name in list(trials)[1:]:
         yield rounds.figure(name, "us", scaled(added(name, "step_wall"), 1e-3))
-    against = ratio(added(OURS, "step_wall"), added("libovni", "step_wall"))
-    yield rounds.figure("ovnitrace / libovni", "x", against, 0.4)
-    in_cpu = ratio(added(OURS, "step_cpu"), added("libovni", "step_cpu"))
-    yield rounds.figure("ovnitrace / libovni, in CPU time", "x", in_cpu)
+    yield from against_libovni(rounds, "step_wall", "step_cpu", 0.4)
 
 
 def memory(session: Session) -> Iterator[Figure]:
