@@ -3,16 +3,24 @@
 #include "cli/memory.h"
 #include "cli/units.h"
 
-void loss_add(struct loss *loss, const struct fields *fields)
+void loss_merge(struct loss *loss, const struct loss *more)
 {
-	loss->events += (uint64_t)fields_number(fields, FIELD_EVENTS, 0);
-	loss->calls += (uint64_t)fields_number(fields, FIELD_CALLS, 0);
-	loss->threads += (uint64_t)fields_number(fields, FIELD_THREADS, 0);
+	loss->events += more->events;
+	loss->calls += more->calls;
+	loss->threads += more->threads;
 	if (!loss->error)
-		loss->error = (int)fields_number(fields, FIELD_ERRNO, 0);
+		loss->error = more->error;
 }
 
-static bool is_any(const struct loss *loss)
+void loss_add(struct loss *loss, const struct fields *fields)
+{
+	loss_merge(loss, &(struct loss){(uint64_t)fields_number(fields, FIELD_EVENTS, 0),
+					(uint64_t)fields_number(fields, FIELD_CALLS, 0),
+					(uint64_t)fields_number(fields, FIELD_THREADS, 0),
+					(int)fields_number(fields, FIELD_ERRNO, 0)});
+}
+
+bool loss_is_any(const struct loss *loss)
 {
 	return loss->events || loss->calls || loss->threads;
 }
@@ -37,14 +45,14 @@ cJSON *loss_to_json(const struct loss *loss)
 	json_add_unsigned(object, "calls", loss->calls);
 	json_add_unsigned(object, "threads", loss->threads);
 	char *error = number_to_string(READS_AS_ERROR, loss->error);
-	json_add_text(object, "cause", !is_any(loss) ? NULL : loss->error ? error : "flight");
+	json_add_text(object, "cause", !loss_is_any(loss) ? NULL : loss->error ? error : "flight");
 	free(error);
 	return object;
 }
 
 void loss_warn(const struct trace *trace, const struct loss *loss)
 {
-	if (!is_any(loss))
+	if (!loss_is_any(loss))
 		return;
 	char *text = loss_to_string(loss);
 	warning(trace->directory, "%s", text);

@@ -13,6 +13,9 @@ struct loss {
 /* Adds a RECORD_LOSS. */
 void loss_add(struct loss *loss, const struct fields *fields);
 
+void loss_merge(struct loss *loss, const struct loss *more);
+bool loss_is_any(const struct loss *loss);
+
 /* "1,200 events (400 calls) were lost: No space left on device". Free it. */
 char *loss_to_string(const struct loss *loss);
 /* {"events", "calls", "threads", "cause"}; the cause is null if nothing was lost. */

@@ -177,9 +177,7 @@ static int judge_stream(struct check *check, struct stream *stream)
 		add_problem(verdict, path, "", (int64_t)offset, &scan.thread.fault);
 	stream->first_ns = scan.first_ns;
 	verdict->event_count += scan.event_count;
-	verdict->loss.events += scan.loss.events;
-	verdict->loss.calls += scan.loss.calls;
-	verdict->loss.threads += scan.loss.threads;
+	loss_merge(&verdict->loss, &scan.loss);
 	check->needs_time_order |= scan.thread.depends_on_others;
 	check->system.trace.total_bytes += stream->file_size;
 	thread_rules_free(&scan.thread);

@@ -25,7 +25,7 @@ struct verdict {
 	int64_t conflict_ns;
 	size_t stream_count, process_count, loom_count;
 	uint64_t event_count;
-	struct recorded_loss loss;
+	struct loss loss;
 	/* Where the emulator might disagree about this very trace, in words. */
 	char **notes;
 	size_t note_count;

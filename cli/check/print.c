@@ -43,12 +43,11 @@ void verdict_print(const char *directory, const struct verdict *verdict)
 			"%s: valid: %s event%s in %s stream%s", directory,
 			human_count(verdict->event_count).text, plural(verdict->event_count),
 			human_count(verdict->stream_count).text, plural(verdict->stream_count)));
-	const struct recorded_loss *loss = &verdict->loss;
-	if (loss->events || loss->calls || loss->threads)
-		printf("lost while tracing: %s event%s, %s call%s, %s thread%s\n",
-		       human_count(loss->events).text, plural(loss->events),
-		       human_count(loss->calls).text, plural(loss->calls),
-		       human_count(loss->threads).text, plural(loss->threads));
+	if (loss_is_any(&verdict->loss)) {
+		char *loss = loss_to_string(&verdict->loss);
+		printf("lost while tracing: %s\n", loss);
+		free(loss);
+	}
 	for (size_t i = 0; i < verdict->note_count; i++)
 		print_escaped_line(format_string("note: %s", verdict->notes[i]));
 }
@@ -74,10 +73,7 @@ cJSON *verdict_to_json(const char *directory, const struct verdict *verdict)
 	json_add_unsigned(root, "processes", verdict->process_count);
 	json_add_unsigned(root, "streams", verdict->stream_count);
 	json_add_unsigned(root, "events", verdict->event_count);
-	cJSON *lost = cJSON_AddObjectToObject(root, "lost");
-	json_add_unsigned(lost, "events", verdict->loss.events);
-	json_add_unsigned(lost, "calls", verdict->loss.calls);
-	json_add_unsigned(lost, "threads", verdict->loss.threads);
+	cJSON_AddItemToObject(root, "lost", loss_to_json(&verdict->loss));
 	cJSON *problems = cJSON_AddArrayToObject(root, "problems");
 	for (size_t i = 0; i < verdict->problem_count; i++)
 		add_problem(problems, &verdict->problems[i]);

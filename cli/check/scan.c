@@ -17,15 +17,13 @@ void fault_name_event(struct fault *fault, uint32_t mcv)
 	refuse(fault, plain.rule, "%s: %s", name, plain.text);
 }
 
-static void add_loss(struct recorded_loss *loss, const uint8_t *event, size_t size)
+static void add_loss(struct loss *loss, const uint8_t *event, size_t size)
 {
 	struct fields fields;
 	if (size > PEEK_SIZE || fields_decode(&fields, event + JUMBO_HEADER_SIZE,
 					      size - JUMBO_HEADER_SIZE, true) != RECORD_LOSS)
 		return;
-	loss->events += fields_number(&fields, FIELD_EVENTS, 0);
-	loss->calls += fields_number(&fields, FIELD_CALLS, 0);
-	loss->threads += fields_number(&fields, FIELD_THREADS, 0);
+	loss_add(loss, &fields);
 }
 
 static bool refuse_clock(struct scan *scan, int64_t clock_ns)

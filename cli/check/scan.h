@@ -2,11 +2,7 @@
 #pragma once
 
 #include "cli/check/thread.h"
-
-/* What the records of loss in a trace add up to. */
-struct recorded_loss {
-	uint64_t events, calls, threads;
-};
+#include "cli/loss.h"
 
 /* The caller sets the members up to `stop_ns`, and zeroes the rest. */
 struct scan {
@@ -28,7 +24,7 @@ struct scan {
 	uint64_t unordered_offset;
 	/* The thread's latest life has a RECORD_END. */
 	bool has_ending;
-	struct recorded_loss loss;
+	struct loss loss;
 };
 
 /* Reads the first `size` bytes of `fd`. Returns 0 or a negative errno. */

@@ -1,0 +1,92 @@
+#!/usr/bin/env bats
+load tracing
+
+# With the default settings, and with everything on.
+assert_unharmed() {
+  assert_same_traced "$@"
+  assert_same_traced OVNITRACE_CALLS=all OVNITRACE_STACKS=all "$@"
+}
+
+@test "errno is kept through calls, drains and stacks" {
+  assert_unharmed "$programs/unharmed" errno_stays
+}
+
+@test "a bad pointer gets its error, not a crash" {
+  assert_unharmed "$programs/unharmed" bad_pointers
+}
+
+@test "the process has no extra thread or descriptor" {
+  assert_same_traced "$programs/unharmed" footprint
+}
+
+@test "libunwind never touches the program's files" {
+  assert_unharmed "$programs/unharmed" own_files_stay_clean
+}
+
+@test "a pending dlerror is kept" {
+  assert_unharmed "$programs/unharmed" dlerror_stays
+}
+
+@test "the program sees only its own signal actions" {
+  assert_unharmed "$programs/unharmed" signal_actions
+}
+
+@test "a robust mutex gives the errors that it would untraced" {
+  assert_unharmed "$programs/unharmed" robust_mutex
+}
+
+@test "no stack waits for the loader's lock, also after a fork" {
+  assert_unharmed "$programs/unharmed" loader_is_busy
+}
+
+@test "buffered output still comes after the exit handlers, and is traced" {
+  assert_unharmed "$programs/unharmed" output_order
+  [ "$(count_calls "$trace" write)" -eq 2 ]
+}
+
+@test "the program's own malloc is never entered from within itself" {
+  assert_unharmed "$programs/jealous_allocator" in_two_threads
+  assert_whole 2 2
+}
+
+@test "a C++ plug-in in a C program runs its destructors, and is named" {
+  assert_unharmed "$programs/plugin_host" run_plugin "$programs/libunwinding_plugin"
+  assert_whole 2 2
+  run -0 ovnitrace dump --stacks --call fsync
+  [[ $output == *"libunwinding_plugin.cc:"* ]]
+}
+
+@test "a program with jemalloc runs" {
+  ldconfig -p | grep -q libjemalloc.so.2 || skip "jemalloc is not installed"
+  run -0 env LD_PRELOAD="$library:libjemalloc.so.2" OVNITRACE_CALLS=all "$programs/process_lives" forks
+  assert_whole 6 14
+}
+
+@test "AddressSanitizer starts, and still finds errors" {
+  echo 'void *malloc(unsigned long), free(void *);
+    int main(int n, char **v) { char *p = malloc(1); free(p); return n > 1 && *p == 7; }' >freed.c
+  gcc -w -fsanitize=address -o freed freed.c || skip "gcc has no AddressSanitizer"
+  assert_unharmed ./freed
+  run -1 preloaded ./freed use
+  [[ $output == *heap-use-after-free* ]]
+}
+
+@test "a set-uid process writes nothing" {
+  needs_root
+  # The loader ignores LD_PRELOAD there, so the program links the library itself.
+  echo 'unsigned long getauxval(unsigned long); int main(void) { return getauxval(23); }' >secure.c
+  cp "$library" .
+  cc -o secure secure.c -Wl,--no-as-needed,-rpath,"$PWD" ./libovnitrace.so
+  ./secure
+  assert_whole 1 0
+  rm -r "$trace"
+  chgrp 65534 secure
+  chmod g+s secure
+  run ./secure
+  [ "$status" -eq 1 ] || skip "the file system ignores set-gid"
+  [ ! -e "$trace" ]
+}
+
+@test "the library needs libc alone" {
+  [ "$(readelf -d "$library" | awk '/NEEDED/ { print $NF }')" = "[libc.so.6]" ]
+}
