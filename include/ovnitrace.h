@@ -14,10 +14,12 @@ void ovnitrace_phase(int change, const char *name) __attribute__((weak, visibili
 
 static __inline__ void ovnitrace_change_(int change, const char *name)
 {
-	void (*function)(int, const char *) = ovnitrace_phase;
+	void (*function)(int, const char *);
 #if !defined(__PIC__) && defined(__x86_64__)
-	/* Without this, the linker would settle the weak symbol as absent. */
+	/* A direct reference would let the linker settle the weak symbol as absent. */
 	__asm__("movq ovnitrace_phase@GOTPCREL(%%rip), %0\n.weak ovnitrace_phase" : "=r"(function));
+#else
+	function = ovnitrace_phase;
 #endif
 	if (function)
 		function(change, name);

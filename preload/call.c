@@ -15,7 +15,12 @@
 
 #pragma GCC poison malloc free printf
 
-enum { OPENER_SIZE_LIMIT = MARK_EVENT_SIZE + EVENT_HEADER_SIZE };
+enum {
+	OPENER_SIZE_LIMIT = MARK_EVENT_SIZE + EVENT_HEADER_SIZE,
+	/* Stacks taken before a wait: so many at once, then one in each period. */
+	EARLY_STACK_BURST = 16,
+	EARLY_STACK_PERIOD_NS = 2000000,
+};
 
 static inline void note_entry(struct open_call *entry, const struct call *call, uint64_t clock_ns)
 {
@@ -96,12 +101,41 @@ static void note_modules(struct thread *thread, const struct call *call)
 	}
 }
 
+/* A deadlocked call never returns, and in C++ or Rust its site names only a
+ * library. So a wait for a lock gets its stack first, as often as is cheap. */
+static void take_early_stack(struct thread *thread, struct call *call)
+{
+	enum call_effect effect = call_table[call->id].effect;
+	if (settings.stack_threshold_ns == STACKS_OFF || call->fields.count >= ENTRY_FIELD_LIMIT ||
+	    (effect != EFFECT_LOCK && effect != EFFECT_READ_LOCK && call->id != CALL_futex))
+		return;
+	uint64_t now_ns = clock_now();
+	uint64_t paid_until_ns =
+		thread->early_stacks_paid_ns > now_ns ? thread->early_stacks_paid_ns : now_ns;
+	if (paid_until_ns - now_ns >= (uint64_t)EARLY_STACK_BURST * EARLY_STACK_PERIOD_NS)
+		return;
+	thread->early_stacks_paid_ns = paid_until_ns + EARLY_STACK_PERIOD_NS;
+	uint64_t stack = stacks_record_caller(thread);
+	if (stack)
+		field_list_add(&call->fields, FIELD_STACK, (int64_t)stack);
+}
+
+static bool has_stack(const struct call *call)
+{
+	for (unsigned i = 0; call->waits && i < call->fields.count; i++)
+		if (field_list_tag(&call->fields, i) == FIELD_STACK)
+			return true;
+	return false;
+}
+
 static __attribute__((noinline)) void enter_any(struct call *call)
 {
 	struct thread *thread = thread_for(call);
 	if (!thread)
 		return;
 	note_modules(thread, call);
+	if (call->waits)
+		take_early_stack(thread, call);
 	struct append append;
 	while (emit_prepare(thread, &append)) {
 		unsigned depth = append.depth;
@@ -159,11 +193,6 @@ static void drop_unreadable_texts(struct field_list *fields, int error)
 		emit_measure_texts_safely(fields);
 }
 
-static void record_stack(struct thread *thread, void *stack)
-{
-	*(uint64_t *)stack = stacks_record(thread, STACK_FROM_CALLER);
-}
-
 static __attribute__((noinline)) void leave_any(struct call *call, int64_t result, int error,
 						uint64_t end_ns)
 {
@@ -173,8 +202,8 @@ static __attribute__((noinline)) void leave_any(struct call *call, int64_t resul
 		return;
 	uint64_t stack = 0, threshold_ns = settings.stack_threshold_ns;
 	if (threshold_ns != STACKS_OFF &&
-	    (call->wants_stack || end_ns - call->start_ns >= threshold_ns))
-		guard_run(thread, record_stack, &stack);
+	    (call->wants_stack || end_ns - call->start_ns >= threshold_ns) && !has_stack(call))
+		stack = stacks_record_caller(thread);
 
 	struct encoded_record record;
 	struct short_call values;

@@ -141,8 +141,12 @@ int drain_seal(const struct stream_home *home, struct thread *thread, const stru
 {
 	struct ring *ring = thread->appender.ring;
 	int dropped_because = 0;
-	int error = home->directory < 0 ? home->directory
-					: stream_seal(home, ring, closing, &dropped_because);
+	/* A stream that has begun must be finished now, or the emulator refuses the
+	 * trace. One that has not can wait for room, as long as its ring does. */
+	bool may_drop = ring_checkpoint(ring)->file_size || !rings_outlive_process();
+	int error = home->directory < 0
+			    ? home->directory
+			    : stream_seal(home, ring, closing, may_drop ? &dropped_because : NULL);
 	if (error || dropped_because)
 		warn_of_loss(thread, error ? -error : dropped_because);
 	if (!error && final)

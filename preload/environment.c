@@ -11,6 +11,7 @@
 
 #define TRACE "OVNI_TRACEDIR"
 #define TEMPORARY "OVNI_TMPDIR"
+#define FAILED "OVNITRACE_FAILED"
 #define PRELOAD "LD_PRELOAD"
 
 /* Where the kernel left argc, argv and the environment. Weak, or the library
@@ -20,7 +21,7 @@ extern void *__libc_stack_end __attribute__((weak));
 enum { ENTRY_LIMIT = PATH_MAX + 32, OWN_LIMIT = SETTING_COUNT + 3 };
 
 struct settings settings;
-static atomic_bool loaded;
+static atomic_bool loaded, exported;
 static bool is_bad[SETTING_COUNT];
 
 /* Whole NAME=value entries, or NULL. They are copies, since a program may write
@@ -44,8 +45,8 @@ char **environment_arguments(void)
 
 static char **current_entries(void)
 {
-	return environ || loaded ? environ
-				 : environment_arguments() + *(long *)__libc_stack_end + 1;
+	return environ || exported ? environ
+				   : environment_arguments() + *(long *)__libc_stack_end + 1;
 }
 
 /* `name` may go on with "=value". */
@@ -215,8 +216,17 @@ static void export_preload(void)
 	*slot = entry;
 }
 
-void environment_export(void)
+bool environment_has_failed_before(void)
 {
+	const char *failed = environment_get(FAILED);
+	return failed && !strcmp(failed, environment_trace_path());
+}
+
+void environment_export(bool has_failed)
+{
+	if (has_failed)
+		put_entry(make_path_entry(FAILED, environment_trace_path()));
+	exported = true;
 	put_entry(trace_entry);
 	if (temporary_entry)
 		put_entry(temporary_entry);

@@ -28,7 +28,10 @@ const char *environment_temporary_path(void);
 
 /* Makes our variables mean the same in a descendant that has changed directory,
  * and empties bad ones, so that one line is all that is said of them. */
-void environment_export(void);
+void environment_export(bool has_failed);
+
+/* Whether an ancestor has already said that the trace directory cannot be used. */
+bool environment_has_failed_before(void);
 
 /* Words that environment_restore() needs for `given`; 0 if it is to stay as it is. */
 size_t environment_restored_size(char *const *given);

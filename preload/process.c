@@ -81,7 +81,7 @@ static void enter_home(struct thread *thread, void *argument)
 		thread_prepare_key();
 	}
 	start->birth = home_enter(start->forked);
-	if (start->birth < 0)
+	if (start->birth < 0 && !environment_has_failed_before())
 		warning_failure(start->birth == -ELOOP ? "follow the symlink" : "create",
 				home_path(), start->birth == -ELOOP ? EPERM : -start->birth,
 				"the program runs untraced");
@@ -192,8 +192,10 @@ __attribute__((constructor(101))) static void construct(void)
 {
 	int saved_errno = errno;
 	struct thread *thread = thread_current();
+	environment_load();
+	if (!getauxval(AT_SECURE))
+		environment_export(!thread);
 	if (thread) {
-		environment_export();
 		process_register_exit_handlers();
 		stacks_load_libunwind(thread);
 	}

@@ -29,6 +29,11 @@ void rings_forget(void)
 	file.exists = false;
 }
 
+bool rings_outlive_process(void)
+{
+	return file.exists;
+}
+
 unsigned rings_generation(void)
 {
 	return file.generation;

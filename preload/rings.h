@@ -18,6 +18,8 @@ void rings_update_identity(void);
  * `directory` is the process's, or negative if that is gone. */
 void rings_remove(int directory);
 
+bool rings_outlive_process(void);
+
 /* Counts the files removed, so that a ring in one of them can be told. */
 unsigned rings_generation(void);
 

@@ -140,7 +140,11 @@ void signals_start(void)
 		if (found.sa_handler == SIG_DFL) {
 			remember(number, &found);
 		} else {
-			libc_sigaction(number, &found, NULL);
+			/* Directly, since libc would add a flag of its own. */
+			uint64_t as_found[] = {
+				(uintptr_t)found.sa_handler, (unsigned)found.sa_flags,
+				(uintptr_t)found.sa_restorer, load_u64(&found.sa_mask)};
+			SYSTEM(rt_sigaction, number, as_found, NULL, KERNEL_SIGSET_SIZE);
 			adopt(number, &found);
 		}
 	}

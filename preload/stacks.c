@@ -11,6 +11,7 @@
 #include "writer/files.h"
 #include "writer/system.h"
 
+#include <pthread.h>
 #include <unwind.h>
 
 enum { FRAME_LIMIT = 64, OWN_FRAMES = 8, TABLE_SIZE = 1 << 16, PROBE_LIMIT = 32 };
@@ -150,6 +151,35 @@ uint64_t stacks_record(struct thread *thread, enum stack_start start)
 	return id;
 }
 
+static void record_caller(struct thread *thread, void *id)
+{
+	*(uint64_t *)id = stacks_record(thread, STACK_FROM_CALLER);
+}
+
+/* libunwind calls read and msync, at which a pending cancellation would act. */
+static int hold_cancellation(const struct thread *thread)
+{
+	int state = -1;
+	if (thread->libunwind_ready)
+		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+static void restore_cancellation(int state)
+{
+	if (state >= 0)
+		pthread_setcancelstate(state, NULL);
+}
+
+uint64_t stacks_record_caller(struct thread *thread)
+{
+	uint64_t id = 0;
+	int state = hold_cancellation(thread);
+	guard_run(thread, record_caller, &id);
+	restore_cancellation(state);
+	return id;
+}
+
 bool stacks_pass_through(uintptr_t start, size_t size)
 {
 	struct walk walk = {0};
@@ -164,9 +194,11 @@ void stacks_prepare_thread(struct thread *thread)
 {
 	if (!libunwind_backtrace)
 		return;
+	thread->libunwind_ready = true;
+	int state = hold_cancellation(thread);
 	/* The first walk of a thread allocates. */
 	walk_with_libunwind(&(struct walk){0});
-	thread->libunwind_ready = true;
+	restore_cancellation(state);
 }
 
 static void prepare_first(struct thread *thread, void *backtrace)

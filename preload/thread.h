@@ -34,6 +34,7 @@ struct thread {
 	atomic_int lock;
 	unsigned ring_generation, destructor_rounds, stdio_calls;
 	int drain_error;
+	uint64_t early_stacks_paid_ns;
 	void *routine, *argument;
 	/* What an unwritten thread, whose place this one took, had recorded. */
 	struct ring_loss inherited_loss;

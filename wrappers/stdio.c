@@ -19,7 +19,8 @@ static ssize_t (*file_write)(FILE *stream, const void *from, ssize_t size);
 static bool is_sampled(void)
 {
 	struct thread *thread = this_thread.thread;
-	unsigned count = thread ? ++thread->stdio_calls : 0;
+	/* In pairs, or a loop that reads and writes by turns would show one side only. */
+	unsigned count = thread ? ++thread->stdio_calls & ~1U : 0;
 	return count >= FIRST_SAMPLE && (count % SAMPLE_PERIOD == 0 || !(count & (count - 1)));
 }
 

@@ -134,12 +134,17 @@ static int write_metadata(const struct stream_home *home, struct ring *ring, boo
 	return 0;
 }
 
+static bool is_out_of_room(int error)
+{
+	return error == -ENOSPC || error == -EDQUOT || error == -EFBIG;
+}
+
 /* Also reserves room to close the stream, so that a full disk leaves it valid.
  * On ext4, reserving first makes the write a quarter cheaper as well. */
 static int reserve(int fd, uint64_t offset, uint64_t size)
 {
 	int error = file_reserve(fd, offset, size + 2ULL * CLOSING_SIZE_LIMIT, true);
-	return error == -ENOSPC || error == -EDQUOT || error == -EFBIG ? error : 0;
+	return is_out_of_room(error) ? error : 0;
 }
 
 static int open_events(int directory, int tid, uint64_t size)
@@ -229,13 +234,19 @@ static int write_ending(int fd, struct ring *ring, uint64_t head, const struct c
 	return error;
 }
 
-/* Only the reserve is left, so every text and kept record goes too. */
-static int write_bare_ending(int fd, struct ring *ring, uint64_t head,
-			     const struct closing *closing, int cause)
+/* Keeps as many of the newest events as fit. */
+static int write_shorter_ending(int fd, struct ring *ring, uint64_t head,
+				const struct closing *closing, int error)
 {
-	ring_drop(ring, head, head, cause);
+	while (is_out_of_room(error) && ring_checkpoint(ring)->tail < head) {
+		ring_drop(ring, head - (head - ring_checkpoint(ring)->tail) / 2, head, -error);
+		error = write_ending(fd, ring, head, closing, true);
+	}
+	if (!is_out_of_room(error))
+		return error;
+	/* Only the reserve is left, so every text goes too; and the kept records,
+	 * unless the thread's start is among them. */
 	struct checkpoint next = *ring_checkpoint(ring);
-	/* A continued stream that was never drained has yet to start its thread. */
 	if (next.written.clock_ns)
 		next.kept_size = 0;
 	ring_commit_checkpoint(ring, &next);
@@ -256,9 +267,9 @@ int stream_seal(const struct stream_home *home, struct ring *ring, const struct 
 	/* Paired with the owner's publishing store: the events before it are whole. */
 	uint64_t head = state_head(ring->state);
 	error = fd < 0 ? fd : write_ending(fd, ring, head, closing, claimed_before || size);
-	if (size && (error == -ENOSPC || error == -EDQUOT || error == -EFBIG)) {
+	if (fd >= 0 && dropped_because && is_out_of_room(error)) {
 		*dropped_because = -error;
-		error = write_bare_ending(fd, ring, head, closing, -error);
+		error = write_shorter_ending(fd, ring, head, closing, error);
 	}
 	/* A continued stream is still valid without its newest life. */
 	if (error && fd >= 0 && size)

@@ -20,8 +20,8 @@ struct stream_home {
 int stream_drain(const struct stream_home *home, struct ring *ring);
 
 /* Leaves a finished stream. The ring keeps its events and may go on: a later
- * drain or seal takes the ending back. If the events no longer fit on disk but
- * the stream has begun, they are dropped, and `*dropped_because` says why. */
+ * drain or seal takes the ending back. If `dropped_because` is not NULL, events that
+ * no longer fit on disk are dropped, and it says why. */
 int stream_seal(const struct stream_home *home, struct ring *ring, const struct closing *closing,
 		int *dropped_because);
 

@@ -285,7 +285,7 @@ int unsealed_view(const char *process_directory, unsealed_visitor *visit, void *
 static int seal_rings(struct rings *rings, int wait_status)
 {
 	struct closing closing = closing_of(rings, wait_status);
-	int sealed = 0, first_error = 0, dropped_because;
+	int sealed = 0, first_error = 0;
 	/* Those with a stream first, so that no other takes its half-made directory. */
 	for (int pass = 0; pass < 2; pass++) {
 		for (size_t i = 0; i < rings->count; i++) {
@@ -294,8 +294,7 @@ static int seal_rings(struct rings *rings, int wait_status)
 			    (pass == 0 && !ring_checkpoint(ring)->stream_tid))
 				continue;
 			int error = ring_is_sound(ring, rings->header.capacity)
-					    ? stream_seal(&rings->home, ring, &closing,
-							  &dropped_because)
+					    ? stream_seal(&rings->home, ring, &closing, NULL)
 					    : -EBADMSG;
 			if (error) {
 				first_error = first_error ? first_error : error;
