@@ -70,6 +70,15 @@ load tracing
   assert_whole 1 1
 }
 
+@test "run without its library says so, and runs nothing" {
+  mkdir -p alone/bin
+  cp "$build/ovnitrace" alone/bin
+  run -2 alone/bin/ovnitrace run touch ran
+  [[ $output == *"cannot find libovnitrace.so"* && ! -e ran ]]
+  run -0 env LD_LIBRARY_PATH="$build" alone/bin/ovnitrace run true
+  assert_valid "$trace"
+}
+
 @test "run says why a static program, or its script, cannot be traced" {
   echo 'int main(void) { return 3; }' | cc -static -x c -o static - || skip "no static libc"
   run -3 ovnitrace run ./static

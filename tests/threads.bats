@@ -8,9 +8,9 @@ lives() {
 @test "a thread has its creator, start routine and name" {
   run -0 lives named
   assert_whole 2 1
-  run -0 jq -r '.threads[] | select(.creator_tid == .pid) | "\(.name) \(.routine) \(.created_at)"' \
+  run -0 jq -r '.threads[] | select(.creator_tid == .pid) | "\(.name) \(.routine.function) \(.created_at.function)"' \
     <(ovnitrace report --json)
-  [[ $output == "worker named_worker"*"start_thread"* ]]
+  [ "$output" = "worker named_worker start_thread" ]
 }
 
 @test "a C11 thread is traced, and keeps its result" {
