@@ -8,6 +8,12 @@ const struct call_info call_table[CALL_ID_LIMIT] = {
 #include "calls/rows.def"
 };
 
+const char call_mpi_events[MPI_CALL_LIMIT][3] = {
+#define MPI(id, name, effect, kind, event, letters) [(id)-FIRST_MPI_CALL] = {event},
+#define MPI_LARGE MPI
+#include "calls/mpi.def"
+};
+
 const char *const call_group_names[GROUP_COUNT] = {
 	[GROUP_THREAD] = "thread", [GROUP_SYNC] = "sync",   [GROUP_LOCKS] = "locks",
 	[GROUP_IO] = "io",	   [GROUP_FILE] = "file",   [GROUP_NET] = "net",

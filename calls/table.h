@@ -7,6 +7,8 @@
 
 enum { CALL_ID_LIMIT = 512 };
 
+enum { FIRST_MPI_CALL = 320, MPI_CALL_LIMIT = 180 };
+
 enum call_group {
 	GROUP_THREAD,
 	GROUP_SYNC,
@@ -74,6 +76,11 @@ enum call_effect {
 	EFFECT_EXEC,	      /* PATH or FD, and ARGUMENTS */
 	EFFECT_WAIT_CHILD,    /* PID and STATUS of the child that it found; pclose closes FD */
 	EFFECT_MEMORY,
+	/* MPI. These two move a message if they have PEER and BYTES, with its TAG and
+	 * COMMUNICATOR. Any call may hold more, each in a RECORD_MESSAGE. */
+	EFFECT_SEND,
+	EFFECT_RECEIVE,
+	EFFECT_COLLECTIVE, /* blocks with the COUNT members of COMMUNICATOR; PEER is the root */
 	EFFECT_RENEW_LOCK, /* the lock at ADDRESS is from now on another one */
 };
 
@@ -92,6 +99,8 @@ struct call_info {
 };
 
 extern const struct call_info call_table[CALL_ID_LIMIT];
+/* From FIRST_MPI_CALL on: two letters of the call's entry in the MPI model, or none. */
+extern const char call_mpi_events[MPI_CALL_LIMIT][3];
 extern const char *const call_group_names[GROUP_COUNT];
 
 /* Both ignore letter case. They return -1 for an unknown name. */

@@ -128,10 +128,21 @@ static bool has_stack(const struct call *call)
 	return false;
 }
 
+/* An MPI library waits by polling, millions of times a second. What it opens,
+ * closes and starts is kept, since readers follow descriptors and threads. */
+static bool is_mpi_polling(const struct thread *thread, const struct call *call)
+{
+	const struct call_info *info = &call_table[call->id];
+	if (info->effect == EFFECT_READ || info->effect == EFFECT_WRITE)
+		return !thread->mpi.shows_io;
+	return info->group == GROUP_POLL || info->group == GROUP_SLEEP ||
+	       info->group == GROUP_SYNC || info->group == GROUP_LOCKS || info->group == GROUP_MEM;
+}
+
 static __attribute__((noinline)) void enter_any(struct call *call)
 {
 	struct thread *thread = thread_for(call);
-	if (!thread)
+	if (!thread || (thread->mpi.frame > call->frame && is_mpi_polling(thread, call)))
 		return;
 	note_modules(thread, call);
 	if (call->waits)

@@ -65,22 +65,27 @@ enum emit_result emit_try_closing(struct thread *thread, struct append *append,
 				  struct encoded_record *record, unsigned id)
 {
 	struct iovec *first = record->pieces, *last = first + record->piece_count - 1;
-	size_t lead = 0;
+	size_t lead = 0, closer_size = MARK_EVENT_SIZE;
 	stamp(record, append->clock_ns);
-	event_put_mark((uint8_t *)last->iov_base + last->iov_len, EVENT_MARK_POP, append->clock_ns,
-		       id, MARK_TYPE_CALL);
+	uint8_t *closer = (uint8_t *)last->iov_base + last->iov_len;
+	event_put_mark(closer, EVENT_MARK_POP, append->clock_ns, id, MARK_TYPE_CALL);
 	if (append->waiting == append->depth--) {
 		append->waiting = 0;
-		closing_put_resumption(record->bytes, append->clock_ns);
-		lead = RECORD_LEAD;
+		if (mpi_entry_mcv(id)) {
+			mpi_put_exit(closer, append->clock_ns, (uint16_t)id);
+			closer_size = MPI_EVENT_SIZE;
+		} else {
+			closing_put_resumption(record->bytes, append->clock_ns);
+			lead = RECORD_LEAD;
+		}
 	}
 	first->iov_base = record->bytes + RECORD_LEAD - lead;
 	first->iov_len += lead;
-	last->iov_len += MARK_EVENT_SIZE;
+	last->iov_len += closer_size;
 	enum emit_result result = emit_try(thread, append, first, record->piece_count);
 	first->iov_base = record->bytes + RECORD_LEAD;
 	first->iov_len -= lead;
-	last->iov_len -= MARK_EVENT_SIZE;
+	last->iov_len -= closer_size;
 	return result;
 }
 

@@ -4,6 +4,7 @@
 #include "preload/kept.h"
 #include "preload/origin.h"
 #include "preload/place.h"
+#include "preload/rank.h"
 #include "writer/clock.h"
 #include "writer/files.h"
 #include "writer/system.h"
@@ -119,11 +120,12 @@ static const char *exec_note_name(char name[static NAME_MAX])
 
 void home_expect_exec(const struct stream_home *home, bool expected)
 {
-	char name[NAME_MAX], text[LOOM_NAME_SIZE + 64];
+	char name[NAME_MAX], text[LOOM_NAME_SIZE + 96];
 	exec_note_name(name);
 	struct builder note = BUILDER_ON(text);
-	builder_add(&note, "%d %D %D %s", identity.stream_pid, file_traffic.read_bytes,
-		    file_traffic.written_bytes, identity.loom);
+	builder_add(&note, "%d %D %D %d %d %s", identity.stream_pid, file_traffic.read_bytes,
+		    file_traffic.written_bytes, identity.rank + 1, identity.rank_count,
+		    identity.loom);
 	if (expected)
 		file_create_text(home->directory, name, text);
 	else
@@ -132,18 +134,20 @@ void home_expect_exec(const struct stream_home *home, bool expected)
 
 static bool take_exec_note(int directory)
 {
-	char name[NAME_MAX], text[LOOM_NAME_SIZE + 64];
+	char name[NAME_MAX], text[LOOM_NAME_SIZE + 96];
 	if (directory < 0 ||
 	    file_read_text(directory, exec_note_name(name), text, sizeof text) <= 0)
 		return false;
 	SYSTEM(unlinkat, directory, name, 0);
-	int64_t numbers[3];
+	int64_t numbers[5];
 	const char *field = text;
-	for (int i = 0; i < 3; i++, field += !!*field)
+	for (int i = 0; i < 5; i++, field += !!*field)
 		numbers[i] = digits_read(&field);
 	identity.stream_pid = (int32_t)numbers[0];
 	file_traffic.read_bytes += numbers[1];
 	file_traffic.written_bytes += numbers[2];
+	identity.rank = (int32_t)numbers[3] - 1;
+	identity.rank_count = (int32_t)numbers[4];
 	struct builder loom = BUILDER_ON(identity.loom);
 	builder_add(&loom, "%s", field);
 	return true;
@@ -200,6 +204,8 @@ int home_enter(bool forked)
 		adopt_held_loom();
 		if (take_exec_note(kept_get(KEPT_PROCESS)))
 			return BIRTH_EXEC;
+	} else {
+		rank_forget();
 	}
 	kept_release(KEPT_PROCESS);
 	int loom = forked ? place_open(&loom_place) : open_first_loom();

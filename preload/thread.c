@@ -71,6 +71,7 @@ static void begin(struct thread *thread, bool shares_storage, guarded_work *desc
 	thread->tid = (int)SYSTEM(gettid);
 	thread->destructor_rounds = thread->stdio_calls = 0;
 	thread->drain_error = 0;
+	thread->mpi = (struct thread_mpi){0};
 	thread->libunwind_ready = false;
 	thread->appender.busy_frame = thread->appender.limit = 0;
 	thread->appender.sequence_slot = shares_storage ? NULL : append_sequence_slot();

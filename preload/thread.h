@@ -16,6 +16,17 @@ enum thread_state {
 	THREAD_STRANDED,
 };
 
+struct thread_mpi {
+	/* The frame of the MPI call under way, or 0. */
+	uintptr_t frame;
+	/* The reads and writes inside that call are work, not polling. */
+	bool shows_io;
+	/* The last MPI call was a test or probe that found nothing. */
+	bool is_polling;
+	/* Of those left out since the last recorded MPI call. */
+	int64_t polls, poll_ns;
+};
+
 /* In private memory that a fork wipes. Reused, and never unmapped. */
 struct thread {
 	struct appender appender;
@@ -40,6 +51,7 @@ struct thread {
 	struct ring_loss inherited_loss;
 	int64_t own_read_bytes, own_written_bytes;
 	struct thread *next, *next_spare;
+	struct thread_mpi mpi;
 
 	/* Pages whose module is recorded, by their number; see modules.h. */
 	uintptr_t known_pages[KNOWN_PAGE_COUNT];

@@ -12,7 +12,8 @@ uint8_t *closing_put_call(uint8_t *to, uint64_t clock_ns, unsigned id, bool wait
 			  enum outcome outcome, const struct open_call *entry,
 			  const struct iovec *fields)
 {
-	uint8_t *event = waits ? closing_put_resumption(to, clock_ns) : to;
+	bool is_mpi = waits && mpi_entry_mcv(id);
+	uint8_t *event = waits && !is_mpi ? closing_put_resumption(to, clock_ns) : to;
 	to = record_put_number(record_begin(event, RECORD_CALL), FIELD_OUTCOME, outcome);
 	if (entry) {
 		to = record_put_number(to, FIELD_SITE, (int64_t)entry->site);
@@ -22,7 +23,8 @@ uint8_t *closing_put_call(uint8_t *to, uint64_t clock_ns, unsigned id, bool wait
 				to = record_put_number(to, (uint8_t)tags, entry->numbers[i]);
 	}
 	to = record_finish(event, put_fields(to, fields), clock_ns);
-	return event_put_mark(to, EVENT_MARK_POP, clock_ns, id, MARK_TYPE_CALL);
+	return is_mpi ? mpi_put_exit(to, clock_ns, (uint16_t)id)
+		      : event_put_mark(to, EVENT_MARK_POP, clock_ns, id, MARK_TYPE_CALL);
 }
 
 static uint8_t *put_loss(uint8_t *event, uint64_t clock_ns, const struct ring_loss *loss)

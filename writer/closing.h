@@ -3,6 +3,7 @@
  * alone, so the same code serves inside the process and after its death. */
 #pragma once
 
+#include "writer/mpi_event.h"
 #include "writer/ring.h"
 
 #include <sys/uio.h>
@@ -61,6 +62,8 @@ static inline uint8_t *closing_put_resumption(uint8_t *to, uint64_t clock_ns)
 
 static inline uint8_t *closing_put_opener(uint8_t *to, uint64_t clock_ns, unsigned id, bool waits)
 {
+	if (waits && mpi_entry_mcv(id))
+		return mpi_put_entry(to, clock_ns, (uint16_t)id);
 	to = event_put_mark(to, EVENT_MARK_PUSH, clock_ns, id, MARK_TYPE_CALL);
 	return waits ? event_put(to, EVENT_COOL, clock_ns, NULL, 0) : to;
 }

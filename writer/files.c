@@ -2,6 +2,7 @@
 
 #include "writer/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -59,6 +60,16 @@ int file_open(int directory, const char *name, int flags)
 int file_open_directory(int directory, const char *name)
 {
 	return file_open(directory, name, O_PATH | O_DIRECTORY);
+}
+
+void file_list(int directory, void (*visit)(const char *name, void *context), void *context)
+{
+	int listing = file_open(directory, ".", O_RDONLY | O_DIRECTORY);
+	char entries[2048] __attribute__((aligned(8)));
+	for (long size; (size = SYSTEM(getdents64, listing, entries, sizeof entries)) > 0;)
+		for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen)
+			visit(((struct dirent64 *)(entries + at))->d_name, context);
+	file_close(listing);
 }
 
 int file_make_directory(int directory, const char *name)

@@ -36,6 +36,9 @@ int file_duplicate(int fd);
 /* Ignores a negative `fd`. */
 void file_close(int fd);
 
+/* Calls `visit` with the name of each entry. */
+void file_list(int directory, void (*visit)(const char *name, void *context), void *context);
+
 /* Gives the entry (or, with "", `directory` itself) to the heir, if there is one. */
 void file_bequeath(int directory, const char *name);
 

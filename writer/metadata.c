@@ -3,11 +3,11 @@
 #include "calls/table.h"
 #include "writer/record.h"
 
-static void add_labels(struct builder *json)
+static void add_labels(struct builder *json, bool uses_mpi)
 {
 	const char *separator = ", \"labels\": {";
 	for (int id = 0; id < CALL_ID_LIMIT; id++) {
-		if (!call_table[id].name[0])
+		if (!call_table[id].name[0] || (call_table[id].group == GROUP_MPI && !uses_mpi))
 			continue;
 		builder_add(json, "%s\"%d\":\"%s\"", separator, id, call_table[id].name);
 		separator = ",";
@@ -30,13 +30,13 @@ void metadata_format(struct builder *json, const struct identity *identity, int 
 	builder_add(json,
 		    " \"lib\": {\"version\": \"" OVNITRACE_VERSION
 		    "\", \"commit\": \"ovnitrace\"},\n"
-		    " \"require\": {\"ovni\": \"1.1.0\"},\n"
+		    " \"require\": {\"ovni\": \"1.1.0\"%s},\n"
 		    " \"loom_cpus\": [{\"index\": 0, \"phyid\": 0}],\n"
 		    " \"mark\": {\"%d\": {\"title\": \"Call\", \"chan_type\": \"stack\"",
-		    MARK_TYPE_CALL);
+		    identity->rank_count > 0 ? ", \"mpi\": \"1.0.0\"" : "", MARK_TYPE_CALL);
 	/* The emulator joins the labels of all streams, so one a process is enough. */
 	if (stream_tid == identity->pid)
-		add_labels(json);
+		add_labels(json, identity->rank_count > 0);
 	builder_add(json,
 		    "}}},\n \"ovnitrace\": {\"format\": %d, \"wall_offset_ns\": \"%D\", "
 		    "\"boot_id\": \"%q\"}}\n",

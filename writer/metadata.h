@@ -10,7 +10,8 @@ enum { LOOM_NAME_SIZE = 96, BOOT_ID_SIZE = 40, METADATA_SIZE_LIMIT = 16 << 10 };
 struct identity {
 	/* Above 0. Raising it makes each stream.json be written again. */
 	uint32_t version;
-	/* `stream_pid` is `pid` or an alias of it. `rank` is -1 outside MPI. */
+	/* `stream_pid` is `pid` or an alias of it. `rank` is -1 outside MPI;
+	 * `rank_count` is above 0 as soon as the streams may hold MPI events. */
 	int32_t pid, stream_pid, rank, rank_count;
 	int64_t wall_offset_ns;
 	/* What the clock adds to CLOCK_MONOTONIC, after a reboot. */

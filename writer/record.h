@@ -59,7 +59,12 @@ enum record_kind {
 	RECORD_PHASE = 11,
 	/* Something that this image cannot see, in words: NAME. */
 	RECORD_BLIND_SPOT = 12,
+	/* An MPI message of the innermost open call, beyond the one that its own fields
+	 * describe: CAUSE (enum direction), PEER, TAG, COMMUNICATOR, BYTES. */
+	RECORD_MESSAGE = 16,
 };
+
+enum direction { DIRECTION_SENT = 1, DIRECTION_RECEIVED = 2 };
 
 enum outcome {
 	OUTCOME_RETURNED = 0,

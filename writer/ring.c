@@ -1,5 +1,7 @@
 #include "writer/ring.h"
 
+#include "writer/mpi_event.h"
+
 #include <errno.h>
 
 enum { LARGEST_PAGE = 64 << 10 };
@@ -92,12 +94,15 @@ static int step(struct position *position, const uint8_t *event, struct ring_los
 		       load_u32(event + 20) == MARK_TYPE_CALL;
 	position->clock_ns = event_clock(event);
 	seen->events++;
-	if (is_call && event_mcv(event) == EVENT_MARK_PUSH) {
+	unsigned mpi_id = mpi_event_call(event);
+	if (mpi_id ? mpi_event_is_entry(event) : is_call && event_mcv(event) == EVENT_MARK_PUSH) {
 		if (position->depth >= CALL_DEPTH_LIMIT)
 			return -EBADMSG;
-		position->ids[position->depth++] = (uint16_t)load_u32(event + EVENT_HEADER_SIZE);
+		position->ids[position->depth++] = 
+			(uint16_t)(mpi_id ? mpi_id : load_u32(event + EVENT_HEADER_SIZE));
+		position->waiting = mpi_id ? position->depth : position->waiting;
 		seen->calls++;
-	} else if (is_call) {
+	} else if (is_call || mpi_id) {
 		if (!position->depth)
 			return -EBADMSG;
 		if (position->waiting == position->depth--)
@@ -131,7 +136,8 @@ static int record_kind_of(const uint8_t *event)
 /* Events that were appended together must be dropped together. */
 static bool may_cut_before(const uint8_t *event)
 {
-	return event_mcv(event) == EVENT_MARK_PUSH || record_kind_of(event) > RECORD_CALL;
+	return event_mcv(event) == EVENT_MARK_PUSH || mpi_event_is_entry(event) ||
+	       record_kind_of(event) > RECORD_CALL;
 }
 
 /* How much of the kept area the event may fill; what matters more may fill more. */

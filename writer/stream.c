@@ -287,6 +287,18 @@ int stream_unseal(const struct stream_home *home, struct ring *ring)
 	return ring->closed_on_disk ? write_metadata(home, ring, false) : 0;
 }
 
+void stream_update_finished(const struct stream_home *home, int stream_tid)
+{
+	char start[METADATA_FINISHED_OFFSET + 2];
+	file_read_text(home->directory, NAME(stream_tid, METADATA), start, sizeof start);
+	int fd = strcmp(start, METADATA_START "1")
+			 ? -1
+			 : open_in_stream(home->directory, stream_tid, METADATA, O_WRONLY);
+	if (fd >= 0)
+		write_whole_metadata(fd, home, stream_tid, true);
+	file_close(fd);
+}
+
 void stream_bequeath(const struct stream_home *home, const struct ring *ring)
 {
 	int tid = ring_checkpoint(ring)->stream_tid;

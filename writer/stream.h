@@ -31,6 +31,9 @@ int stream_unseal(const struct stream_home *home, struct ring *ring);
 /* Moves what lies under OVNI_TMPDIR to the stream, where later drains then go. */
 int stream_move_in(const struct stream_home *home, struct ring *ring);
 
+/* If the stream is finished, writes its stream.json again from the identity. */
+void stream_update_finished(const struct stream_home *home, int stream_tid);
+
 /* Gives the stream's files to the heir (files.h). */
 void stream_bequeath(const struct stream_home *home, const struct ring *ring);
 

@@ -17,6 +17,7 @@ static const char *const record_names[] = {
 	[RECORD_LOSS] = "loss",
 	[RECORD_PHASE] = "phase",
 	[RECORD_BLIND_SPOT] = "blind_spot",
+	[RECORD_MESSAGE] = "message",
 };
 
 static void print_record(struct output *out, const struct event *event)

@@ -1,0 +1,254 @@
+/* mpi_scenes SCENE: MPI programs whose calls and messages are known. It is built
+ * once for each MPI. Each scene checks what it receives. */
+#include "tests/programs/check.h"
+
+#include <mpi.h>
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { MANY = 300, THREADS = 3 };
+
+static int rank, size, next, previous;
+static int out[MANY], in[MANY];
+/* Through a variable, which the compiler does not take for an empty array. */
+static MPI_Status *no_statuses;
+
+/* Each rank sends its next 1 int with tag 1, 2 ints with tag 2, and so on to 9. */
+static void every_way(MPI_Comm ring, int to, int from)
+{
+	MPI_Request requests[2];
+	MPI_Status status;
+	MPI_Message message;
+	int index, done, indices[2];
+	MPI_Sendrecv(out, 1, MPI_INT, to, 1, in, MANY, MPI_INT, from, 1, ring, &status);
+	CHECK(status.MPI_SOURCE == from && status.MPI_TAG == 1 && in[0] == previous);
+
+	MPI_Isend(out, 2, MPI_INT, to, 2, ring, requests);
+	MPI_Recv(in, MANY, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, ring, MPI_STATUS_IGNORE);
+	MPI_Wait(requests, MPI_STATUS_IGNORE);
+
+	MPI_Irecv(in, MANY, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, ring, requests);
+	MPI_Ssend(out, 3, MPI_INT, to, 3, ring);
+	MPI_Wait(requests, MPI_STATUS_IGNORE);
+
+	MPI_Isend(out, 4, MPI_INT, to, 4, ring, requests);
+	MPI_Irecv(in, MANY, MPI_INT, from, 4, ring, requests + 1);
+	MPI_Waitall(2, requests, no_statuses);
+
+	MPI_Irecv(in, MANY, MPI_INT, from, 5, ring, requests + 1);
+	MPI_Send(out, 5, MPI_INT, to, 5, ring);
+	MPI_Waitany(2, requests, &index, MPI_STATUS_IGNORE);
+	CHECK(index == 1);
+
+	MPI_Irecv(in, MANY, MPI_INT, from, 6, ring, requests + 1);
+	MPI_Send(out, 6, MPI_INT, to, 6, ring);
+	for (done = 0; !done; sched_yield())
+		MPI_Testsome(2, requests, &done, indices, no_statuses);
+
+	MPI_Isend(out, 7, MPI_INT, to, 7, ring, requests);
+	MPI_Mprobe(MPI_ANY_SOURCE, 7, ring, &message, MPI_STATUS_IGNORE);
+	MPI_Mrecv(in, MANY, MPI_INT, &message, MPI_STATUS_IGNORE);
+	MPI_Wait(requests, MPI_STATUS_IGNORE);
+
+	MPI_Send_init(out, 8, MPI_INT, to, 8, ring, requests);
+	MPI_Recv_init(in, MANY, MPI_INT, from, 8, ring, requests + 1);
+	MPI_Startall(2, requests);
+	MPI_Waitall(2, requests, no_statuses);
+	/* None of the rest, up to the last, is a message. */
+	MPI_Waitall(2, requests, no_statuses);
+	MPI_Request_free(requests);
+	MPI_Request_free(requests + 1);
+	MPI_Send(out, 1, MPI_INT, MPI_PROC_NULL, 0, ring);
+	MPI_Recv(in, 1, MPI_INT, MPI_PROC_NULL, 0, ring, MPI_STATUS_IGNORE);
+	MPI_Irecv(in, 1, MPI_INT, from, 99, ring, requests);
+	MPI_Cancel(requests);
+	MPI_Wait(requests, MPI_STATUS_IGNORE);
+
+	MPI_Irecv(in, MANY, MPI_INT, from, 9, ring, requests);
+	MPI_Send(out, 9, MPI_INT, to, 9, ring);
+	if (ring != MPI_COMM_WORLD)
+		MPI_Comm_free(&ring);
+	MPI_Wait(requests, &status);
+	CHECK(status.MPI_TAG == 9 && in[8] == previous);
+}
+
+static void messages(void)
+{
+	every_way(MPI_COMM_WORLD, next, previous);
+}
+
+static void reversed(void)
+{
+	MPI_Comm backwards, copy;
+	MPI_Comm_split(MPI_COMM_WORLD, 0, -rank, &backwards);
+	MPI_Comm_dup(backwards, &copy);
+	every_way(backwards, size - 1 - next, size - 1 - previous);
+	every_way(copy, size - 1 - next, size - 1 - previous);
+}
+
+static void many(void)
+{
+	MPI_Request requests[2 * MANY];
+	for (int i = 0; i < MANY; i++) {
+		MPI_Irecv(in + i, 1, MPI_INT, previous, i, MPI_COMM_WORLD, requests + i);
+		MPI_Isend(out + i, 1, MPI_INT, next, i, MPI_COMM_WORLD, requests + MANY + i);
+	}
+	MPI_Waitall(2 * MANY, requests, no_statuses);
+}
+
+static void collectives(void)
+{
+	int counts[MANY], places[MANY], sum = rank;
+	for (int i = 0; i < size; i++)
+		counts[i] = 2, places[i] = 2 * i;
+	MPI_Request request;
+	MPI_Bcast(out, 5, MPI_INT, 1, MPI_COMM_WORLD);
+	MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+	CHECK(out[0] == 1 && sum == size * (size - 1) / 2);
+	/* What MPI ignores may be anything. */
+	if (rank == 0)
+		MPI_Gather(MPI_IN_PLACE, 7, MPI_DATATYPE_NULL, in, 3, MPI_INT, 0, MPI_COMM_WORLD);
+	else
+		MPI_Gather(out, 3, MPI_INT, NULL, 7, MPI_DATATYPE_NULL, 0, MPI_COMM_WORLD);
+	MPI_Allgatherv(out, 2, MPI_INT, in, counts, places, MPI_INT, MPI_COMM_WORLD);
+	MPI_Ibarrier(MPI_COMM_WORLD, &request);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+/* Rank 0 tests 20,000 times in vain before it lets rank 1 send. */
+static void polling(void)
+{
+	MPI_Request request;
+	int done = 0, found, tests = 0;
+	if (rank == 1) {
+		MPI_Recv(in, 1, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		MPI_Send(out, 1, MPI_INT, 0, 0, MPI_COMM_WORLD);
+		return;
+	}
+	MPI_Irecv(in, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
+	for (; tests < 20000; tests += 2) {
+		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+		MPI_Iprobe(1, 5, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+	}
+	MPI_Send(out, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+	for (; !done; tests++)
+		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+	printf("%d\n", tests);
+}
+
+static void *exchange(void *tag)
+{
+	for (int i = 0, received; i < 20; i++) {
+		MPI_Request request;
+		MPI_Irecv(&received, 1, MPI_INT, previous, *(int *)tag, MPI_COMM_WORLD, &request);
+		MPI_Send(out, 1, MPI_INT, next, *(int *)tag, MPI_COMM_WORLD);
+		MPI_Wait(&request, MPI_STATUS_IGNORE);
+	}
+	return NULL;
+}
+
+static void threads(void)
+{
+	pthread_t workers[THREADS];
+	int tags[THREADS];
+	for (int i = 0; i < THREADS; i++) {
+		tags[i] = i;
+		CHECK(pthread_create(workers + i, NULL, exchange, tags + i) == 0);
+	}
+	for (int i = 0; i < THREADS; i++)
+		pthread_join(workers[i], NULL);
+}
+
+static void errors(void)
+{
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	int class;
+	MPI_Error_class(MPI_Send(out, 1, MPI_INT, size + 5, 0, MPI_COMM_WORLD), &class);
+	CHECK(class == MPI_ERR_RANK);
+	MPI_Error_class(MPI_Send(out, 1, MPI_DATATYPE_NULL, 0, 0, MPI_COMM_WORLD), &class);
+	CHECK(class == MPI_ERR_TYPE);
+}
+
+static void die(MPI_Comm *communicator, int *error, ...)
+{
+	(void)communicator, (void)error;
+	raise(SIGKILL);
+}
+
+/* Dies inside MPI_Send, after enough calls to fill a small ring. */
+static void killed(void)
+{
+	MPI_Errhandler handler;
+	for (int i = 0; i < 3000; i++)
+		MPI_Barrier(MPI_COMM_SELF);
+	MPI_Comm_create_errhandler(die, &handler);
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, handler);
+	MPI_Send(out, -1, MPI_INT, 0, 42, MPI_COMM_WORLD);
+}
+
+static void children(void)
+{
+	pid_t child = fork();
+	if (child == 0)
+		_exit(execlp("true", "true", NULL));
+	CHECK(waitpid(child, NULL, 0) == child);
+	MPI_Finalize();
+	execlp("true", "true", NULL);
+}
+
+/* Rank 1 is the last at each barrier: the others have told it that they are going in. */
+static void late(void)
+{
+	for (int round = 0; round < 4; round++) {
+		if (rank != 1)
+			MPI_Send(out, 1, MPI_INT, 1, 0, MPI_COMM_WORLD);
+		for (int i = 1; rank == 1 && i < size; i++)
+			MPI_Recv(in, 1, MPI_INT, MPI_ANY_SOURCE, 0, MPI_COMM_WORLD,
+				 MPI_STATUS_IGNORE);
+		if (rank == 1)
+			usleep(250000);
+		MPI_Barrier(MPI_COMM_WORLD);
+	}
+}
+
+static void *nothing(void *unused)
+{
+	return unused;
+}
+
+int main(int argc, char **argv)
+{
+#define SCENE(name) {#name, name}
+	static const struct {
+		const char *name;
+		void (*play)(void);
+	} scenes[] = {SCENE(messages), SCENE(reversed), SCENE(many),   SCENE(collectives),
+		      SCENE(polling),  SCENE(threads),	SCENE(errors), SCENE(killed),
+		      SCENE(children), SCENE(late)};
+	CHECK(argc == 2);
+	/* Its stream is finished before the rank is known. */
+	pthread_t early;
+	CHECK(pthread_create(&early, NULL, nothing, NULL) == 0 && pthread_join(early, NULL) == 0);
+	int level;
+	if (strcmp(argv[1], "threads") == 0)
+		MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
+	else
+		MPI_Init(&argc, &argv);
+	MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+	MPI_Comm_size(MPI_COMM_WORLD, &size);
+	next = (rank + 1) % size;
+	previous = (rank + size - 1) % size;
+	no_statuses = MPI_STATUSES_IGNORE;
+	for (int i = 0; i < MANY; i++)
+		out[i] = rank;
+	for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
+		if (strcmp(scenes[i].name, argv[1]) == 0)
+			scenes[i].play();
+	return MPI_Finalize();
+}

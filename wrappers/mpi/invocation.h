@@ -1,0 +1,106 @@
+/* One call of an MPI function, from its wrapper to its record.
+ *
+ * A row of calls/mpi.def gives each parameter a letter:
+ *
+ *   c  communicator         C  where a communicator is stored
+ *   d  destination          s  source                  o  root
+ *   g  tag sent             G  tag received
+ *   n  count, t  datatype   N, T  those of a receive, or those to use if
+ *   b  this buffer is MPI_IN_PLACE
+ *   r  new request          q  requests                k  their number
+ *   S  status               A  statuses                m  matched message
+ *   f  flag                 i  index or indices        u  their number
+ *   .  anything else
+ *
+ * Before the call, MPI is asked nothing: a bad argument must fail in the
+ * program's own call. */
+#pragma once
+
+#include "preload/call.h"
+#include "wrappers/mpi/handles.h"
+
+enum { PARAMETER_LIMIT = 12, FIRST_LETTER = 'A', LETTER_COUNT = 'z' - 'A' + 1 };
+
+/* Which symbol the program called: MPI_x, PMPI_x, MPI_x_c or PMPI_x_c. */
+enum { FORM_PROFILING = 1, FORM_LARGE = 2, FORM_COUNT = 4 };
+
+/* Each has a function below. */
+enum mpi_kind {
+	KIND_INIT,
+	KIND_PLAIN,
+	/* As PLAIN, and the reads and writes inside it are recorded. */
+	KIND_WITH_IO,
+	KIND_TRANSFER,
+	KIND_PROBE,
+	KIND_MATCHED,
+	KIND_PERSIST,
+	KIND_START,
+	KIND_FREE_REQUEST,
+	KIND_COMPLETE,
+	KIND_COLLECTIVE,
+	KIND_DERIVE,
+	KIND_FREE_COMMUNICATOR,
+};
+
+struct invocation {
+	/* The first stands for every parameter that the function lacks, and is 0. */
+	word arguments[1 + PARAMETER_LIMIT];
+	/* For each letter, its place in `arguments`. */
+	const uint8_t *places;
+	unsigned form, parameter_count;
+	void *function;
+	/* NULL if the thread is not traced. */
+	struct thread *thread;
+	/* Not 0 while a poll, which may yet prove fruitless, is not recorded. */
+	uint64_t poll_start_ns;
+	struct call call;
+};
+
+#define HAS(letter) (in->places[(letter)-FIRST_LETTER] != 0)
+#define ARGUMENT(letter) (in->arguments[in->places[(letter)-FIRST_LETTER]])
+#define INTEGER(letter) ((int)ARGUMENT(letter))
+#define POINTEE(letter) (*(const int *)ARGUMENT(letter))
+
+/* For the wrappers, which have filled in the arguments and prepared the call. */
+int mpi_dispatch(struct invocation *in, unsigned form);
+
+/* Makes the program's call. */
+int invocation_pass(struct invocation *in);
+
+/* Opens the record, with the fields added so far, and makes the call. */
+int invocation_run(struct invocation *in);
+/* The same for a test or probe. Of a run of fruitless ones only the first is
+ * recorded; invocation_polled() must follow, and says whether to go on. */
+int invocation_poll(struct invocation *in);
+bool invocation_polled(struct invocation *in, bool is_fruitful);
+
+/* Closes the record, and returns `result`. */
+int invocation_end(struct invocation *in, int result);
+
+/* Makes the envelope the call's fields. */
+void invocation_describe(struct invocation *in, const struct envelope *envelope);
+/* Records a message that the call's fields do not describe. */
+void invocation_add_message(struct invocation *in, enum direction direction,
+			    const struct envelope *envelope);
+
+/* These two are for after a call that succeeded. The first may return NULL. */
+struct communicator *invocation_communicator(struct invocation *in, struct communicator *known);
+int64_t invocation_bytes(const struct invocation *in, word count, word datatype);
+
+/* job.c */
+int mpi_init(struct invocation *in);
+
+/* messages.c */
+int mpi_transfer(struct invocation *in);
+int mpi_probe(struct invocation *in);
+int mpi_receive_matched(struct invocation *in);
+int mpi_persist(struct invocation *in);
+int mpi_start(struct invocation *in);
+int mpi_free_request(struct invocation *in);
+int mpi_complete(struct invocation *in);
+
+/* collectives.c */
+int mpi_plain(struct invocation *in);
+int mpi_collective(struct invocation *in);
+int mpi_derive(struct invocation *in);
+int mpi_free_communicator(struct invocation *in);
