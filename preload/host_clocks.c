@@ -64,7 +64,7 @@ static int write_table(struct hosts *hosts)
 	}
 	char draft[ROW_SIZE_LIMIT];
 	struct builder name = BUILDER_ON(draft);
-	builder_add(&name, ".offsets.%s.%d", identity.loom, identity.stream_pid);
+	builder_add(&name, OWN_OFFSETS_DRAFT "%s.%d", identity.loom, identity.stream_pid);
 	int error = file_create_text(hosts->trace, draft, hosts->text);
 	if (!error)
 		error = (int)SYSTEM(renameat2, hosts->trace, draft, hosts->trace, OWN_OFFSETS_NAME,

@@ -98,7 +98,7 @@ static int step(struct position *position, const uint8_t *event, struct ring_los
 	if (mpi_id ? mpi_event_is_entry(event) : is_call && event_mcv(event) == EVENT_MARK_PUSH) {
 		if (position->depth >= CALL_DEPTH_LIMIT)
 			return -EBADMSG;
-		position->ids[position->depth++] = 
+		position->ids[position->depth++] =
 			(uint16_t)(mpi_id ? mpi_id : load_u32(event + EVENT_HEADER_SIZE));
 		position->waiting = mpi_id ? position->depth : position->waiting;
 		seen->calls++;

@@ -83,6 +83,8 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 		note.kind = NOTE_IMAGE;
 	else if (kind == RECORD_LOSS)
 		note.kind = NOTE_LOSS;
+	else if (kind == RECORD_MESSAGE)
+		note.kind = NOTE_MESSAGE;
 	else if (kind == RECORD_BLIND_SPOT)
 		note.kind = NOTE_BLIND_SPOT;
 	else if (kind == RECORD_PHASE && phase_change_name(fields))

@@ -1,6 +1,7 @@
 /* What the forms of `dump` share. */
 #pragma once
 
+#include "cli/memory.h"
 #include "cli/output.h"
 #include "cli/symbols.h"
 #include "cli/view.h"
@@ -16,6 +17,13 @@ struct dump {
 	(1ULL << FIELD_SITE | 1ULL << FIELD_RESULT | 1ULL << FIELD_ERRNO | 1ULL << FIELD_STACK | \
 	 1ULL << FIELD_OUTCOME)
 
+static const enum field message_fields[] = {FIELD_BYTES, FIELD_PEER, FIELD_TAG, FIELD_COMMUNICATOR};
+
+static inline const char *message_direction(const struct fields *fields)
+{
+	return fields_number(fields, FIELD_CAUSE, 0) == DIRECTION_SENT ? "sent" : "received";
+}
+
 /* Something that happened to a thread, other than a call. */
 struct note {
 	enum {
@@ -25,6 +33,7 @@ struct note {
 		NOTE_PHASE,
 		NOTE_MARK,
 		NOTE_LOSS,
+		NOTE_MESSAGE,
 		NOTE_BLIND_SPOT
 	} kind;
 	const struct thread *thread;

@@ -102,9 +102,9 @@ static void add_end(const struct dump *dump, cJSON *line, const struct thread *t
 void lines_print_note(struct dump *dump, const struct note *note)
 {
 	static const char *const types[] = {
-		[NOTE_IMAGE] = "image",		  [NOTE_THREAD] = "thread", [NOTE_END] = "end",
-		[NOTE_PHASE] = "phase",		  [NOTE_MARK] = "mark",	    [NOTE_LOSS] = "loss",
-		[NOTE_BLIND_SPOT] = "blind_spot",
+		[NOTE_IMAGE] = "image",		  [NOTE_THREAD] = "thread",   [NOTE_END] = "end",
+		[NOTE_PHASE] = "phase",		  [NOTE_MARK] = "mark",	      [NOTE_LOSS] = "loss",
+		[NOTE_BLIND_SPOT] = "blind_spot", [NOTE_MESSAGE] = "message",
 	};
 	const struct trace *trace = dump->view.trace;
 	cJSON *line = begin_line(dump, types[note->kind], note->thread, note->clock_ns);
@@ -135,6 +135,11 @@ void lines_print_note(struct dump *dump, const struct note *note)
 	case NOTE_LOSS:
 		loss_add(&loss, note->fields);
 		cJSON_AddItemToObject(line, "loss", loss_to_json(&loss));
+		break;
+	case NOTE_MESSAGE:
+		json_add_text(line, "direction", message_direction(note->fields));
+		for (size_t i = 0; i < COUNT_OF(message_fields); i++)
+			add_field(line, note->fields, message_fields[i]);
 		break;
 	case NOTE_BLIND_SPOT:
 		add_field(line, note->fields, FIELD_NAME);

@@ -275,6 +275,15 @@ void text_print_note(struct dump *dump, const struct note *note)
 	case NOTE_LOSS:
 		print_loss(out, note->fields);
 		break;
+	case NOTE_MESSAGE:
+		output_string(out, message_direction(note->fields));
+		for (size_t i = 0; i < COUNT_OF(message_fields); i++) {
+			if (!fields_has(note->fields, message_fields[i]))
+				continue;
+			output_format(out, " %s=", field_table[message_fields[i]].key);
+			output_field(out, note->fields, message_fields[i]);
+		}
+		break;
 	case NOTE_BLIND_SPOT:
 		output_string(out, "not seen: ");
 		output_made(out, field_to_string(note->fields, FIELD_NAME));

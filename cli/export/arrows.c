@@ -3,6 +3,7 @@
  * waiter does, so a finished wait stays undecided while wakes are in progress. */
 #include "cli/export/arrows.h"
 #include "cli/memory.h"
+#include "cli/mpi/messages.h"
 #include "cli/table.h"
 
 #include <pthread.h>
@@ -13,6 +14,7 @@ const char *const arrow_kind_names[ARROW_KIND_COUNT] = {
 	[ARROW_CREATE] = "create",
 	[ARROW_WAKE] = "wake",
 	[ARROW_JOIN] = "join",
+	[ARROW_MESSAGE] = "message",
 };
 
 struct wake {
@@ -49,11 +51,28 @@ struct arrows {
 	/* By process index. */
 	size_t *open_wakes, process_count;
 	struct table creations;
+	struct messages *messages;
 };
+
+static void emit(const struct arrows *arrows, struct arrow arrow)
+{
+	if (arrow.from != arrow.to && arrow.from_ns <= arrow.to_ns)
+		arrows->handler(arrows->context, &arrow);
+}
+
+static void on_message(void *context, const struct call *call, const struct message_end *sent,
+		       const struct message_end *received)
+{
+	(void)call;
+	emit(context, (struct arrow){ARROW_MESSAGE, sent->thread, received->thread, sent->start_ns,
+				     received->end_ns, received->end_ns - received->start_ns});
+}
 
 struct arrows *arrows_open(arrow_handler *handler, void *context)
 {
+	static const struct message_hooks hooks = {.matched = on_message};
 	struct arrows *arrows = allocate(sizeof *arrows);
+	arrows->messages = messages_open(&hooks, arrows);
 	arrows->handler = handler;
 	arrows->context = context;
 	return arrows;
@@ -62,14 +81,15 @@ struct arrows *arrows_open(arrow_handler *handler, void *context)
 void arrows_close(struct arrows *arrows)
 {
 	table_clear(&arrows->creations, free);
+	messages_close(arrows->messages);
 	free(arrows->open_wakes);
 	free(arrows);
 }
 
-static void emit(const struct arrows *arrows, struct arrow arrow)
+void arrows_record(struct arrows *arrows, const struct thread *thread, enum record_kind kind,
+		   const struct fields *fields)
 {
-	if (arrow.from != arrow.to && arrow.from_ns <= arrow.to_ns)
-		arrows->handler(arrows->context, &arrow);
+	messages_record(arrows->messages, thread, kind, fields);
 }
 
 /* A thread is known by its handle within `process`; a process by its pid within its parent. */
@@ -202,6 +222,7 @@ void arrows_call_end(struct arrows *arrows, const struct call *call)
 {
 	if (!call->id)
 		return;
+	messages_call_end(arrows->messages, call);
 	bool succeeded = call->outcome == OUTCOME_RETURNED && !call->error;
 	uint64_t address = (uint64_t)fields_number(call->fields, FIELD_ADDRESS, 0);
 	if (may_wake(call)) {

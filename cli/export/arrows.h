@@ -15,6 +15,8 @@ enum arrow_kind {
 	ARROW_WAKE,
 	/* From the end of a thread, to the end of the join that waited for it. */
 	ARROW_JOIN,
+	/* From the start of an MPI send, to the end of the call that received it. */
+	ARROW_MESSAGE,
 	ARROW_KIND_COUNT
 };
 
@@ -36,6 +38,8 @@ struct arrows;
 
 struct arrows *arrows_open(arrow_handler *handler, void *context);
 void arrows_thread_begin(struct arrows *arrows, struct thread *thread);
+void arrows_record(struct arrows *arrows, const struct thread *thread, enum record_kind kind,
+		   const struct fields *fields);
 void arrows_call_begin(struct arrows *arrows, const struct call *call);
 void arrows_call_end(struct arrows *arrows, const struct call *call);
 /* Every call has ended by now, so no arrow is outstanding. */

@@ -248,6 +248,8 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 {
 	struct builder *builder = context;
 	struct values *values = &builder->timeline.values;
+	if (builder->arrows)
+		arrows_record(builder->arrows, thread, kind, fields);
 	if (kind == RECORD_LOSS) {
 		struct loss loss = {0};
 		loss_add(&loss, fields);

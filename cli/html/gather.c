@@ -245,9 +245,10 @@ static void on_phase(void *context, const struct phase *phase)
 static void on_record(void *context, struct thread *thread, enum record_kind kind,
 		      const struct fields *fields, int64_t clock_ns)
 {
+	struct chart *chart = context;
+	arrows_record(chart->arrow_finder, thread, kind, fields);
 	if (kind != RECORD_LOSS || !fields_number(fields, FIELD_EVENTS, 0))
 		return;
-	struct chart *chart = context;
 	struct chart_thread *track = chart_thread(chart, thread);
 	struct stretch gap = stretch_named(chart, "lost", STATE_LOST, SHELF_CALLS, track->seen_ns);
 	chart_place(chart, thread, &gap, clock_ns, &(struct call){.fields = fields});

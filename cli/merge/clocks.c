@@ -4,6 +4,7 @@
 #include "cli/merge/merge.h"
 #include "cli/survey.h"
 #include "cli/trace/scan.h"
+#include "writer/offsets_file.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -195,7 +196,7 @@ void clocks_write(const struct merge *merge, struct destination *destination)
 	if (!is_needed)
 		return;
 	FILE *file = destination_create(destination, OFFSETS_NAME);
-	fputs("rank hostname offset_median offset_mean offset_std\n", file);
+	fputs(OWN_OFFSETS_HEADER, file);
 	for (size_t i = 0; i < merge->clock_count; i++)
 		fprintf(file, "%zu %s %" PRId64 " %" PRId64 " 0\n", i, merge->clocks[i]->new_host,
 			merge->clocks[i]->offset_ns, merge->clocks[i]->offset_ns);

@@ -1,6 +1,7 @@
 /* ovnitrace snapshot and ovnitrace merge. */
 #include "cli/commands.h"
 #include "cli/merge/merge.h"
+#include "cli/mpi/causality.h"
 #include "cli/options.h"
 
 #define OUTPUT_HELP \
@@ -42,6 +43,9 @@ int merge_main(int argc, char **argv)
 	const char *output = parse_output(argc, argv, merge_help);
 	if (optind == argc)
 		usage_error("name the traces to merge");
-	return merge_traces(output, (const char *const *)argv + optind, (size_t)(argc - optind),
-			    true);
+	int status = merge_traces(output, (const char *const *)argv + optind,
+				  (size_t)(argc - optind), true);
+	if (status == EXIT_HOLDS)
+		causality_refine_clocks(output);
+	return status;
 }

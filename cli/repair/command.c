@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/json.h"
 #include "cli/memory.h"
+#include "cli/mpi/causality.h"
 #include "cli/options.h"
 #include "cli/repair/repair.h"
 #include "writer/closing.h"
@@ -80,6 +81,8 @@ int repair_main(int argc, char **argv)
 	int status = EXIT_TROUBLE;
 	if (repair_rings(&repair) == 0 && repair_streams(&repair) == 0 &&
 	    check_trace(repair.directory, &verdict) == 0) {
+		if (!verdict.problem_count)
+			causality_refine_clocks(repair.directory);
 		status = verdict.problem_count ? EXIT_DOES_NOT_HOLD : EXIT_HOLDS;
 		if (!quiet || verdict.problem_count)
 			print_result(repair.directory, &verdict, repair.context, as_json);

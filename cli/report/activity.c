@@ -24,6 +24,9 @@ static enum activity expected_activity(int id)
 	case EFFECT_POLL:
 	case EFFECT_ACCEPT:
 	case EFFECT_WAIT_CHILD:
+	case EFFECT_SEND:
+	case EFFECT_RECEIVE:
+	case EFFECT_COLLECTIVE:
 		return ACTIVITY_WAIT;
 	case EFFECT_SLEEP:
 		return ACTIVITY_SLEEP;

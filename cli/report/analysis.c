@@ -65,6 +65,8 @@ static __attribute__((noinline)) void add_any_call(struct analysis *analysis,
 		files_add(analysis, call);
 	if (activity == ACTIVITY_LOCK)
 		locks_add(analysis, call);
+	if (call_table[call->id].group == GROUP_MPI && call->thread->process->rank >= 0)
+		mpi_add(analysis, call);
 	if (call->outcome == OUTCOME_UNFINISHED || takes_or_releases_lock(call->effect))
 		hangs_add(analysis, call, activity);
 	if (call->effect == EFFECT_EXEC && call->outcome == OUTCOME_UNFINISHED)

@@ -39,6 +39,10 @@ static char *object_name(const struct stand *stand)
 {
 	if (stand->effect == EFFECT_JOIN && stand->blocker)
 		return copy_string(thread_label(stand->blocker).text);
+	if ((stand->effect == EFFECT_SEND || stand->effect == EFFECT_RECEIVE) && stand->in_call &&
+	    stand->peer >= 0)
+		return stand->tag < 0 ? format_string("rank %d", stand->peer)
+				      : format_string("rank %d (tag %d)", stand->peer, stand->tag);
 	if (stand->file)
 		return copy_string(stand->file->name);
 	if (!stand->address)

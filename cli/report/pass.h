@@ -151,6 +151,7 @@ void calls_add(struct analysis *analysis, const struct call *call, enum activity
 void files_add(struct analysis *analysis, const struct call *call);
 void locks_add(struct analysis *analysis, const struct call *call);
 void hangs_add(struct analysis *analysis, const struct call *call, enum activity activity);
+void mpi_add(struct analysis *analysis, const struct call *call);
 void parallelism_change(struct analysis *analysis, int64_t clock_ns, int working_threads);
 void processes_thread_begin(struct analysis *analysis, const struct thread *thread);
 void tracing_add_exec(struct analysis *analysis, const struct call *call);

@@ -47,6 +47,8 @@ static void add_stand(struct standstill *standstill, const struct call *call,
 				.since_ns = call->start_ns,
 				.address = address,
 				.file = call->effect == EFFECT_POLL ? NULL : call->file,
+				.peer = (int)fields_number(call->fields, FIELD_PEER, -1),
+				.tag = (int)fields_number(call->fields, FIELD_TAG, -1),
 				.blocker_tid = holder_tid};
 	if (call->effect == EFFECT_JOIN)
 		stand->blocker = process_find_handle(call->thread->process,

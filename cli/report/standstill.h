@@ -15,6 +15,8 @@ struct stand {
 	/* The lock, condition or file; 0 and NULL if none. */
 	uint64_t address;
 	const struct file *file;
+	/* Of an MPI send or receive; -1 if unknown. */
+	int peer, tag;
 	/* The holder of that lock, or the thread being joined; 0 and NULL if unknown. */
 	int blocker_tid;
 	const struct thread *blocker;

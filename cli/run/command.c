@@ -1,6 +1,8 @@
 #include "cli/commands.h"
+#include "cli/mpi/causality.h"
 #include "cli/options.h"
 #include "cli/repair.h"
+#include "cli/run/job.h"
 #include "cli/run/run.h"
 #include "cli/run/timeout.h"
 #include "writer/clock.h"
@@ -65,6 +67,8 @@ static int run_and_seal(char *const *arguments, const char *directory, int64_t t
 	bool in_time = run_await(child, deadline_ns, &status);
 	const struct table *killed = in_time ? NULL : timeout_end_command(child, timeout_ns);
 	repair_trace(directory, child, killed, status);
+	if (job_leave())
+		causality_refine_clocks(directory);
 	if (in_time)
 		return run_mirror_status(status);
 	timeout_explain(directory);

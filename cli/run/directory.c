@@ -1,7 +1,9 @@
 /* Where a run's trace goes, and what becomes of the one before. */
 #include "cli/memory.h"
 #include "cli/message.h"
+#include "cli/run/job.h"
 #include "cli/run/run.h"
+#include "writer/offsets_file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -35,7 +37,8 @@ static int inspect(const char *path)
 	bool has_loom = false;
 	for (struct dirent *entry; result >= 0 && (entry = readdir(directory));) {
 		const char *name = entry->d_name;
-		if (!strcmp(name, ".") || !strcmp(name, ".."))
+		if (!strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, JOB_FILE_NAME) ||
+		    !fnmatch(OWN_OFFSETS_DRAFT "*", name, 0))
 			continue;
 		has_loom |= fnmatch("loom.*", name, 0) == 0;
 		result = belongs_to_trace(name) ? 1
@@ -50,13 +53,32 @@ static int inspect(const char *path)
 	return result;
 }
 
-static int move_aside(const char *path)
+/* The directory itself stays, since the other ranks wait for a lock in it. */
+static int move_entries(const char *path, const char *aside)
+{
+	struct dirent **entries;
+	int count = scandir(path, &entries, NULL, NULL), result = count < 0 ? -1 : 0;
+	for (int i = 0; i < count; free(entries[i++])) {
+		if (result < 0 || !belongs_to_trace(entries[i]->d_name))
+			continue;
+		char *from = format_string("%s/%s", path, entries[i]->d_name);
+		char *to = format_string("%s/%s", aside, entries[i]->d_name);
+		result = rename(from, to);
+		free(from);
+		free(to);
+	}
+	if (count >= 0)
+		free(entries);
+	return result;
+}
+
+static int move_aside(const char *path, int (*move)(const char *from, const char *to))
 {
 	/* Making the name first means that no other run can take it. */
 	for (unsigned number = 1;; number++) {
 		char *aside = format_string("%s.%u", path, number);
 		bool claimed = mkdir(aside, S_IRWXU) == 0, taken = !claimed && errno == EEXIST;
-		int error = taken || (claimed && rename(path, aside) == 0)
+		int error = taken || (claimed && move(path, aside) == 0)
 				    ? 0
 				    : fail_errno(path, "move the older trace aside");
 		if (error && claimed)
@@ -122,11 +144,17 @@ char *run_prepare_directory(const char *directory, bool adds)
 	/* A run within a run joins the outer trace, which is still being written. */
 	adds |= !directory && ovnitrace_phase;
 	char *path = resolve(directory ? directory : inherited && *inherited ? inherited : "ovni");
+	bool is_rank = path && job_is_launched();
+	if (is_rank)
+		adds |= job_take_turn(path);
 	int result = path ? inspect(path) : -1;
-	if (result > 0 && !adds && (result = move_aside(path)) == 0)
+	if (result > 0 && !adds &&
+	    (result = move_aside(path, is_rank ? move_entries : rename)) == 0)
 		result = make_with_parents(path);
 	if (result >= 0 && faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) < 0)
 		result = fail_errno(path, "write to");
+	if (is_rank)
+		job_end_turn(path, result >= 0);
 	if (result >= 0)
 		return path;
 	free(path);

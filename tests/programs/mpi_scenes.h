@@ -224,7 +224,10 @@ static void *nothing(void *unused)
 
 int main(int argc, char **argv)
 {
-#define SCENE(name) {#name, name}
+#define SCENE(name) \
+	{ \
+#name, name \
+	}
 	static const struct {
 		const char *name;
 		void (*play)(void);

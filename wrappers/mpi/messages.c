@@ -93,8 +93,8 @@ int mpi_probe(struct invocation *in)
 		return result;
 	if (!found)
 		return invocation_end(in, result);
-	struct envelope waiting = arrived(invocation_communicator(in, communicator),
-					  mpi_status_at(ARGUMENT('S'), 0));
+	struct envelope waiting =
+		arrived(invocation_communicator(in, communicator), mpi_status_at(ARGUMENT('S'), 0));
 	if (HAS('m') && waiting.peer >= 0)
 		request_add(mpi_handle_at(ARGUMENT('m'), 0), REQUEST_RECEIVE, &waiting);
 	int64_t size = waiting.bytes;

@@ -9,6 +9,7 @@ const ARROW_WORDS = {
   create: ['Created by', 'Created'],
   wake: ['Woken by', 'Woke'],
   join: ['Joined', 'Joined by'],
+  message: ['Received from', 'Sent to'],
 };
 
 /** @param {Fact[]} facts */
