@@ -5,6 +5,7 @@
 #include "preload/guard.h"
 #include "preload/modules.h"
 #include "preload/process.h"
+#include "preload/quick.h"
 #include "preload/stacks.h"
 #include "writer/clock.h"
 #include "writer/closing.h"
@@ -21,18 +22,6 @@ enum {
 	EARLY_STACK_BURST = 16,
 	EARLY_STACK_PERIOD_NS = 2000000,
 };
-
-static inline void note_entry(struct open_call *entry, const struct call *call, uint64_t clock_ns)
-{
-	/* Single words: a wider load would wait for the stores that made them. */
-	const volatile struct call *from = call;
-	entry->frame = from->frame;
-	entry->site = from->site;
-	entry->start_ns = clock_ns;
-	entry->tags = from->fields.tags;
-	for (unsigned i = 0, count = from->fields.count; i < count && i < ENTRY_FIELD_LIMIT; i++)
-		entry->numbers[i] = from->fields.numbers[i];
-}
 
 /* Closes the innermost open call. Returns false if the ring takes no more. */
 static bool abandon_innermost(struct thread *thread, struct append *append)
@@ -162,7 +151,7 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 		append.waiting = waits ? append.depth : append.waiting;
 		append.opened_id = call->id;
 		append.clock_ns = emit_clamp(&append, clock_now());
-		note_entry(&append.ring->open[depth], call, append.clock_ns);
+		quick_note_entry(&append.ring->open[depth], call, append.clock_ns);
 		uint8_t events[OPENER_SIZE_LIMIT];
 		size_t size = closing_put_opener(events, append.clock_ns, call->id, waits) - events;
 		enum emit_result result =
@@ -175,22 +164,6 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 		call->start_ns = append.clock_ns;
 		return;
 	}
-}
-
-static inline bool shorten(const struct call *call, int64_t result, int error,
-			   struct short_call *values)
-{
-	uint64_t tags = call->fields.tags;
-	bool has_size = tags == (FIELD_FD | FIELD_SIZE << 8);
-	if (!has_size && tags != FIELD_FD)
-		return false;
-	int64_t fd = call->fields.numbers[0];
-	uint64_t size = has_size ? (uint64_t)call->fields.numbers[1] : 0;
-	*values = (struct short_call){call->site | (uint64_t)fd << 48,
-				      has_size ? (uint32_t)size : SHORT_CALL_NO_SIZE,
-				      (int32_t)(error ? -error : result)};
-	return fd == (int16_t)fd && size < SHORT_CALL_NO_SIZE && !(call->site >> 48) &&
-	       (error ? result == -1 : (uint64_t)result <= INT32_MAX);
 }
 
 /* The kernel has read a lone path that it did not find. After any other failure
@@ -218,7 +191,7 @@ static __attribute__((noinline)) void leave_any(struct call *call, int64_t resul
 
 	struct encoded_record record;
 	struct short_call values;
-	if (!stack && shorten(call, result, error, &values)) {
+	if (!stack && quick_shorten(call, result, error, &values)) {
 		emit_encode_short_call(&record, &values);
 	} else {
 		if (error)
@@ -247,59 +220,20 @@ static __attribute__((noinline)) void leave_any(struct call *call, int64_t resul
 	}
 }
 
-#if defined(__x86_64__)
 void call_enter(struct call *call)
 {
-	struct thread *thread = this_thread.thread;
-	struct ring *ring = thread ? thread->appender.ring : NULL;
-	if (ring && !call->waits && !call->wants_stack) {
-		/* The state first: whatever changes after this makes the append fail. */
-		uint64_t state = atomic_load_explicit(&ring->state, memory_order_acquire), clock_ns;
-		if (!state_depth(state) &&
-		    state_head(state) + MARK_EVENT_SIZE <= thread->quick_limit &&
-		    modules_is_known(thread, call->site) &&
-		    field_list_tag(&call->fields, 0) != FIELD_ADDRESS &&
-		    clock_from_counter(&clock_ns)) {
-			clock_ns = clock_ns > ring->last_clock_ns ? clock_ns : ring->last_clock_ns;
-			note_entry(&ring->open[0], call, clock_ns);
-			if (append_enter(&thread->appender, ring, state, clock_ns, call->id)) {
-				call->thread = thread;
-				call->state = state_advanced(state, MARK_EVENT_SIZE) + 1;
-				call->start_ns = clock_ns;
-				return;
-			}
-		}
-	}
-	enter_any(call);
+	if (!quick_enter(call))
+		enter_any(call);
 }
 
-static inline bool leave_quickly(struct call *call, int64_t result, int error, uint64_t end_ns)
+void call_leave_at(struct call *call, int64_t result, int error, uint64_t end_ns)
 {
-	struct thread *thread = call->thread;
-	struct ring *ring = thread->appender.ring;
-	struct short_call values;
-	/* The append succeeds only if nothing has happened since the entry. */
-	return (uint16_t)call->state == 1 && thread == this_thread.thread && ring &&
-	       state_head(call->state) + SHORT_LEAVE_SIZE <= thread->quick_limit &&
-	       end_ns - call->start_ns < settings.stack_threshold_ns && !call->wants_stack &&
-	       shorten(call, result, error, &values) &&
-	       append_short_leave(&thread->appender, ring, call->state, end_ns, call->id, values);
+	if (!quick_leave(call, result, error, end_ns))
+		leave_any(call, result, error, end_ns);
 }
-#else
-void call_enter(struct call *call)
-{
-	enter_any(call);
-}
-
-#define leave_quickly(...) false
-#endif
 
 void call_leave(struct call *call, int64_t result, int error)
 {
-	if (!call->thread)
-		return;
-	uint64_t end_ns = clock_now();
-	end_ns = end_ns > call->start_ns ? end_ns : call->start_ns;
-	if (!leave_quickly(call, result, error, end_ns))
-		leave_any(call, result, error, end_ns);
+	if (call->thread)
+		call_leave_at(call, result, error, quick_end_clock(call));
 }

@@ -77,5 +77,8 @@ void call_enter(struct call *call);
 /* `error` is a positive errno, or 0. Does nothing unless the entry was recorded. */
 void call_leave(struct call *call, int64_t result, int error);
 
+/* The same for a recorded call, whose end has been clocked. */
+void call_leave_at(struct call *call, int64_t result, int error, uint64_t end_ns);
+
 /* Closes the thread's open calls, which cancellation or a jump has left. */
 void call_abandon_all(struct thread *thread);

@@ -54,7 +54,9 @@ static bool seal_all(const struct stream_home *home, struct thread *self, struct
 static void free_descriptors(void)
 {
 	int probes[SPARE_DESCRIPTORS], count = 0;
-	while (count < SPARE_DESCRIPTORS && (probes[count] = file_open_directory(-1, "/")) >= 0)
+	while (count < SPARE_DESCRIPTORS &&
+	       (probes[count] = count ? file_duplicate(probes[0]) : file_open_directory(-1, "/")) >=
+		       0)
 		count++;
 	for (int i = 0; i < count; i++)
 		file_close(probes[i]);

@@ -16,6 +16,8 @@ static void hand_over(struct thread *self, void *argument)
 		return;
 	if (user != (uid_t)-1)
 		file_policy.heir = user;
+	/* The process may be root again, in a directory that was another user's. */
+	file_policy.distrusts_directories = true;
 	lock_take(&process->registry_lock, LOCK_FOREVER);
 	home_hold(&home, file_policy.heir);
 	rings_hold(home.directory);

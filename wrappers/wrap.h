@@ -14,7 +14,7 @@
  * cleanup handler: every kind of handler breaks cancellation or longjmp. */
 #pragma once
 
-#include "preload/call.h"
+#include "preload/quick.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -142,12 +142,13 @@ enum pass { BEFORE, AFTER };
 		__typeof__(invocation) result = 0; \
 		int error = 0; \
 		__VA_ARGS__ \
-		call_enter(&call); \
+		bool suited = quick_suits(&call); \
+		quick_call_enter(&call); \
 		result = invocation; \
 		error = ERROR_##convention; \
 		pass = AFTER; \
 		__VA_ARGS__ \
-		call_leave(&call, RESULT_AS_NUMBER, error); \
+		quick_call_leave(&call, suited, RESULT_AS_NUMBER, error); \
 		result; \
 	})
 

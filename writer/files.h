@@ -12,6 +12,9 @@
 struct file_policy {
 	/* Other threads may open and close descriptors meanwhile. */
 	_Atomic bool beside_threads;
+	/* Someone else may have put things into a process's directory. Inside the
+	 * process nobody can have: the directory is its own, and closed. */
+	bool distrusts_directories;
 	/* If not 0, what is created goes to this user, whom the process is becoming. */
 	_Atomic uid_t heir;
 };

@@ -21,7 +21,7 @@ void ring_reset(struct ring *ring, uint64_t capacity, int tid, uint64_t start_ns
 	ring->capacity = capacity;
 	ring->tid = tid;
 	ring->start_ns = ring->last_clock_ns = start_ns;
-	ring->end_ns = 0;
+	ring->end_ns = ring->reserved_size = 0;
 	ring->metadata_version = 0;
 	ring->closed_on_disk = false;
 	ring->dropped = (struct ring_loss){0};

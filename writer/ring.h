@@ -108,6 +108,8 @@ struct ring {
 	/* Not 0 if the thread has ended and its stream is still to be written. */
 	uint64_t end_ns;
 	int32_t tid;
+	/* Of the file that drains go to, so much has its blocks. */
+	uint64_t reserved_size;
 	/* What stream.json was last written from; see struct identity. */
 	uint32_t metadata_version;
 	/* The files hold a closed stream, which the next drain must take back. */

@@ -11,6 +11,8 @@
 #define METADATA "/stream.json"
 #define NAME(tid, suffix) stream_name((char[STREAM_NAME_SIZE]){0}, tid, suffix)
 
+enum { RESERVE_AHEAD_LIMIT = 4 << 20 };
+
 const char *stream_name(char name[static STREAM_NAME_SIZE], int tid, const char *suffix)
 {
 	struct builder builder = builder_on(name, STREAM_NAME_SIZE);
@@ -18,9 +20,11 @@ const char *stream_name(char name[static STREAM_NAME_SIZE], int tid, const char 
 	return name;
 }
 
-/* In two steps, so that neither part of the name can be a symlink. */
 static int open_in_stream(int directory, int tid, const char *file, int flags)
 {
+	if (!file_policy.distrusts_directories)
+		return file_open(directory, NAME(tid, file), flags);
+	/* In two steps, so that neither part of the name can be a symlink. */
 	int stream = file_open_directory(directory, NAME(tid, ""));
 	if (stream < 0)
 		return stream;
@@ -47,11 +51,14 @@ int stream_locate(int directory, const struct ring *ring, bool may_continue, int
 		  uint64_t *file_size)
 {
 	for (int64_t tid = ring->tid; tid <= INT32_MAX; tid += ALIAS_STEP) {
-		char start[METADATA_FINISHED_OFFSET + 2];
+		char start[METADATA_FINISHED_OFFSET + 2] = "";
 		*stream_tid = (int32_t)tid;
 		*file_size = 0;
-		long length =
-			file_read_text(directory, NAME(*stream_tid, METADATA), start, sizeof start);
+		int stream = file_open_directory(directory, NAME(*stream_tid, ""));
+		long length = stream < 0
+				      ? stream
+				      : file_read_text(stream, &METADATA[1], start, sizeof start);
+		file_close(stream);
 		if (length == -ENOENT)
 			return 0;
 		if (length < 0 && length != -EACCES && length != -ENOTDIR && length != -ELOOP)
@@ -97,6 +104,7 @@ static void abandon_if_empty(const struct stream_home *home, struct ring *ring)
 		SYSTEM(unlinkat, home->directory, NAME(next.stream_tid, ""), AT_REMOVEDIR);
 	}
 	ring->metadata_version = 0;
+	ring->reserved_size = 0;
 	ring->closed_on_disk = false;
 	next.stream_tid = 0;
 	ring_commit_checkpoint(ring, &next);
@@ -141,10 +149,21 @@ static bool is_out_of_room(int error)
 
 /* Also reserves room to close the stream, so that a full disk leaves it valid.
  * On ext4, reserving first makes the write a quarter cheaper as well. */
-static int reserve(int fd, uint64_t offset, uint64_t size)
+static int reserve(int fd, struct ring *ring, uint64_t offset, uint64_t size)
 {
-	int error = file_reserve(fd, offset, size + 2ULL * CLOSING_SIZE_LIMIT, true);
-	return is_out_of_room(error) ? error : 0;
+	size += 2ULL * CLOSING_SIZE_LIMIT;
+	if (offset + size <= ring->reserved_size)
+		return 0;
+	uint64_t ahead = offset / 2 < RESERVE_AHEAD_LIMIT ? offset / 2 : RESERVE_AHEAD_LIMIT;
+	int error = file_reserve(fd, offset, size + ahead, true);
+	if (is_out_of_room(error) && ahead) {
+		ahead = 0;
+		error = file_reserve(fd, offset, size, true);
+	}
+	if (is_out_of_room(error))
+		return error;
+	ring->reserved_size = offset + size + ahead;
+	return 0;
 }
 
 static int open_events(int directory, int tid, uint64_t size)
@@ -159,7 +178,7 @@ static int write_lap(int directory, int tid, struct ring *ring, uint64_t *size)
 		return fd;
 	struct continuation next;
 	continuation_gather(&next, ring, state_head(ring->state), !*size);
-	int error = reserve(fd, *size, next.size);
+	int error = reserve(fd, ring, *size, next.size);
 	if (!error)
 		error = file_write_parts(fd, *size, next.parts, next.part_count);
 	file_close(fd);
@@ -198,11 +217,12 @@ int stream_move_in(const struct stream_home *home, struct ring *ring)
 	struct checkpoint next = *ring_checkpoint(ring);
 	if (error || !next.spill_size)
 		return error;
+	ring->reserved_size = 0;
 	uint64_t skipped = next.file_size ? STREAM_HEADER_SIZE : 0,
 		 size = next.spill_size - skipped;
 	int from = open_in_stream(home->spill_directory, ring->tid, EVENTS, O_RDONLY);
 	int to = from < 0 ? from : open_events(home->directory, next.stream_tid, next.file_size);
-	error = to < 0 ? to : reserve(to, next.file_size, size);
+	error = to < 0 ? to : reserve(to, ring, next.file_size, size);
 	if (!error && !(error = write_metadata(home, ring, false)))
 		error = file_copy(to, next.file_size, from, skipped, size);
 	file_close(from);
@@ -263,6 +283,7 @@ int stream_seal(const struct stream_home *home, struct ring *ring, const struct 
 		return error;
 	const struct checkpoint *checkpoint = ring_checkpoint(ring);
 	uint64_t size = checkpoint->file_size;
+	ring->reserved_size = 0;
 	int fd = open_events(home->directory, checkpoint->stream_tid, size);
 	/* Paired with the owner's publishing store: the events before it are whole. */
 	uint64_t head = state_head(ring->state);

@@ -120,6 +120,7 @@ static bool take_lock(int fd)
 static int rings_open(struct rings *rings, const char *process_path, bool to_seal)
 {
 	*rings = (struct rings){.process_path = process_path, .fd = -1, .home.spill_directory = -1};
+	file_policy.distrusts_directories = true;
 	rings->home.identity = &rings->header.identity;
 	rings->home.directory = file_open_directory(AT_FDCWD, process_path);
 	if (rings->home.directory < 0)

@@ -1,0 +1,114 @@
+/* The event path's shortcuts, for a call that is the outermost and does not wait.
+ * Each does all that call.c would, or nothing. */
+#pragma once
+
+#include "preload/environment.h"
+#include "preload/modules.h"
+#include "writer/clock.h"
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+ALWAYS_INLINE void quick_note_entry(struct open_call *entry, const struct call *call,
+				    uint64_t clock_ns)
+{
+	/* Single words: a wider load would wait for the stores that made them. */
+	volatile struct open_call *to = entry;
+	to->frame = call->frame;
+	to->site = call->site;
+	to->start_ns = clock_ns;
+	to->tags = call->fields.tags;
+	for (unsigned i = 0, count = call->fields.count; i < count && i < ENTRY_FIELD_LIMIT; i++)
+		to->numbers[i] = call->fields.numbers[i];
+}
+
+ALWAYS_INLINE bool quick_has_short_form(uint64_t tags)
+{
+	return tags == FIELD_FD || tags == (FIELD_FD | FIELD_SIZE << 8);
+}
+
+ALWAYS_INLINE bool quick_shorten(const struct call *call, int64_t result, int error,
+				 struct short_call *values)
+{
+	uint64_t tags = call->fields.tags;
+	bool has_size = tags != FIELD_FD;
+	if (!quick_has_short_form(tags))
+		return false;
+	int64_t fd = call->fields.numbers[0];
+	uint64_t size = has_size ? (uint64_t)call->fields.numbers[1] : 0;
+	*values = (struct short_call){call->site | (uint64_t)fd << 48,
+				      has_size ? (uint32_t)size : SHORT_CALL_NO_SIZE,
+				      (int32_t)(error ? -error : result)};
+	return fd == (int16_t)fd && size < SHORT_CALL_NO_SIZE && !(call->site >> 48) &&
+	       (error ? result == -1 : (uint64_t)result <= INT32_MAX);
+}
+
+ALWAYS_INLINE uint64_t quick_end_clock(const struct call *call)
+{
+	uint64_t end_ns = clock_now();
+	return end_ns > call->start_ns ? end_ns : call->start_ns;
+}
+
+#if defined(__x86_64__)
+ALWAYS_INLINE bool quick_enter(struct call *call)
+{
+	struct thread *thread = this_thread.thread;
+	struct ring *ring = thread ? thread->appender.ring : NULL;
+	/* An address needs its module recorded, as the site does. */
+	if (!ring || call->waits || call->wants_stack ||
+	    field_list_tag(&call->fields, 0) == FIELD_ADDRESS)
+		return false;
+	/* The state first: whatever changes after this makes the append fail. */
+	uint64_t state = atomic_load_explicit(&ring->state, memory_order_acquire), clock_ns;
+	if (state_depth(state) || state_head(state) + MARK_EVENT_SIZE > thread->quick_limit ||
+	    !modules_is_known(thread, call->site) || !clock_from_counter(&clock_ns))
+		return false;
+	clock_ns = clock_ns > ring->last_clock_ns ? clock_ns : ring->last_clock_ns;
+	quick_note_entry(&ring->open[0], call, clock_ns);
+	if (!append_enter(&thread->appender, ring, state, clock_ns, call->id))
+		return false;
+	call->thread = thread;
+	call->state = state_advanced(state, MARK_EVENT_SIZE) + 1;
+	call->start_ns = clock_ns;
+	return true;
+}
+
+ALWAYS_INLINE bool quick_leave(const struct call *call, int64_t result, int error, uint64_t end_ns)
+{
+	struct thread *thread = call->thread;
+	struct ring *ring = thread->appender.ring;
+	struct short_call values;
+	/* The append succeeds only if nothing has happened since the entry. */
+	return (uint16_t)call->state == 1 && thread == this_thread.thread && ring &&
+	       state_head(call->state) + SHORT_LEAVE_SIZE <= thread->quick_limit &&
+	       end_ns - call->start_ns < settings.stack_threshold_ns && !call->wants_stack &&
+	       quick_shorten(call, result, error, &values) &&
+	       append_short_leave(&thread->appender, ring, call->state, end_ns, call->id, values);
+}
+#else
+#define quick_enter(...) false
+#define quick_leave(...) false
+#endif
+
+/* For wrappers. The few whose values have the short form get the shortcuts
+ * inline, where most of their tests fall away. */
+ALWAYS_INLINE bool quick_suits(const struct call *call)
+{
+	return __builtin_constant_p(call->fields.tags) && quick_has_short_form(call->fields.tags);
+}
+
+ALWAYS_INLINE void quick_call_enter(struct call *call)
+{
+	if (!quick_suits(call) || __builtin_expect(!quick_enter(call), false))
+		call_enter(call);
+}
+
+ALWAYS_INLINE void quick_call_leave(struct call *call, bool suited, int64_t result, int error)
+{
+	if (!suited) {
+		call_leave(call, result, error);
+	} else if (call->thread) {
+		uint64_t end_ns = quick_end_clock(call);
+		if (__builtin_expect(!quick_leave(call, result, error, end_ns), false))
+			call_leave_at(call, result, error, end_ns);
+	}
+}
