@@ -10,6 +10,7 @@
 #include "writer/files.h"
 #include "writer/system.h"
 
+#include <errno.h>
 #include <fcntl.h>
 
 enum {
@@ -54,9 +55,11 @@ static void drain(struct thread *thread)
 	struct ring *ring = thread->appender.ring;
 	uint64_t start_ns = clock_now();
 	struct stream_home home;
-	int error = home_open(&home);
-	if (!error) {
-		error = stream_drain(&home, ring);
+	int error = -EBADF;
+	/* Another thread may close a descriptor in the moment after we got it. */
+	for (int attempt = 0; error == -EBADF && attempt < 3; attempt++) {
+		error = home_open(&home);
+		error = error ? error : stream_drain(&home, ring);
 		home_close(&home);
 	}
 	if (error) {

@@ -23,11 +23,11 @@ int place_open(const struct place *place)
 {
 	int directory = file_open_directory(AT_FDCWD, place->path);
 	struct stat found = {0};
-	if (directory < 0 || (SYSTEM(fstat, directory, &found) == 0 &&
-			      found.st_dev == place->device && found.st_ino == place->inode))
+	int error = directory < 0 ? directory : (int)SYSTEM(fstat, directory, &found);
+	if (!error && found.st_dev == place->device && found.st_ino == place->inode)
 		return directory;
 	file_close(directory);
-	return -ENOENT;
+	return error ? error : -ENOENT;
 }
 
 static int make_path(char *path)

@@ -4,6 +4,7 @@
 #include "preload/process.h"
 #include "preload/stacks.h"
 #include "wrappers/arguments.h"
+#include "writer/files.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -18,6 +19,7 @@ static int unless_ours(int fd)
 
 EXPORT(int, close, (int fd))
 {
+	file_await_release(fd, fd);
 	return RECORD_IF_ON(close, ERRNO, NEXT(close)(unless_ours(fd)), IN(FD, fd));
 }
 
@@ -27,6 +29,7 @@ typedef int range_closer(unsigned first, unsigned last, int flags);
 static unsigned close_between_ours(range_closer *close_some, unsigned first, unsigned last,
 				   int flags)
 {
+	file_await_release(first, last);
 	for (int ours; (ours = kept_next(first)) >= 0 && (unsigned)ours <= last; first = ours + 1)
 		if ((unsigned)ours > first)
 			close_some(first, ours - 1, flags);
@@ -57,6 +60,7 @@ EXPORT(void, closefrom, (int first))
 
 static void make_way(int fd)
 {
+	file_await_release(fd, fd);
 	if (kept_is_ours(fd) && process_is_own() && !kept_make_way(fd))
 		stacks_give_up_libunwind();
 }

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -15,19 +16,61 @@
  * process for milliseconds. */
 enum { OUT_OF_THE_WAY = 60 };
 
+enum { IN_USE_SIZE = 256, RELEASE_SPINS = 10000, RELEASE_TRIES = 20000 };
+
 struct file_policy file_policy;
 __thread struct file_traffic file_traffic;
 
+/* How many of our brief descriptors have each number, modulo the size. */
+static _Atomic unsigned char in_use[IN_USE_SIZE];
+
+/* How many are being made, and so have a number that nobody knows yet. */
+static atomic_int being_made;
+
+static int note_made(long fd)
+{
+	if (fd >= 0)
+		in_use[fd % IN_USE_SIZE]++;
+	being_made--;
+	return (int)fd;
+}
+
+#define HOLD(system_call) ((void)being_made++, note_made(system_call))
+
+void file_await_release(unsigned first, unsigned last)
+{
+	if (!atomic_load_explicit(&file_policy.beside_threads, memory_order_relaxed))
+		return;
+	int tries = 0;
+	for (uint64_t fd = first; fd <= last && fd - first < IN_USE_SIZE; fd++)
+		while ((being_made || in_use[fd % IN_USE_SIZE]) && tries++ < RELEASE_TRIES)
+			if (tries > RELEASE_SPINS)
+				system_nap(20000);
+}
+
+void file_forget_threads(void)
+{
+	for (int i = 0; file_policy.beside_threads && i < IN_USE_SIZE; i++)
+		in_use[i] = 0;
+	being_made = 0;
+	file_policy.beside_threads = false;
+}
+
 int file_duplicate(int fd)
 {
-	long copy = SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
-	return (int)(copy >= 0 ? copy : SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, 0));
+	int copy = HOLD(SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY));
+	return copy >= 0 ? copy : HOLD(SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, 0));
 }
 
 void file_close(int fd)
 {
-	if (fd >= 0)
-		SYSTEM(close, fd);
+	if (fd < 0)
+		return;
+	SYSTEM(close, fd);
+	/* Not every descriptor that ends here began here. */
+	unsigned char count = in_use[fd % IN_USE_SIZE];
+	while (count && !atomic_compare_exchange_weak(&in_use[fd % IN_USE_SIZE], &count, count - 1))
+		continue;
 }
 
 void file_bequeath(int directory, const char *name)
@@ -39,11 +82,11 @@ void file_bequeath(int directory, const char *name)
 
 int file_open(int directory, const char *name, int flags)
 {
-	int fd = (int)SYSTEM(openat, directory, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK,
-			     S_IRUSR | S_IWUSR);
+	int fd = HOLD(SYSTEM(openat, directory, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK,
+			     S_IRUSR | S_IWUSR));
 	/* Another thread may count on the lowest free number, as in close(0); open(). */
 	if (fd >= 0 && fd < OUT_OF_THE_WAY && file_policy.beside_threads) {
-		int moved = (int)SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY);
+		int moved = HOLD(SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY));
 		if (moved >= 0) {
 			file_close(fd);
 			fd = moved;

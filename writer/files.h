@@ -42,6 +42,13 @@ void file_close(int fd);
 /* Calls `visit` with the name of each entry. */
 void file_list(int directory, void (*visit)(const char *name, void *context), void *context);
 
+/* For a thread that is about to close or replace these numbers, open or not:
+ * waits, for a second at most, while another is writing the trace through one. */
+void file_await_release(unsigned first, unsigned last);
+
+/* In a forked child, which has none of the other threads. */
+void file_forget_threads(void);
+
 /* Gives the entry (or, with "", `directory` itself) to the heir, if there is one. */
 void file_bequeath(int directory, const char *name);
 
