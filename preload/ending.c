@@ -7,6 +7,7 @@
 #include "preload/home.h"
 #include "preload/registry.h"
 #include "preload/rings.h"
+#include "preload/sandbox.h"
 #include "preload/stacks.h"
 #include "writer/clock.h"
 #include "writer/files.h"
@@ -85,14 +86,15 @@ static void end_process(struct thread *self, void *argument)
 {
 	struct closing closing = *(struct closing *)argument;
 	closing.clock_ns = clock_now();
-	free_descriptors();
+	if (closing.cause != ENDING_RUNNING)
+		free_descriptors();
 	uint8_t fields[2 * NUMBER_FIELD_SIZE_LIMIT];
 	if (closing.cause == ENDING_SIGNAL) {
 		uint8_t *end = record_put_number(fields, FIELD_SIGNAL, closing.status);
 		uint64_t stack = stacks_record(self, STACK_FROM_SIGNAL);
 		end = stack ? record_put_number(end, FIELD_STACK, (int64_t)stack) : end;
 		closing.end_fields = (struct iovec){fields, end - fields};
-	} else {
+	} else if (closing.cause == ENDING_EXIT) {
 		describe_descriptors(self, LISTING_AT_EXIT);
 	}
 	struct stream_home home;
@@ -105,7 +107,7 @@ static void end_process(struct thread *self, void *argument)
 static void end_once(struct closing closing)
 {
 	struct thread *self = thread_current();
-	if (!process_is_own() || thread_is_guarded())
+	if (sandbox_forbids_tracing || !process_is_own() || thread_is_guarded())
 		return;
 	uint64_t mask = guard_block_signals();
 	/* Under the lock, so that no thread begins afterwards. */
@@ -133,6 +135,11 @@ static void end_once(struct closing closing)
 void ending_by_exit(int status)
 {
 	end_once((struct closing){.cause = ENDING_EXIT, .status = status});
+}
+
+void ending_while_running(void)
+{
+	end_once((struct closing){.cause = ENDING_RUNNING, .status = STATUS_UNKNOWN});
 }
 
 void ending_by_signal(int number)

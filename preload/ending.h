@@ -7,6 +7,9 @@
 /* `status` as wait() will give it. Waits to be killed if a fatal signal came first. */
 void ending_by_exit(int status);
 
+/* The process goes on, and can no longer be traced. */
+void ending_while_running(void);
+
 /* Called from the signal's handler, or below it. */
 void ending_by_signal(int number);
 

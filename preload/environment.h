@@ -30,7 +30,7 @@ const char *environment_temporary_path(void);
  * and empties bad ones, so that one line is all that is said of them. */
 void environment_export(bool has_failed);
 
-/* Whether an ancestor has already said that the trace directory cannot be used. */
+/* Whether an ancestor has found that the trace directory is out of reach. */
 bool environment_has_failed_before(void);
 
 /* Words that environment_restore() needs for `given`; 0 if it is to stay as it is. */

@@ -1,6 +1,7 @@
 #include "preload/guard.h"
 
 #include "preload/process.h"
+#include "preload/sandbox.h"
 #include "writer/files.h"
 #include "writer/system.h"
 
@@ -102,7 +103,7 @@ bool guard_can_read(const void *start, size_t size)
 {
 	uintptr_t first = (uintptr_t)start / SMALLEST_PAGE;
 	uintptr_t last = ((uintptr_t)start + size - 1) / SMALLEST_PAGE;
-	if (!first || last < first)
+	if (!first || last < first || sandbox_forbids_tracing)
 		return false;
 	for (uintptr_t page = first; size && page <= last; page++) {
 		if (page == (uintptr_t)__builtin_frame_address(0) / SMALLEST_PAGE)

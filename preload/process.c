@@ -72,16 +72,15 @@ static void enter_home(struct thread *thread, void *argument)
 		clock_resume_after_fork();
 		if (file_policy.beside_threads)
 			stacks_give_up_libunwind();
-		file_policy.beside_threads = false;
+		file_forget_threads();
 		file_traffic = (struct file_traffic){0};
 	} else {
 		warning_start();
-		environment_load();
 		environment_complain();
 		thread_prepare_key();
 	}
 	start->birth = home_enter(start->forked);
-	if (start->birth < 0 && !environment_has_failed_before())
+	if (start->birth < 0)
 		warning_failure(start->birth == -ELOOP ? "follow the symlink" : "create",
 				home_path(), start->birth == -ELOOP ? EPERM : -start->birth,
 				"the program runs untraced");
@@ -118,13 +117,21 @@ static bool begin_tracing(void)
 	return this_thread.thread;
 }
 
+bool process_is_to_stay_untraced(void)
+{
+	if (process != &before_start)
+		return false;
+	environment_load();
+	/* A set-uid program's environment is its caller's, who must not choose where it writes. */
+	if (getauxval(AT_SECURE) || environment_has_failed_before())
+		process->state = PROCESS_UNTRACED;
+	return process->state == PROCESS_UNTRACED;
+}
+
 void process_start(void)
 {
 	if (process == &before_start) {
-		/* A set-uid program's environment is its caller's, who must not choose
-		 * where it writes. */
-		struct process *wiped =
-			getauxval(AT_SECURE) ? NULL : process_allocate(sizeof *wiped);
+		struct process *wiped = process_allocate(sizeof *wiped);
 		if (!wiped) {
 			process->state = PROCESS_UNTRACED;
 			return;
@@ -192,7 +199,6 @@ __attribute__((constructor(101))) static void construct(void)
 {
 	int saved_errno = errno;
 	struct thread *thread = thread_current();
-	environment_load();
 	if (!getauxval(AT_SECURE))
 		environment_export(!thread);
 	if (thread) {

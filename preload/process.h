@@ -37,6 +37,9 @@ extern struct process *process __attribute__((visibility("hidden")));
 /* Zeroed memory that a fork wipes; NULL if there is none. */
 void *process_allocate(size_t size);
 
+/* Makes no system call, so that it may be asked under any filter. */
+bool process_is_to_stay_untraced(void);
+
 /* Starts tracing an unset process, with the caller as its first thread.
  * Signals must be blocked. */
 void process_start(void);

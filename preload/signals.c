@@ -150,6 +150,18 @@ void signals_start(void)
 	}
 }
 
+void signals_stop(void)
+{
+	for (int number = 1; number < SIGNAL_LIMIT; number++) {
+		struct sigaction action;
+		if (!is_watched(number) || libc_sigaction(number, NULL, &action) < 0 ||
+		    (action.sa_sigaction != on_fatal_signal && action.sa_sigaction != relay))
+			continue;
+		signals_disguise(number, &action);
+		libc_sigaction(number, &action, NULL);
+	}
+}
+
 struct signal_change signals_begin_change(int number)
 {
 	/* A vfork child has its own actions, but would share our notes of them. */

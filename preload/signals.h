@@ -12,6 +12,9 @@
 /* In the first guarded section of an image. */
 void signals_start(void);
 
+/* Puts the program's own actions in place of ours, for good. */
+void signals_stop(void);
+
 /* Around the program's own change of a signal's action, which must not block. */
 struct signal_change {
 	bool locked;

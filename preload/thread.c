@@ -7,6 +7,7 @@
 #include "preload/home.h"
 #include "preload/registry.h"
 #include "preload/rings.h"
+#include "preload/sandbox.h"
 #include "preload/stacks.h"
 #include "writer/clock.h"
 #include "writer/files.h"
@@ -229,6 +230,8 @@ static struct thread *find_by_tid(void)
 
 static struct thread *register_caller(void)
 {
+	if (process_is_to_stay_untraced())
+		return NULL;
 	uint64_t mask = guard_block_signals();
 	if (process->state == PROCESS_UNSET) {
 		process_start();
@@ -243,7 +246,7 @@ static struct thread *register_caller(void)
 
 struct thread *thread_find(bool may_revive)
 {
-	if (thread_is_guarded())
+	if (thread_is_guarded() || sandbox_forbids_tracing)
 		return NULL;
 	if (process->state == PROCESS_UNSET)
 		register_caller();

@@ -1,8 +1,10 @@
 /* syscall(), through which C++ and Rust programs wait, and some others exit. */
 #include "preload/ending.h"
+#include "preload/sandbox.h"
 #include "wrappers/arguments.h"
 
 #include <linux/futex.h>
+#include <linux/seccomp.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -34,5 +36,8 @@ long wrap_syscall(WORDS)
 		return record_futex(number, a, b, c, d, e, f);
 	if (number == SYS_exit_group)
 		ending_by_exit(W_EXITCODE(a & 0xff, 0));
+	if (number == SYS_seccomp && (int)a <= SECCOMP_SET_MODE_FILTER)
+		sandbox_prepare((int)a == SECCOMP_SET_MODE_STRICT && !(int)b,
+				(struct sock_fprog *)c);
 	return NEXT(syscall)(number, a, b, c, d, e, f);
 }
