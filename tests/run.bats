@@ -19,7 +19,7 @@ load tracing
 }
 
 @test "the command inherits the caller's signal actions and mask" {
-  local show=(env --ignore-signal=CHLD,HUP --block-signal=USR1)
+  local show=(env --ignore-signal=CHLD --ignore-signal=HUP --block-signal=USR1)
   diff <("${show[@]}" "$programs/unharmed" signal_actions) \
     <("${show[@]}" ovnitrace run "$programs/unharmed" signal_actions)
   diff <("${show[@]}" grep '^Sig[BI]' /proc/self/status) \
