@@ -4,6 +4,7 @@
 #include "preload/environment.h"
 #include "preload/guard.h"
 #include "preload/modules.h"
+#include "preload/omp_runtime.h"
 #include "preload/process.h"
 #include "preload/quick.h"
 #include "preload/stacks.h"
@@ -79,6 +80,16 @@ static struct thread *thread_for(const struct call *call)
 	return thread;
 }
 
+/* LLVM's runtime waits by yielding and on locks of its own, which our calls for
+ * OpenMP already stand for. */
+static bool is_omp_waiting(unsigned open_id, const struct call *call)
+{
+	int group = call_table[call->id].group;
+	return call_table[open_id].group == GROUP_OMP &&
+	       (group == GROUP_SLEEP || group == GROUP_SYNC || group == GROUP_LOCKS) &&
+	       omp_runtime_holds(call->site);
+}
+
 static void note_modules(struct thread *thread, const struct call *call)
 {
 	modules_note(thread, call->site);
@@ -139,6 +150,8 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 	struct append append;
 	while (emit_prepare(thread, &append)) {
 		unsigned depth = append.depth;
+		if (depth && is_omp_waiting(append.ring->open_ids[depth - 1], call))
+			return;
 		if (depth == CALL_DEPTH_LIMIT ||
 		    (depth && is_stale(&append.ring->open[depth - 1], call))) {
 			if (!abandon_innermost(thread, &append))

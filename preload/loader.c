@@ -19,13 +19,26 @@ struct query {
 	const Elf64_Sym *found;
 };
 
+/* The loader relocates some of these entries, and not others. */
+static const void *address_in(const struct link_map *object, const Elf64_Dyn *entry)
+{
+	uintptr_t value = entry->d_un.d_ptr;
+	return (void *)(value < object->l_addr ? value + object->l_addr : value);
+}
+
+static const Elf64_Dyn *entry_of(const struct link_map *object, Elf64_Sxword tag)
+{
+	for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry;
+	return NULL;
+}
+
 static struct symbols symbols_of(const struct link_map *object)
 {
 	struct symbols symbols = {0};
 	for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-		/* The loader relocates some of these entries, and not others. */
-		uintptr_t value = entry->d_un.d_ptr;
-		const void *at = (void *)(value < object->l_addr ? value + object->l_addr : value);
+		const void *at = address_in(object, entry);
 		if (entry->d_tag == DT_SYMTAB)
 			symbols.table = at;
 		else if (entry->d_tag == DT_STRTAB)
@@ -131,6 +144,54 @@ void *loader_find_in_libc(const char *name, size_t *size)
 		libc = object;
 	}
 	return libc ? find_in(libc, name, NULL, size) : NULL;
+}
+
+void *loader_find_in(const struct link_map *object, const char *name)
+{
+	return find_in(object, name, NULL, NULL);
+}
+
+static bool needs(const struct link_map *object, const struct link_map *other)
+{
+	const Elf64_Dyn *soname = entry_of(other, DT_SONAME);
+	const char *name = soname ? symbols_of(other).names + soname->d_un.d_val : other->l_name;
+	const char *names = symbols_of(object).names;
+	for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_NEEDED && !strcmp(names + entry->d_un.d_val, name))
+			return true;
+	return false;
+}
+
+void *loader_find_in_needed(const struct link_map *object, const char *name)
+{
+	void *address = loader_find_in(object, name);
+	for (const struct link_map *other = loader_own_object()->dlfo_link_map;
+	     !address && (other = other->l_next);)
+		if (needs(object, other))
+			address = loader_find_in(other, name);
+	return address;
+}
+
+void loader_visit_imports(const struct link_map *object,
+			  void (*visit)(const char *name, uintptr_t target, void *context),
+			  void *context)
+{
+	static const Elf64_Sxword tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+	struct symbols symbols = symbols_of(object);
+	for (size_t i = 0; i < 2; i++) {
+		const Elf64_Dyn *start = entry_of(object, tables[i][0]);
+		const Elf64_Dyn *size = entry_of(object, tables[i][1]);
+		if (!start || !size)
+			continue;
+		const Elf64_Rela *relocation = address_in(object, start);
+		for (size_t left = size->d_un.d_val / sizeof *relocation; left--; relocation++) {
+			const Elf64_Sym *symbol = &symbols.table[ELF64_R_SYM(relocation->r_info)];
+			int type = ELF64_ST_TYPE(symbol->st_info);
+			if (symbol->st_name && (type == STT_FUNC || type == STT_NOTYPE))
+				visit(symbols.names + symbol->st_name,
+				      *(uintptr_t *)(object->l_addr + relocation->r_offset), context);
+		}
+	}
 }
 
 bool loader_object_at(uintptr_t address, struct dl_find_object *object)

@@ -14,6 +14,17 @@ void *loader_find_next(const char *name, const char *version);
 /* libc's own definition, whoever else has one. `size` may be NULL. */
 void *loader_find_in_libc(const char *name, size_t *size);
 
+/* The default definition in one object, or in it and then the objects that it names
+ * as dependencies; else NULL. */
+void *loader_find_in(const struct link_map *object, const char *name);
+void *loader_find_in_needed(const struct link_map *object, const char *name);
+
+/* Each symbol that the object imports, with the word that the loader keeps for it.
+ * Under lazy binding, that is not the symbol's address before its first use. */
+void loader_visit_imports(const struct link_map *object,
+			  void (*visit)(const char *name, uintptr_t target, void *context),
+			  void *context);
+
 /* The object that holds `address`; false if none does. */
 bool loader_object_at(uintptr_t address, struct dl_find_object *object);
 const struct dl_find_object *loader_own_object(void);

@@ -1,5 +1,6 @@
 /* Not recorded. These keep the load map and the stacks right. */
 #include "preload/modules.h"
+#include "preload/omp_runtime.h"
 #include "preload/stacks.h"
 #include "wrappers/wrap.h"
 
@@ -7,6 +8,7 @@ EXPORT(int, dlclose, (void *library))
 {
 	int result = NEXT(dlclose)(library);
 	modules_forget_unloaded();
+	omp_runtime_forget();
 	return result;
 }
 

@@ -20,7 +20,7 @@ static void select_group(unsigned char *levels, enum call_group group, bool on)
 		if (!call_in_group(id, group))
 			continue;
 		bool is_lock = call_table[id].is_lock;
-		if (on && is_lock && group == GROUP_SYNC)
+		if (on && is_lock && group != GROUP_LOCKS)
 			levels[id] = levels[id] ? levels[id] : LEVEL_CONTENDED;
 		else if (!on && is_lock && group == GROUP_LOCKS)
 			levels[id] = levels[id] ? LEVEL_CONTENDED : LEVEL_OFF;

@@ -1,0 +1,82 @@
+/* OpenMP as calls. gnu.c and llvm.c turn the entry points of the two runtimes into
+ * these constructs. A runtime waits without calling anything that we could wrap, so
+ * a wait is opened where the program's code ends, and closed where it next begins. */
+#pragma once
+
+#include "preload/omp_runtime.h"
+#include "wrappers/wrap.h"
+
+/* One run of a parallel region, on the stack of the thread that starts it. */
+struct omp_region {
+	/* For a region with task reductions, libgomp reads the first word of its data. */
+	void *first_word;
+	void *routine, *data;
+	int64_t serial;
+	const struct omp_thread *starter;
+	_Atomic int member_count;
+	struct call call;
+};
+
+/* One thread's part in it. */
+struct omp_share {
+	struct omp_region *region;
+	struct omp_share *outer;
+	int64_t barrier_count;
+	struct call call;
+};
+
+struct omp_thread {
+	/* NULL outside the program's code of a region. */
+	struct omp_share *share;
+	/* The function with which it entered GNU's unnamed critical section. */
+	void *unnamed_critical;
+	/* The runtime is serving one entry point, and may call others. */
+	bool in_runtime;
+};
+
+extern __thread struct omp_thread omp_thread __attribute__((visibility("hidden")));
+
+/* The runtime's own `symbol`, for the object at `caller`. After a tail call that is
+ * the wrong object, and the region's stands in. NULL if there is no runtime: a program
+ * may find our symbols by probing, and then runs as a team of one. */
+#define OMP_FIND(symbol, caller) \
+	({ \
+		static struct omp_entry entry; \
+		omp_runtime_find(&entry, #symbol, caller, \
+				 omp_thread.share ? omp_thread.share->region->routine : NULL); \
+	})
+#define OMP_NEXT(symbol, caller) ((__typeof__(wrap_##symbol) *)OMP_FIND(symbol, caller))
+
+/* Where the program called from. Must be expanded in the function that it called. */
+struct omp_origin {
+	const void *site, *frame;
+};
+#define OMP_ORIGIN ((struct omp_origin){__builtin_return_address(0), __builtin_dwarf_cfa()})
+
+/* region.c */
+void omp_region_begin(struct omp_region *region, void *routine, void *data, struct omp_origin from);
+void omp_region_end(struct omp_region *region);
+void omp_share_begin(struct omp_share *share, struct omp_region *region, struct omp_origin from);
+void omp_share_end(struct omp_share *share);
+
+/* A wait or critical section that the program asked for. */
+struct omp_wait {
+	bool is_nested;
+	struct call call;
+};
+
+void omp_wait_begin(struct omp_wait *wait, enum call_id id, struct omp_origin from);
+void omp_wait_end(struct omp_wait *wait);
+
+/* Ends the thread's innermost call if it is a wait of ours, and leaves in `wait`
+ * what would open it again. */
+bool omp_interrupt_wait(struct call *wait);
+
+/* task.c: what the runtime is to call in place of a task's routine. */
+void *omp_task_stand_in(void *routine);
+
+/* critical.c: `lock` is the address by which the section is known. Each begin is
+ * followed by the runtime's function, and then by its end. */
+void omp_enter_begin(struct omp_wait *wait, const void *lock, struct omp_origin from);
+void omp_enter_end(struct omp_wait *wait, const void *lock);
+void omp_leave_begin(struct omp_wait *wait, const void *lock, struct omp_origin from);

@@ -1,0 +1,80 @@
+/* A waiting thread runs queued tasks, and is then at work. A task's data has no room
+ * for a word of ours, so each task routine gets a stand-in function of its own. */
+#include "wrappers/omp/omp.h"
+
+/* GNU's routines take one argument, and LLVM's two. */
+typedef intptr_t task_routine(intptr_t, intptr_t);
+
+enum { ROUTINE_LIMIT = 256 };
+
+static void *_Atomic routines[ROUTINE_LIMIT];
+
+static __attribute__((noinline)) intptr_t run_task(intptr_t first, intptr_t second, size_t index)
+{
+	task_routine *routine = RELAXED(routines[index]);
+	bool was_in_runtime = omp_thread.in_runtime;
+	omp_thread.in_runtime = false;
+	struct call wait, task;
+	bool was_waiting = omp_interrupt_wait(&wait);
+	if (was_waiting) {
+		call_prepare(&task, CALL_omp_task, false, (void *)wait.site, __builtin_dwarf_cfa());
+		field_list_add(&task.fields, FIELD_ROUTINE, (intptr_t)routine);
+		for (unsigned i = 0; i < wait.fields.count; i++)
+			if (field_list_tag(&wait.fields, i) != FIELD_ROUTINE)
+				field_list_add(&task.fields, field_list_tag(&wait.fields, i),
+					       wait.fields.numbers[i]);
+		if (wrap_is_on(CALL_omp_task))
+			call_enter(&task);
+	}
+	intptr_t result = routine(first, second);
+	if (was_waiting) {
+		call_leave(&task, 0, 0);
+		call_enter(&wait);
+	}
+	omp_thread.in_runtime = was_in_runtime;
+	return result;
+}
+
+/* clang-format off */
+#define SIXTEEN(each, high) \
+	each(high##0) each(high##1) each(high##2) each(high##3) each(high##4) each(high##5) \
+	each(high##6) each(high##7) each(high##8) each(high##9) each(high##a) each(high##b) \
+	each(high##c) each(high##d) each(high##e) each(high##f)
+#define EACH_INDEX(each) \
+	SIXTEEN(each, 0x0) SIXTEEN(each, 0x1) SIXTEEN(each, 0x2) SIXTEEN(each, 0x3) \
+	SIXTEEN(each, 0x4) SIXTEEN(each, 0x5) SIXTEEN(each, 0x6) SIXTEEN(each, 0x7) \
+	SIXTEEN(each, 0x8) SIXTEEN(each, 0x9) SIXTEEN(each, 0xa) SIXTEEN(each, 0xb) \
+	SIXTEEN(each, 0xc) SIXTEEN(each, 0xd) SIXTEEN(each, 0xe) SIXTEEN(each, 0xf)
+/* clang-format on */
+
+#define DEFINE_STAND_IN(index) \
+	static intptr_t stand_in_##index(intptr_t first, intptr_t second) \
+	{ \
+		return run_task(first, second, index); \
+	}
+EACH_INDEX(DEFINE_STAND_IN)
+
+/* A switch, since a table of pointers would cost every process a relocation each. */
+static task_routine *stand_in_at(size_t place)
+{
+#define CASE(index) \
+	case index: \
+		return stand_in_##index;
+	switch (place) {
+		EACH_INDEX(CASE)
+	default:
+		return NULL;
+	}
+}
+
+void *omp_task_stand_in(void *routine)
+{
+	for (size_t i = 0; routine && i < ROUTINE_LIMIT; i++) {
+		size_t place = ((uintptr_t)routine / 16 + i) % ROUTINE_LIMIT;
+		void *held = RELAXED(routines[place]);
+		if ((!held && atomic_compare_exchange_strong(&routines[place], &held, routine)) ||
+		    held == routine)
+			return stand_in_at(place);
+	}
+	return routine;
+}
