@@ -168,6 +168,7 @@ void chart_free(struct chart *chart)
 		free(chart->phases[i].name);
 	arrows_close(chart->arrow_finder);
 	lanes_free(&chart->lanes);
+	table_clear(&chart->futex_sites, NULL);
 	free(chart->tracks);
 	free(chart->stream_threads);
 	free(chart->process_has_row);

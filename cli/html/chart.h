@@ -61,6 +61,8 @@ struct chart {
 	struct filter *filter;
 	struct lanes lanes;
 	struct census census;
+	/* For activity_of(). */
+	struct table futex_sites;
 	/* By the index of a thread, a stream and a process. */
 	struct chart_thread *tracks;
 	struct thread **stream_threads;

@@ -1,9 +1,7 @@
 /* The replay's hooks: what each call, record and event adds to the chart. */
 #include "cli/html/chart.h"
 #include "cli/models/models.h"
-
-/* A read or a file lock that takes this long has blocked, as the report has it. */
-enum { BLOCKED_READ_NS = 100 * 1000, BLOCKED_FILE_LOCK_NS = 1000 * 1000 };
+#include "cli/report/analysis.h"
 
 /* What ends an open stretch. A region of another model has the MCV of its end. */
 enum { KEY_REGION = 1, KEY_UNTRACED, KEY_PAUSE, KEY_OFF_CPU, KEY_FIRST_MARK };
@@ -13,38 +11,18 @@ static bool is_mpi(const struct call *call)
 	return call->id ? call_table[call->id].group == GROUP_MPI : !strncmp(call->name, "MPI_", 4);
 }
 
-static enum state state_of_call(const struct call *call)
+static enum state state_of_call(struct chart *chart, const struct call *call)
 {
-	switch (call->effect) {
-	case EFFECT_LOCK:
-	case EFFECT_READ_LOCK:
-		return call->waited ? STATE_LOCK : STATE_CALL;
-	case EFFECT_FILE_LOCK:
-		return call->self_ns >= BLOCKED_FILE_LOCK_NS ? STATE_LOCK : STATE_IO;
-	case EFFECT_WAIT:
-	case EFFECT_JOIN:
-	case EFFECT_POLL:
-	case EFFECT_ACCEPT:
-	case EFFECT_WAIT_CHILD:
-		return STATE_WAIT;
-	case EFFECT_SLEEP:
-		return STATE_SLEEP;
-	case EFFECT_READ:
-		if (call->self_ns >= BLOCKED_READ_NS && call->file && call->file->kind != FILE_PATH)
-			return STATE_WAIT;
-		break;
-	default:
-		break;
-	}
-	int group = call_table[call->id].group;
+	static const enum state states[ACTIVITY_COUNT] = {
+		[ACTIVITY_OTHER] = STATE_CALL, [ACTIVITY_LOCK] = STATE_LOCK,
+		[ACTIVITY_WAIT] = STATE_WAIT,  [ACTIVITY_IO] = STATE_IO,
+		[ACTIVITY_SLEEP] = STATE_SLEEP,
+	};
 	if (is_mpi(call))
 		return STATE_MPI;
-	if (!call->id)
+	if (!call->id || call->effect == EFFECT_ENCLOSE)
 		return STATE_REGION;
-	if (call->id == CALL_system)
-		return STATE_WAIT;
-	return group == GROUP_IO || group == GROUP_FILE || group == GROUP_NET ? STATE_IO
-									      : STATE_CALL;
+	return states[activity_of(&chart->futex_sites, call)];
 }
 
 static struct stretch stretch_named(struct chart *chart, const char *name, enum state state,
@@ -149,7 +127,8 @@ static void on_call_begin(void *context, const struct call *call)
 	struct chart *chart = context;
 	struct chart_thread *track = chart_thread(chart, call->thread);
 	track->open_calls++;
-	if (!track->blocking_depth && (call->effect != EFFECT_NONE || is_mpi(call)))
+	bool may_block = call->effect != EFFECT_NONE && call->effect != EFFECT_ENCLOSE;
+	if (!track->blocking_depth && (may_block || is_mpi(call)))
 		track->blocking_depth = track->open_calls;
 	track->seen_ns = call->start_ns;
 	arrows_call_begin(chart->arrow_finder, call);
@@ -159,7 +138,7 @@ static void on_call_end(void *context, const struct call *call)
 {
 	struct chart *chart = context;
 	struct chart_thread *track = chart_thread(chart, call->thread);
-	enum state state = state_of_call(call);
+	enum state state = state_of_call(chart, call);
 	if (!track->blocking_depth || track->blocking_depth >= track->open_calls) {
 		track->blocking_depth = 0;
 		chart_count_stretch(chart, call->thread, state, call->start_ns, call->end_ns);
@@ -180,7 +159,7 @@ static void on_call_end(void *context, const struct call *call)
 		};
 		chart->call_count++;
 		bool name_says_all =
-			state == STATE_REGION && call->mark_type >= 0 &&
+			!call->id && state == STATE_REGION && call->mark_type >= 0 &&
 			trace_mark_label(chart->trace, call->mark_type, call->mark_value);
 		chart_place(chart, call->thread, &stretch, call->end_ns,
 			    name_says_all ? NULL : call);

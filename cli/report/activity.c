@@ -6,8 +6,8 @@
 
 enum { HISTORY_LIMIT = 16384 };
 
-/* A read or a file lock that takes this long has blocked. */
-#define BLOCKED_READ_NS MICROSECONDS(100)
+/* A transfer or a file lock that takes this long has blocked. */
+#define BLOCKED_TRANSFER_NS MICROSECONDS(100)
 #define BLOCKED_FILE_LOCK_NS MILLISECONDS(1)
 #define SHORT_LIFE_NS MILLISECONDS(5)
 
@@ -65,11 +65,11 @@ static bool names_a_lock(const struct image *image, uint64_t address)
 }
 
 /* A futex may be a lock or a condition. Only its caller's name tells. */
-static bool futex_is_lock(struct pass *pass, const struct call *call)
+static bool futex_is_lock(struct table *futex_sites, const struct call *call)
 {
 	static char yes, no;
 	uintptr_t key[] = {(uintptr_t)call->image, call->site, (uintptr_t)call->stack};
-	void **verdict = table_slot_bytes(&pass->futex_sites, key, sizeof key);
+	void **verdict = table_slot_bytes(futex_sites, key, sizeof key);
 	if (!*verdict) {
 		bool is_lock = names_a_lock(call->image, call->site);
 		for (size_t i = 0; call->stack && i < call->stack->frame_count && i < 4; i++)
@@ -79,13 +79,21 @@ static bool futex_is_lock(struct pass *pass, const struct call *call)
 	return *verdict == &yes;
 }
 
-static bool has_sender(const struct file *file)
+static bool has_other_end(const struct file *file)
 {
 	return file && (file->kind != FILE_PATH || strncmp(file->name, "/dev/pts/", 9) == 0 ||
 			strncmp(file->name, "/dev/tty", 8) == 0);
 }
 
-static enum activity actual_activity(struct pass *pass, const struct call *call,
+/* A large write is slow without blocking: it gets a nanosecond for each byte. */
+static bool waited_for_other_end(const struct call *call)
+{
+	int64_t copying_ns = call->effect == EFFECT_READ ? 0 : (int64_t)call->bytes;
+	return call->self_ns - copying_ns >= BLOCKED_TRANSFER_NS &&
+	       (has_other_end(call->file) || has_other_end(call->to_file));
+}
+
+static enum activity actual_activity(struct table *futex_sites, const struct call *call,
 				     enum activity expected)
 {
 	switch (call->effect) {
@@ -95,39 +103,64 @@ static enum activity actual_activity(struct pass *pass, const struct call *call,
 	case EFFECT_FILE_LOCK:
 		return call->self_ns >= BLOCKED_FILE_LOCK_NS ? ACTIVITY_LOCK : ACTIVITY_IO;
 	case EFFECT_READ:
-		return call->self_ns >= BLOCKED_READ_NS && has_sender(call->file) ? ACTIVITY_WAIT
-										  : ACTIVITY_IO;
+	case EFFECT_WRITE:
+	case EFFECT_COPY:
+		return waited_for_other_end(call) ? ACTIVITY_WAIT : expected;
 	case EFFECT_WAIT:
-		return call->id == CALL_futex && futex_is_lock(pass, call) ? ACTIVITY_LOCK
+		return call->id == CALL_futex && futex_is_lock(futex_sites, call) ? ACTIVITY_LOCK
 									   : ACTIVITY_WAIT;
 	default:
 		return expected;
 	}
 }
 
-static void set_active(struct analysis *analysis, const struct thread *thread, bool is_active,
-		       int64_t clock_ns)
+enum activity activity_of(struct table *futex_sites, const struct call *call)
+{
+	return actual_activity(futex_sites, call, expected_activity(call->id));
+}
+
+static void change_active(struct analysis *analysis, const struct thread *thread, int change,
+			  int64_t clock_ns)
 {
 	struct process_totals *process = totals_of_process(analysis, thread->process);
 	if (process->active_count == 1)
 		analysis->pass->threads[process->active_xor].alone_ns +=
 			clock_ns - process->changed_ns;
 	process->changed_ns = clock_ns;
-	process->active_count += is_active ? 1 : -1;
-	process->active_xor ^= thread->index;
+	process->active_count += change;
+}
+
+static void set_active(struct analysis *analysis, const struct thread *thread, bool is_active,
+		       int64_t clock_ns)
+{
+	change_active(analysis, thread, is_active ? 1 : -1, clock_ns);
+	totals_of_process(analysis, thread->process)->active_xor ^= thread->index;
+}
+
+/* In an OpenMP region nobody counts as alone: openmp.c judges those. */
+static void change_region(struct analysis *analysis, const struct call *call, bool begins)
+{
+	if (call->id == CALL_omp_parallel)
+		change_active(analysis, call->thread, begins ? 2 : -2,
+			      begins ? call->start_ns : call->end_ns);
+}
+
+static int64_t alone_until(const struct analysis *analysis, const struct thread *thread,
+			   int64_t clock_ns)
+{
+	const struct process_totals *process = totals_of_process(analysis, thread->process);
+	bool is_alone = process->active_count == 1 && process->active_xor == thread->index &&
+			clock_ns > process->changed_ns;
+	return totals_of_thread(analysis, thread)->alone_ns +
+	       (is_alone ? clock_ns - process->changed_ns : 0);
 }
 
 /* The stretch from the thread's last call to `end_ns`, where `next` began. */
 static void end_stretch(const struct analysis *analysis, const struct thread *thread,
 			int64_t end_ns, const struct site *next)
 {
-	const struct thread_totals *totals = totals_of_thread(analysis, thread);
-	const struct process_totals *process = totals_of_process(analysis, thread->process);
-	struct live_thread *live = totals->live;
-	int64_t alone_ns = totals->alone_ns;
-	if (process->active_count == 1 && process->active_xor == thread->index &&
-	    end_ns > process->changed_ns)
-		alone_ns += end_ns - process->changed_ns;
+	struct live_thread *live = totals_of_thread(analysis, thread)->live;
+	int64_t alone_ns = next->call ? live->alone_at_open_ns : alone_until(analysis, thread, end_ns);
 	int64_t ns = end_ns - live->last->end_ns;
 	if (ns > alone_ns - live->alone_mark_ns)
 		ns = alone_ns - live->alone_mark_ns;
@@ -172,6 +205,9 @@ static void add_usage(struct analysis *analysis, const struct thread *thread)
 	process->ready_ns += ready_ns;
 	analysis->cpu_ns += cpu_ns;
 	analysis->ready_ns += ready_ns;
+	const struct thread_totals *own = totals_of_thread(analysis, thread);
+	int64_t doubtful_ns = own->lost_ns + own->spinning_ns;
+	analysis->pass->doubtful_cpu_ns += doubtful_ns < cpu_ns ? doubtful_ns : cpu_ns;
 	int64_t busy_ns = thread_busy_ns(analysis, thread);
 	process->busy_ns += busy_ns;
 	analysis->pass->busy_ns += busy_ns;
@@ -206,13 +242,35 @@ void activity_thread_end(struct analysis *analysis, const struct thread *thread)
 	pass->live_count--;
 }
 
+/* What a thread did in a gap is unknown: it neither worked nor waited. */
+void activity_gap(struct analysis *analysis, const struct thread *thread, int64_t end_ns)
+{
+	struct thread_totals *totals = totals_of_thread(analysis, thread);
+	if (!totals->live || totals->live->depth || end_ns <= totals->live->last->end_ns)
+		return;
+	struct past_call *last = totals->live->last;
+	int64_t start_ns = last->end_ns > totals->lost_until_ns ? last->end_ns : totals->lost_until_ns;
+	totals->lost_ns += end_ns - start_ns;
+	totals->lost_until_ns = end_ns;
+	parallelism_change(analysis, start_ns, -1);
+	parallelism_change(analysis, end_ns, 1);
+}
+
 void activity_call_begin(struct analysis *analysis, const struct call *call)
 {
+	if (call->effect == EFFECT_ENCLOSE) {
+		change_region(analysis, call, true);
+		if (call->id == CALL_omp_share)
+			openmp_begin_share(analysis, call);
+		return;
+	}
 	/* The program's own marks may enclose everything, so they are passed over. */
 	if (!call->id && call->mark_type >= 0)
 		return;
 	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
+	live->alone_at_call_ns = alone_until(analysis, call->thread, call->start_ns);
 	if (live->depth++ == 0) {
+		live->alone_at_open_ns = live->alone_at_call_ns;
 		live->open_name = call->name;
 		live->open_ns = call->start_ns;
 		live->open_effect = call->effect;
@@ -245,6 +303,10 @@ static void add_wait(struct analysis *analysis, struct thread_totals *totals,
 {
 	if (call->effect == EFFECT_POLL && totals->polls < UINT16_MAX)
 		totals->polls++;
+	if (call_table[call->id].group == GROUP_OMP) {
+		totals->spinning_ns += call->self_ns;
+		return;
+	}
 	if (call->effect != EFFECT_WAIT && call->effect != EFFECT_JOIN)
 		return;
 	if (call->effect == EFFECT_JOIN) {
@@ -273,7 +335,14 @@ enum activity activity_call_end(struct analysis *analysis, const struct call *ca
 	struct thread_totals *totals = totals_of_thread(analysis, call->thread);
 	struct live_thread *live = totals->live;
 	enum activity expected = analysis->pass->expected[call->id];
-	enum activity activity = actual_activity(analysis->pass, call, expected);
+	if (call->effect == EFFECT_ENCLOSE) {
+		/* Its own time is the program's computing, as is that between calls. */
+		totals->totals.calls++;
+		analysis->totals.calls++;
+		change_region(analysis, call, false);
+		return ACTIVITY_OTHER;
+	}
+	enum activity activity = actual_activity(&analysis->pass->futex_sites, call, expected);
 	count_activity(&totals->totals, call, call->effect, activity);
 	count_activity(&analysis->totals, call, call->effect, activity);
 	if (is_blocking(expected)) {
@@ -281,6 +350,10 @@ enum activity activity_call_end(struct analysis *analysis, const struct call *ca
 		if (--live->blocking_depth == 0)
 			set_active(analysis, call->thread, true, call->end_ns);
 		add_wait(analysis, totals, call);
+	} else if (is_blocking(activity)) {
+		/* That it waited is known only now, and it was not at work alone. */
+		totals->alone_ns -=
+			alone_until(analysis, call->thread, call->end_ns) - live->alone_at_call_ns;
 	}
 	if (is_blocking(activity)) {
 		parallelism_change(analysis, call->end_ns - call->self_ns, -1);

@@ -25,6 +25,8 @@ static void on_event(void *context, const struct event *event)
 static void on_record(void *context, struct thread *thread, enum record_kind kind,
 		      const struct fields *fields, int64_t clock_ns)
 {
+	if (kind == RECORD_LOSS && fields_number(fields, FIELD_EVENTS, 0))
+		activity_gap(context, thread, clock_ns);
 	TELL_LISTENERS(context, record, thread, kind, fields, clock_ns);
 }
 
@@ -61,6 +63,10 @@ static __attribute__((noinline)) void add_any_call(struct analysis *analysis,
 {
 	enum activity activity = activity_call_end(analysis, call);
 	calls_add(analysis, call, activity);
+	if (call_table[call->id].group == GROUP_OMP)
+		openmp_add(analysis, call);
+	if (call->effect == EFFECT_ENCLOSE)
+		return;
 	if (call->file || call->to_file)
 		files_add(analysis, call);
 	if (activity == ACTIVITY_LOCK)
@@ -107,8 +113,6 @@ static void listen_to(struct pass *pass, struct replay_hooks *ours,
 	pass->listeners[pass->listener_count++] = (struct listener){hooks, context};
 	if (hooks->event)
 		ours->event = on_event;
-	if (hooks->record)
-		ours->record = on_record;
 	if (hooks->call_begin)
 		ours->call_begin = on_call_begin;
 	if (hooks->call_end)
@@ -120,6 +124,7 @@ struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *ho
 	struct analysis *analysis = allocate(sizeof *analysis);
 	struct pass *pass = analysis->pass = allocate(sizeof *pass);
 	struct replay_hooks ours = {
+		.record = on_record,
 		.thread_begin = on_thread_begin,
 		.thread_end = on_thread_end,
 		.call_begin = begin_call,

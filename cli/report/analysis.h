@@ -5,11 +5,12 @@
 #pragma once
 
 #include "cli/report/tally.h"
+#include "cli/table.h"
 
 #include <stdio.h>
 
 /* What a thread does during a call. Waiting is for work: a condition, a join, a
- * poll, a child, or input from a pipe or socket. */
+ * poll, a child, or the other end of a pipe or socket. */
 enum activity {
 	ACTIVITY_OTHER,
 	ACTIVITY_LOCK,
@@ -130,6 +131,10 @@ struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *ho
 void analysis_free(struct analysis *analysis);
 
 const struct totals *analysis_thread(const struct analysis *analysis, const struct thread *thread);
+
+/* What the thread did during a call that has ended. `futex_sites` is a cache that
+ * the caller owns: zeroed at first, and cleared with table_clear(…, NULL). */
+enum activity activity_of(struct table *futex_sites, const struct call *call);
 
 /* Whether any finding is more than a note. */
 bool analysis_has_problem(const struct analysis *analysis);

@@ -41,6 +41,8 @@ static struct member member_of(const struct analysis *analysis, const struct thr
 				     (thread->ready_ns > 0 ? thread->ready_ns : 0);
 		work_ns = thread->cpu_ns + (blocked_ns > 0 ? blocked_ns : 0);
 	}
+	if (totals->spinning_ns && work_ns > active_ns)
+		work_ns = active_ns;
 	double alone = share_of(totals->alone_ns, active_ns);
 	return (struct member){thread,	totals,
 			       work_ns, (int64_t)((double)work_ns * (alone < 1 ? alone : 1)),
@@ -313,8 +315,12 @@ static void judge(struct analysis *analysis, struct member *members, size_t coun
 	    share_of(team.life_ns, process_run_ns(analysis, process)) < 0.1)
 		return;
 	size_t finding_count = analysis->finding_count;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		/* With a gap in one stream, who was alone is unknown. */
+		if (share_of(members[i].totals->lost_ns, team.life_ns) >= 0.1)
+			return;
 		team.work_ns += members[i].work_ns;
+	}
 	find_stragglers(&team);
 	const struct member *lone = NULL;
 	for (size_t i = 0; i < count; i++)

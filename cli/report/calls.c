@@ -1,6 +1,7 @@
 /* Totals by call name, and the findings that need no more: syncs, spinning, delays. */
 #include "cli/memory.h"
 #include "cli/report/counting.h"
+#include "cli/report/cover.h"
 
 #include <errno.h>
 
@@ -17,6 +18,8 @@ struct calls {
 	/* All by call site; `delays` also by file. */
 	struct tally syncs, spins, delays;
 	struct tally synced_files;
+	/* Of all syncs, and of each entry of `delays`. */
+	struct cover sync_cover, delay_covers[TALLY_SIZE];
 };
 
 static bool is_fruitless(const struct call *call)
@@ -31,13 +34,24 @@ static bool is_fruitless(const struct call *call)
 static bool is_delay(const struct analysis *analysis, const struct call *call,
 		     enum activity activity)
 {
-	if (activity == ACTIVITY_IO)
+	if (activity == ACTIVITY_IO || call->effect == EFFECT_WRITE || call->effect == EFFECT_COPY)
 		return true;
 	const struct process *process = call->thread->process;
 	if (call->id == CALL_poll || call->id == CALL_ppoll || call->id == CALL_select)
 		return totals_of_process(analysis, process)->thread_count == 1;
 	return call->thread->tid == process->pid &&
 	       (activity == ACTIVITY_SLEEP || call->effect == EFFECT_READ);
+}
+
+static void add_delay(struct calls *calls, const struct call *call)
+{
+	struct site site = site_of(call);
+	const struct tally_entry *entry =
+		tally_add(&calls->delays, call->file, call->id, call->self_ns, &site);
+	struct cover *cover = &calls->delay_covers[entry - calls->delays.entries];
+	if (entry->count == 1)
+		cover->ns = cover->count = 0;
+	cover_add(cover, call->end_ns - call->self_ns, call->end_ns);
 }
 
 void calls_add(struct analysis *analysis, const struct call *call, enum activity activity)
@@ -63,10 +77,10 @@ void calls_add(struct analysis *analysis, const struct call *call, enum activity
 
 	if (call->effect == EFFECT_SYNC) {
 		tally_add_call(&calls->syncs, call, ns);
+		cover_add(&calls->sync_cover, call->start_ns, call->end_ns);
 		tally_add(&calls->synced_files, call->file, 0, ns, NULL);
 	} else if (call->self_ns >= SLOW_CALL_NS && is_delay(analysis, call, activity)) {
-		struct site site = site_of(call);
-		tally_add(&calls->delays, call->file, call->id, call->self_ns, &site);
+		add_delay(calls, call);
 	}
 
 	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
@@ -81,11 +95,9 @@ static void find_syncs(struct analysis *analysis, const struct calls *calls)
 	struct tally sites = tally_sorted(&calls->syncs),
 		     files = tally_sorted(&calls->synced_files);
 	uint64_t count = 0;
-	int64_t ns = 0;
-	TALLY_FOR_EACH (entry, &sites) {
+	int64_t ns = calls->sync_cover.ns;
+	TALLY_FOR_EACH (entry, &sites)
 		count += entry->count;
-		ns += entry->ns;
-	}
 	const struct site *site = &sites.entries[0].site;
 	if (count < LOOPED_SYNCS || !is_tenth_of_work(analysis, ns)) {
 		if (ns >= MILLISECONDS(20) && share_of(ns, analysis->duration_ns) >= 0.25)
@@ -139,19 +151,20 @@ static bool is_explained(const struct analysis *analysis, const struct place *pl
 static void note_delays(struct analysis *analysis, const struct calls *calls)
 {
 	TALLY_FOR_EACH (entry, &calls->delays) {
-		if (entry->ns < MILLISECONDS(20) ||
-		    share_of(entry->ns, analysis->duration_ns) < 0.25)
+		int64_t ns = calls->delay_covers[entry - calls->delays.entries].ns;
+		if (ns < MILLISECONDS(20) ||
+		    share_of(ns, analysis->duration_ns) < 0.25)
 			continue;
 		const struct file *file = entry->object;
 		bool is_sleep = call_table[entry->number].effect == EFFECT_SLEEP;
 		struct finding facts = {is_sleep ? "sleep" : "slow_call", URGENCY_NOTE,
-					.cost_ns = entry->ns, .place = site_place(&entry->site)};
+					.cost_ns = ns, .place = site_place(&entry->site)};
 		if (is_explained(analysis, facts.place))
 			continue;
 		finding_add(analysis, facts, "%s%s%s took %s (%d%% of the run), at %s.",
 			    entry->site.call, file ? " on " : "", file ? file->name : "",
-			    human_duration(entry->ns).text,
-			    percent_of(entry->ns, analysis->duration_ns), place_text(facts.place));
+			    human_duration(ns).text,
+			    percent_of(ns, analysis->duration_ns), place_text(facts.place));
 	}
 }
 

@@ -5,6 +5,16 @@
 /* At this many, the half with the least waiting is merged by call site. */
 enum { LOCK_LIMIT = 8192 };
 
+/* Compilers name the lock after the section; clang adds ".var". NULL for the unnamed
+ * section, and where symbols are missing. */
+static char *critical_name(const char *symbol)
+{
+	static const char prefix[] = "gomp_critical_user_";
+	const char *name = symbol ? strstr(symbol, prefix) : NULL;
+	int length = name ? (int)strcspn(name += strlen(prefix), ".") : 0;
+	return length ? format_string("critical(%.*s)", length, name) : NULL;
+}
+
 char *variable_name(const struct site *site, uint64_t address)
 {
 	if (!site->image)
@@ -13,6 +23,8 @@ char *variable_name(const struct site *site, uint64_t address)
 	const struct place *place = symbols_of_data(&image, address);
 	if (!place->module)
 		return NULL;
+	if (site->call && !strcmp(site->call, call_table[CALL_omp_critical].name))
+		return critical_name(place->symbol);
 	return format_string("%s%s", place->symbol ? "" : "the variable at ", place->text);
 }
 

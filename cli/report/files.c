@@ -160,26 +160,29 @@ static void find_waste(struct analysis *analysis, const struct file_totals *tota
 	static const char *const kinds[] = {"tiny_reads", "tiny_writes", "repeated_opens"};
 	struct finding facts = {kinds[waste], URGENCY_SLOW, .cost_ns = ns,
 				.place = tally_place(&totals->waste->sites[waste])};
-	int percent = percent_of(ns, analysis->duration_ns);
+	struct label share = {"summed over threads"};
+	if (ns <= analysis->duration_ns)
+		snprintf(share.text, sizeof share.text, "%d%% of the run",
+			 percent_of(ns, analysis->duration_ns));
 	if (waste == WASTE_OPENS) {
 		finding_add(
 			analysis, facts,
-			"Repeated opens: %s %s opened or looked up %s, in %s (%d%% of the run), "
+			"Repeated opens: %s %s opened or looked up %s, in %s (%s), "
 			"at %s.",
 			totals->file->name,
 			totals->uses & USE_MISSING ? "is missing, yet was" : "was",
 			counted(totals->opens + totals->lookups, "time").text,
-			human_duration(ns).text, percent, place_text(facts.place));
+			human_duration(ns).text, share.text, place_text(facts.place));
 		return;
 	}
 	bool is_write = waste == WASTE_WRITES;
 	uint64_t calls = is_write ? totals->writes : totals->reads;
 	uint64_t bytes = is_write ? totals->written_bytes : totals->read_bytes;
 	struct finding *finding = finding_add(
-		analysis, facts, "Tiny %s: %s %s %s took %s (%d%% of the run), at %s.",
+		analysis, facts, "Tiny %s: %s %s %s took %s (%s), at %s.",
 		is_write ? "writes" : "reads",
 		counted(is_write ? totals->tiny_writes : totals->tiny_reads, "call").text,
-		is_write ? "to" : "from", totals->file->name, human_duration(ns).text, percent,
+		is_write ? "to" : "from", totals->file->name, human_duration(ns).text, share.text,
 		place_text(facts.place));
 	finding_detail(finding, "A call moves %s on average. A buffer would save most of them.",
 		       counted((bytes + calls / 2) / calls, "byte").text);

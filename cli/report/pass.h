@@ -41,6 +41,8 @@ struct live_thread {
 	int depth, blocking_depth;
 	/* Its time alone, at or before the end of `last`. */
 	int64_t alone_mark_ns;
+	/* Likewise at the start of its outermost call, and of its latest. */
+	int64_t alone_at_open_ns, alone_at_call_ns;
 	struct thread_lines lines;
 	/* The pipe or socket last used, and whether for writing, unless it waited since. */
 	uint64_t channel;
@@ -52,6 +54,10 @@ struct thread_totals {
 	struct totals totals;
 	/* While no other thread of its process was out of a blocking call. */
 	int64_t alone_ns;
+	/* In gaps of its stream, and the end of the last. */
+	int64_t lost_ns, lost_until_ns;
+	/* In OpenMP's waits, which may keep a CPU busy. */
+	int64_t spinning_ns;
 	/* Spent by others in joining it. */
 	int64_t awaited_ns;
 	/* Waits for other threads, those that timed out, and polls; up to UINT16_MAX. */
@@ -98,6 +104,8 @@ struct pass {
 	int64_t origin_ns;
 	/* The sum of that of the processes. */
 	int64_t busy_ns;
+	/* The most CPU time that may lie in gaps and in waits that spin. */
+	int64_t doubtful_cpu_ns;
 };
 
 static inline struct thread_totals *totals_of_thread(const struct analysis *analysis,
@@ -112,11 +120,12 @@ static inline struct process_totals *totals_of_process(const struct analysis *an
 	return &analysis->pass->processes[process->index];
 }
 
-/* Neither waiting for work nor asleep. */
+/* Neither waiting for work, nor asleep, nor in a gap. */
 static inline int64_t thread_busy_ns(const struct analysis *analysis, const struct thread *thread)
 {
-	const int64_t *ns = totals_of_thread(analysis, thread)->totals.ns;
-	return thread->end_ns - thread->start_ns - ns[ACTIVITY_WAIT] - ns[ACTIVITY_SLEEP];
+	const struct thread_totals *totals = totals_of_thread(analysis, thread);
+	return thread->end_ns - thread->start_ns - totals->totals.ns[ACTIVITY_WAIT] -
+	       totals->totals.ns[ACTIVITY_SLEEP] - totals->lost_ns;
 }
 
 static inline bool takes_or_releases_lock(enum call_effect effect)
@@ -142,6 +151,7 @@ static inline bool is_tenth_of_work(const struct analysis *analysis, int64_t ns)
 void activity_begin(struct analysis *analysis);
 void activity_thread_begin(struct analysis *analysis, const struct thread *thread);
 void activity_thread_end(struct analysis *analysis, const struct thread *thread);
+void activity_gap(struct analysis *analysis, const struct thread *thread, int64_t end_ns);
 void activity_call_begin(struct analysis *analysis, const struct call *call);
 enum activity activity_call_end(struct analysis *analysis, const struct call *call);
 void activity_release(struct analysis *analysis);
@@ -152,6 +162,8 @@ void files_add(struct analysis *analysis, const struct call *call);
 void locks_add(struct analysis *analysis, const struct call *call);
 void hangs_add(struct analysis *analysis, const struct call *call, enum activity activity);
 void mpi_add(struct analysis *analysis, const struct call *call);
+void openmp_begin_share(struct analysis *analysis, const struct call *call);
+void openmp_add(struct analysis *analysis, const struct call *call);
 void parallelism_change(struct analysis *analysis, int64_t clock_ns, int working_threads);
 void processes_thread_begin(struct analysis *analysis, const struct thread *thread);
 void tracing_add_exec(struct analysis *analysis, const struct call *call);

@@ -69,7 +69,7 @@ static void vote(struct tally_entry *entry, const struct site *site, int64_t ns)
 	}
 }
 
-void tally_add(struct tally *tally, const void *object, uint64_t number, int64_t ns,
+const struct tally_entry *tally_add(struct tally *tally, const void *object, uint64_t number, int64_t ns,
 	       const struct site *site)
 {
 	struct tally_entry *entry = entry_for(tally, object, number);
@@ -78,6 +78,7 @@ void tally_add(struct tally *tally, const void *object, uint64_t number, int64_t
 	entry->weight += ns;
 	if (site)
 		vote(entry, site, ns);
+	return entry;
 }
 
 void tally_add_call(struct tally *tally, const struct call *call, int64_t ns)
