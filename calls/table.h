@@ -82,7 +82,7 @@ enum call_effect {
 	EFFECT_RECEIVE,
 	EFFECT_COLLECTIVE, /* blocks with the COUNT members of COMMUNICATOR; PEER is the root */
 	EFFECT_RENEW_LOCK, /* the lock at ADDRESS is from now on another one */
-	EFFECT_ENCLOSE, /* runs the program's own code, from ROUTINE */
+	EFFECT_ENCLOSE,	   /* runs the program's own code, from ROUTINE */
 };
 
 enum call_id {

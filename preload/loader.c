@@ -189,7 +189,8 @@ void loader_visit_imports(const struct link_map *object,
 			int type = ELF64_ST_TYPE(symbol->st_info);
 			if (symbol->st_name && (type == STT_FUNC || type == STT_NOTYPE))
 				visit(symbols.names + symbol->st_name,
-				      *(uintptr_t *)(object->l_addr + relocation->r_offset), context);
+				      *(uintptr_t *)(object->l_addr + relocation->r_offset),
+				      context);
 		}
 	}
 }

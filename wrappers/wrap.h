@@ -5,6 +5,7 @@
  *   LOCK(id, name, EFFECT, CONVENTION, type, (parameters), (arguments), contended, fields)
  *   ALIAS(symbol, name, CONVENTION, type, (parameters), (arguments), fields)
  *   BY_HAND(id, name, GROUP, EFFECT)
+ *   LOCK_BY_HAND(id, name, GROUP, EFFECT)
  *
  * An ALIAS is another symbol that counts as `name`. Under `sync` alone, a LOCK is
  * recorded only if `contended` holds. CONVENTION names an ERROR_ macro below, and

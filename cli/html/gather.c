@@ -14,8 +14,8 @@ static bool is_mpi(const struct call *call)
 static enum state state_of_call(struct chart *chart, const struct call *call)
 {
 	static const enum state states[ACTIVITY_COUNT] = {
-		[ACTIVITY_OTHER] = STATE_CALL, [ACTIVITY_LOCK] = STATE_LOCK,
-		[ACTIVITY_WAIT] = STATE_WAIT,  [ACTIVITY_IO] = STATE_IO,
+		[ACTIVITY_OTHER] = STATE_CALL,	[ACTIVITY_LOCK] = STATE_LOCK,
+		[ACTIVITY_WAIT] = STATE_WAIT,	[ACTIVITY_IO] = STATE_IO,
 		[ACTIVITY_SLEEP] = STATE_SLEEP,
 	};
 	if (is_mpi(call))

@@ -108,7 +108,7 @@ static enum activity actual_activity(struct table *futex_sites, const struct cal
 		return waited_for_other_end(call) ? ACTIVITY_WAIT : expected;
 	case EFFECT_WAIT:
 		return call->id == CALL_futex && futex_is_lock(futex_sites, call) ? ACTIVITY_LOCK
-									   : ACTIVITY_WAIT;
+										  : ACTIVITY_WAIT;
 	default:
 		return expected;
 	}
@@ -160,7 +160,8 @@ static void end_stretch(const struct analysis *analysis, const struct thread *th
 			int64_t end_ns, const struct site *next)
 {
 	struct live_thread *live = totals_of_thread(analysis, thread)->live;
-	int64_t alone_ns = next->call ? live->alone_at_open_ns : alone_until(analysis, thread, end_ns);
+	int64_t alone_ns =
+		next->call ? live->alone_at_open_ns : alone_until(analysis, thread, end_ns);
 	int64_t ns = end_ns - live->last->end_ns;
 	if (ns > alone_ns - live->alone_mark_ns)
 		ns = alone_ns - live->alone_mark_ns;
@@ -249,7 +250,8 @@ void activity_gap(struct analysis *analysis, const struct thread *thread, int64_
 	if (!totals->live || totals->live->depth || end_ns <= totals->live->last->end_ns)
 		return;
 	struct past_call *last = totals->live->last;
-	int64_t start_ns = last->end_ns > totals->lost_until_ns ? last->end_ns : totals->lost_until_ns;
+	int64_t start_ns =
+		last->end_ns > totals->lost_until_ns ? last->end_ns : totals->lost_until_ns;
 	totals->lost_ns += end_ns - start_ns;
 	totals->lost_until_ns = end_ns;
 	parallelism_change(analysis, start_ns, -1);

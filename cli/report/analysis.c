@@ -37,6 +37,7 @@ static void on_flush(void *context, struct thread *thread, int64_t start_ns, int
 
 static void on_phase(void *context, const struct phase *phase)
 {
+	((struct analysis *)context)->pass->has_pause |= phase->change == PHASE_PAUSE;
 	TELL_LISTENERS(context, phase, phase);
 }
 

@@ -152,8 +152,7 @@ static void note_delays(struct analysis *analysis, const struct calls *calls)
 {
 	TALLY_FOR_EACH (entry, &calls->delays) {
 		int64_t ns = calls->delay_covers[entry - calls->delays.entries].ns;
-		if (ns < MILLISECONDS(20) ||
-		    share_of(ns, analysis->duration_ns) < 0.25)
+		if (ns < MILLISECONDS(20) || share_of(ns, analysis->duration_ns) < 0.25)
 			continue;
 		const struct file *file = entry->object;
 		bool is_sleep = call_table[entry->number].effect == EFFECT_SLEEP;
@@ -163,8 +162,8 @@ static void note_delays(struct analysis *analysis, const struct calls *calls)
 			continue;
 		finding_add(analysis, facts, "%s%s%s took %s (%d%% of the run), at %s.",
 			    entry->site.call, file ? " on " : "", file ? file->name : "",
-			    human_duration(ns).text,
-			    percent_of(ns, analysis->duration_ns), place_text(facts.place));
+			    human_duration(ns).text, percent_of(ns, analysis->duration_ns),
+			    place_text(facts.place));
 	}
 }
 

@@ -165,14 +165,13 @@ static void find_waste(struct analysis *analysis, const struct file_totals *tota
 		snprintf(share.text, sizeof share.text, "%d%% of the run",
 			 percent_of(ns, analysis->duration_ns));
 	if (waste == WASTE_OPENS) {
-		finding_add(
-			analysis, facts,
-			"Repeated opens: %s %s opened or looked up %s, in %s (%s), "
-			"at %s.",
-			totals->file->name,
-			totals->uses & USE_MISSING ? "is missing, yet was" : "was",
-			counted(totals->opens + totals->lookups, "time").text,
-			human_duration(ns).text, share.text, place_text(facts.place));
+		finding_add(analysis, facts,
+			    "Repeated opens: %s %s opened or looked up %s, in %s (%s), "
+			    "at %s.",
+			    totals->file->name,
+			    totals->uses & USE_MISSING ? "is missing, yet was" : "was",
+			    counted(totals->opens + totals->lookups, "time").text,
+			    human_duration(ns).text, share.text, place_text(facts.place));
 		return;
 	}
 	bool is_write = waste == WASTE_WRITES;

@@ -64,7 +64,8 @@ static void note_cpu(struct analysis *analysis)
 	facts.cost_ns = analysis->cpu_ns - analysis->totals.ns[ACTIVITY_IO] -
 			analysis->totals.ns[ACTIVITY_OTHER] - analysis->pass->doubtful_cpu_ns;
 	double fed = 1 - starved_share(analysis->cpu_ns, analysis->ready_ns);
-	if (!analysis_has_problem(analysis) && facts.cost_ns >= NOTE_FLOOR_NS &&
+	if (!analysis_has_problem(analysis) && !analysis->pass->has_pause &&
+	    facts.cost_ns >= NOTE_FLOOR_NS &&
 	    share_of(facts.cost_ns, analysis->duration_ns) >= 0.5 * fed)
 		finding_add(analysis, facts,
 			    "At least %s of CPU time went into computing between calls; a profiler "

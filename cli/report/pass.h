@@ -106,6 +106,8 @@ struct pass {
 	int64_t busy_ns;
 	/* The most CPU time that may lie in gaps and in waits that spin. */
 	int64_t doubtful_cpu_ns;
+	/* Some process paused its tracing, and may have made any call meanwhile. */
+	bool has_pause;
 };
 
 static inline struct thread_totals *totals_of_thread(const struct analysis *analysis,

@@ -69,8 +69,8 @@ static void vote(struct tally_entry *entry, const struct site *site, int64_t ns)
 	}
 }
 
-const struct tally_entry *tally_add(struct tally *tally, const void *object, uint64_t number, int64_t ns,
-	       const struct site *site)
+const struct tally_entry *tally_add(struct tally *tally, const void *object, uint64_t number,
+				    int64_t ns, const struct site *site)
 {
 	struct tally_entry *entry = entry_for(tally, object, number);
 	entry->count++;

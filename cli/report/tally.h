@@ -48,8 +48,8 @@ struct tally {
 };
 
 /* `site` may be NULL. Returns the entry that it added to. */
-const struct tally_entry *tally_add(struct tally *tally, const void *object, uint64_t number, int64_t ns,
-	       const struct site *site);
+const struct tally_entry *tally_add(struct tally *tally, const void *object, uint64_t number,
+				    int64_t ns, const struct site *site);
 /* Counts by the call's address. */
 void tally_add_call(struct tally *tally, const struct call *call, int64_t ns);
 void tally_merge(struct tally *into, const struct tally *from);
