@@ -62,8 +62,6 @@ struct trace {
 typedef int metadata_visitor(void *context, struct stream *stream, const cJSON *metadata);
 
 struct trace_options {
-	/* Take the files as the stock tools would: ignore the rings. */
-	bool files_only;
 	/* reader_open() and replay_run() go on until every traced process has ended.
 	 * Streams are appended meanwhile, out of path order; none moves. */
 	bool follow;

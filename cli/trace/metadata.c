@@ -109,7 +109,7 @@ static int take_metadata(struct trace *trace, struct stream *stream, const char 
 	if (version != METADATA_VERSION)
 		return fail(path, "is of version %d; only version %d can be read", version,
 			    METADATA_VERSION);
-	if (stream->format > FORMAT_VERSION && !options->files_only)
+	if (stream->format > FORMAT_VERSION)
 		return fail(path, "holds records of format %d, which need a newer ovnitrace",
 			    stream->format);
 	return 0;

@@ -48,12 +48,12 @@ static bool parse_number(const char *text, int64_t *number)
 }
 
 /* The emulator tells hosts apart by letter case; people do not. */
-static size_t host_key(const struct trace *trace, const char *name, size_t length, char *key)
+static size_t host_key(const char *name, char *key)
 {
+	size_t length = strcspn(name, ".");
 	length = length < HOST_LIMIT ? length : HOST_LIMIT;
 	for (size_t i = 0; i < length; i++)
-		key[i] = (char)(trace->scan->options.files_only ? name[i]
-								: tolower((uint8_t)name[i]));
+		key[i] = (char)tolower((uint8_t)name[i]);
 	return length;
 }
 
@@ -67,8 +67,7 @@ static int add_host(struct parser *parser, const char *name, const char *median)
 			"line %zu: the median '%.40s' is not a number of nanoseconds such as -1250",
 			parser->line, median);
 	char key[HOST_LIMIT];
-	size_t length = host_key(trace, name,
-				 strcspn(name, trace->scan->options.files_only ? "" : "."), key);
+	size_t length = host_key(name, key);
 	struct host_offset *host =
 		table_object_bytes(&trace->scan->offsets, key, length, sizeof *host);
 	if (host->line)
@@ -76,22 +75,6 @@ static int add_host(struct parser *parser, const char *name, const char *median)
 			    parser->line, (int)length, key, host->line);
 	*host = (struct host_offset){.offset_ns = offset_ns, .line = parser->line};
 	return 0;
-}
-
-static int take_stock_line(struct parser *parser, char *line)
-{
-	if (parser->line == 1 || !line[0])
-		return 0;
-	struct row row = split(line, " \t\r");
-	int64_t number;
-	if (row.count == 0)
-		return 0;
-	if (row.count < STOCK_COLUMN_COUNT || !parse_number(row.cells[0], &number) ||
-	    !parse_number(row.cells[3], &number) || !parse_number(row.cells[4], &number))
-		return fail(parser->path,
-			    "line %zu: expected rank, host, median, mean and deviation",
-			    parser->line);
-	return add_host(parser, row.cells[1], row.cells[2]);
 }
 
 #define SEPARATORS " \t;|\""
@@ -148,17 +131,16 @@ static int parse_offsets(struct trace *trace, const char *path, char *text, size
 		return fail(path, "holds NUL bytes; save it as UTF-8, not UTF-16");
 	struct parser parser = {trace, path, .host_column = 1, .median_column = 2,
 				.separators = SEPARATORS};
-	bool as_stock = trace->scan->options.files_only;
 	if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
 		text += 3;
 	while (*text) {
 		char *line = text;
-		text += strcspn(text, as_stock ? "\n" : "\r\n");
+		text += strcspn(text, "\r\n");
 		size_t break_size = strncmp(text, "\r\n", 2) == 0 ? 2 : *text != '\0';
 		*text = '\0';
 		text += break_size;
 		parser.line++;
-		int result = as_stock ? take_stock_line(&parser, line) : take_line(&parser, line);
+		int result = take_line(&parser, line);
 		if (result < 0)
 			return result;
 	}
@@ -185,7 +167,7 @@ int offsets_load(struct trace *trace)
 int64_t offsets_of_loom(struct trace *trace, const char *loom)
 {
 	char key[HOST_LIMIT];
-	size_t length = host_key(trace, loom, strcspn(loom, "."), key);
+	size_t length = host_key(loom, key);
 	struct host_offset *host = table_get_bytes(&trace->scan->offsets, key, length);
 	if (!host)
 		return 0;
@@ -193,22 +175,15 @@ int64_t offsets_of_loom(struct trace *trace, const char *loom)
 	return host->offset_ns;
 }
 
-int offsets_check_use(const struct trace *trace)
+void offsets_warn_of_unused(const struct trace *trace)
 {
 	TABLE_FOR_EACH (entry, &trace->scan->offsets) {
 		const struct host_offset *host = entry->value;
 		if (host->is_used)
 			continue;
 		char *path = format_string("%s/" OFFSETS_NAME, trace->directory);
-		int result = 0;
-		if (trace->scan->options.files_only)
-			result = fail(path, "line %zu: no stream is from host '%s'", host->line,
-				      entry->key);
-		else
-			warning(path, "line %zu: no stream is from host '%s'", host->line,
-				entry->key);
+		warning(path, "line %zu: no stream is from host '%s'", host->line, entry->key);
 		free(path);
-		return result;
+		return;
 	}
-	return 0;
 }

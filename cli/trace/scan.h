@@ -54,5 +54,5 @@ int metadata_load(struct trace *trace, struct stream *stream, const struct found
 /* Reads clock-offsets.txt, if there is one. */
 int offsets_load(struct trace *trace);
 int64_t offsets_of_loom(struct trace *trace, const char *loom);
-/* Once every loom has been looked up: reports the hosts that none is on. */
-int offsets_check_use(const struct trace *trace);
+/* Once every loom has been looked up: names the first host that none is on. */
+void offsets_warn_of_unused(const struct trace *trace);

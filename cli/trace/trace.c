@@ -169,7 +169,9 @@ static int load(struct trace *trace)
 		fail(trace->directory, "holds no ovni stream (no stream.json at any depth)");
 		return -ENOENT;
 	}
-	return trace->is_followed ? 0 : offsets_check_use(trace);
+	if (!trace->is_followed)
+		offsets_warn_of_unused(trace);
+	return 0;
 }
 
 struct trace *trace_open(const char *directory, const struct trace_options *options)

@@ -109,7 +109,7 @@ static int view_rings(struct listing_of_directory *listing)
 static int list_directory(DIR *directory, struct listing_of_directory *listing)
 {
 	int result = read_entries(directory, listing);
-	if (result < 0 || !listing->has_rings || listing->walk->trace->scan->options.files_only)
+	if (result < 0 || !listing->has_rings)
 		return result;
 	result = view_rings(listing);
 	if (result < 0)
