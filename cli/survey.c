@@ -1,11 +1,9 @@
 #include "cli/survey.h"
 #include "cli/memory.h"
-#include "cli/table.h"
-#include "writer/unsealed.h"
+#include "writer/rings_file.h"
 
 #include <errno.h>
 #include <fts.h>
-#include <sys/stat.h>
 
 char *survey_path(const char *directory, const char *name)
 {
@@ -18,6 +16,11 @@ const char *survey_default(const char *directory)
 {
 	const char *variable = getenv("OVNI_TRACEDIR");
 	return directory ? directory : variable && *variable ? variable : "ovni";
+}
+
+bool survey_names_rings(const char *name)
+{
+	return strcmp(name, RINGS_NAME) == 0 || strcmp(name, RINGS_LINK_NAME) == 0;
 }
 
 static char *relative_parent(const FTSENT *entry, size_t root_length)
@@ -33,7 +36,7 @@ static void note_file(struct survey *survey, const FTSENT *entry, size_t root_le
 		      enum survey_scope scope)
 {
 	const char *name = entry->fts_name;
-	if (strcmp(name, RINGS_NAME) == 0 || strcmp(name, RINGS_LINK_NAME) == 0) {
+	if (survey_names_rings(name)) {
 		if (strstr(entry->fts_path, "proc."))
 			ARRAY_APPEND(survey->unsealed, survey->unsealed_count,
 				     relative_parent(entry, root_length));
@@ -48,8 +51,7 @@ static void note_file(struct survey *survey, const FTSENT *entry, size_t root_le
 	}
 }
 
-/* Links may lead to one directory by many paths. */
-static bool is_new_directory(struct table *seen, const struct stat *status)
+bool survey_is_first_visit(struct table *seen, const struct stat *status)
 {
 	uint64_t key[] = {status->st_dev, status->st_ino};
 	size_t count = seen->count;
@@ -72,7 +74,7 @@ static int walk(struct survey *survey, FTS *tree, size_t root_length, enum surve
 			if (scope == SURVEY_RINGS_ONLY
 				    ? entry->fts_level &&
 					      strncmp(entry->fts_name, "thread.", 7) == 0
-				    : !is_new_directory(&seen, entry->fts_statp))
+				    : !survey_is_first_visit(&seen, entry->fts_statp))
 				fts_set(tree, entry, FTS_SKIP);
 		} else if (kind != FTS_DP && entry->fts_level == 0) {
 			result = fail(entry->fts_path, "not a trace directory");

@@ -50,6 +50,11 @@ struct human human_count(uint64_t count)
 	return human;
 }
 
+char *count_with_noun(uint64_t count, const char *one, const char *many)
+{
+	return format_string("%s %s", human_count(count).text, count == 1 ? one : many);
+}
+
 static bool parse_quantity(const char *text, const struct unit *units, const char *number_bytes,
 			   uint64_t *quantity)
 {

@@ -16,6 +16,8 @@ struct human human_duration(int64_t ns);
 struct human human_bytes(uint64_t bytes);
 /* "1,234,567" */
 struct human human_count(uint64_t count);
+/* "1 call", "1,200 calls". Free it. */
+char *count_with_noun(uint64_t count, const char *one, const char *many);
 
 /* These take no negative value, ignore letter case and surrounding spaces, and
  * return false, printing nothing, for a bad or overlarge one. */

@@ -1,9 +1,9 @@
 /* The stages of a check: metadata, each stream alone, and only where threads
  * share CPUs or tasks, all streams in time order. Each needs the one before to hold. */
+#include "cli/check/metadata_file.h"
 #include "cli/check/system.h"
 #include "cli/input.h"
 #include "cli/memory.h"
-#include "cli/metadata_file.h"
 #include "cli/progress.h"
 #include "cli/survey.h"
 #include "writer/unsealed.h"

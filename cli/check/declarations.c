@@ -1,7 +1,7 @@
 /* What one stream declares for the whole trace: models, mark types and counters. */
+#include "cli/check/metadata_file.h"
 #include "cli/check/system.h"
 #include "cli/memory.h"
-#include "cli/metadata_file.h"
 #include "cli/models/models.h"
 
 #include <inttypes.h>

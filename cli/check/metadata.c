@@ -1,7 +1,7 @@
 /* Who a stream says it is, and whether the streams agree. */
+#include "cli/check/metadata_file.h"
 #include "cli/check/system.h"
 #include "cli/memory.h"
-#include "cli/metadata_file.h"
 
 #include <limits.h>
 

@@ -1,8 +1,8 @@
 /* clock-offsets.txt as the emulator reads it, which forgives less than our readers do. */
+#include "cli/check/metadata_file.h"
 #include "cli/check/system.h"
 #include "cli/input.h"
 #include "cli/memory.h"
-#include "cli/metadata_file.h"
 
 #include <errno.h>
 #include <stdio.h>

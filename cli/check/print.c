@@ -24,25 +24,26 @@ void print_escaped_line(char *line)
 	free(line);
 }
 
-static const char *plural(uint64_t count)
+static char *summarize(const char *directory, const struct verdict *verdict)
 {
-	return count == 1 ? "" : "s";
+	size_t count = verdict->problem_count;
+	char *problems = count_with_noun(count, "problem", "problems");
+	char *events = count_with_noun(verdict->event_count, "event", "events");
+	char *streams = count_with_noun(verdict->stream_count, "stream", "streams");
+	char *line = count ? format_string("%s: not valid: %s%s", directory, problems,
+					   count > SHOWN_LINE_LIMIT ? "; --json lists all" : "")
+			   : format_string("%s: valid: %s in %s", directory, events, streams);
+	free(problems);
+	free(events);
+	free(streams);
+	return line;
 }
 
 void verdict_print(const char *directory, const struct verdict *verdict)
 {
-	size_t count = verdict->problem_count;
-	for (size_t i = 0; i < count && i < SHOWN_LINE_LIMIT; i++)
+	for (size_t i = 0; i < verdict->problem_count && i < SHOWN_LINE_LIMIT; i++)
 		print_escaped_line(problem_describe(&verdict->problems[i]));
-	if (count)
-		print_escaped_line(format_string(
-			"%s: not valid: %s problem%s%s", directory, human_count(count).text,
-			plural(count), count > SHOWN_LINE_LIMIT ? "; --json lists all" : ""));
-	else
-		print_escaped_line(format_string(
-			"%s: valid: %s event%s in %s stream%s", directory,
-			human_count(verdict->event_count).text, plural(verdict->event_count),
-			human_count(verdict->stream_count).text, plural(verdict->stream_count)));
+	print_escaped_line(summarize(directory, verdict));
 	if (loss_is_any(&verdict->loss)) {
 		char *loss = loss_to_string(&verdict->loss);
 		printf("lost while tracing: %s\n", loss);

@@ -56,11 +56,6 @@ cJSON *strings_json(const struct strings *strings)
 	return array;
 }
 
-char *count_with_noun(uint64_t count, const char *one, const char *many)
-{
-	return format_string("%s %s", human_count(count).text, count == 1 ? one : many);
-}
-
 static void put_word(FILE *to, const char *word)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

@@ -5,6 +5,7 @@
 #include "cli/expect/condition.h"
 #include "cli/expect/scope.h"
 #include "cli/memory.h"
+#include "cli/units.h"
 
 struct code_spot {
 	struct image *image;
@@ -93,8 +94,6 @@ void strings_add(struct strings *strings, const char *format, ...) PRINTF_LIKE(2
 /* "a, b, c and more" */
 char *strings_join(const struct strings *strings, size_t limit);
 cJSON *strings_json(const struct strings *strings);
-/* "1 call", "1,200 calls" */
-char *count_with_noun(uint64_t count, const char *one, const char *many);
 
 /* The options that give this assertion, quoted for a shell. */
 char *assertion_text(const struct assertion *assertion);

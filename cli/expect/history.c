@@ -1,6 +1,6 @@
 #include "cli/expect/history.h"
-#include "cli/expect/paths.h"
 #include "cli/memory.h"
+#include "cli/paths.h"
 #include "cli/table.h"
 
 #include <sys/wait.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/expect/history.h"
-#include "cli/expect/paths.h"
+#include "cli/paths.h"
 #include "cli/table.h"
 
 enum narrowing { NARROW_PATH, NARROW_THREAD, NARROW_PROGRAM, NARROW_PHASE, NARROWING_COUNT };

@@ -7,7 +7,7 @@
  * check no write, and clean up nothing on disk. */
 #pragma once
 
-#include "cli/export/destination.h"
+#include "cli/destination.h"
 #include "cli/filter.h"
 
 enum export_trait {

@@ -2,7 +2,7 @@
  * keeps them, so that a file can begin in the middle of a trace. */
 #pragma once
 
-#include "cli/export/destination.h"
+#include "cli/destination.h"
 #include "cli/output.h"
 
 /* Digits are most of the work, so they are looked up four at a time. */

@@ -1,8 +1,8 @@
 /* Writes the lanes of a Heph trace as ovni streams. An event becomes a mark, with
  * its attributes in a record; one from our own export becomes its call again. */
 #include "calls/table.h"
+#include "cli/destination.h"
 #include "cli/escape.h"
-#include "cli/export/destination.h"
 #include "cli/import/heph_plan.h"
 #include "cli/import/import.h"
 #include "cli/json.h"

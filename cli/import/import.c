@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/export/heph.h"
 #include "cli/options.h"
+#include "cli/survey.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -58,9 +59,7 @@ int import_main(int argc, char **argv)
 		HELP_OPTION,
 		{0},
 	};
-	const char *directory = getenv("OVNI_TRACEDIR");
-	if (!directory || !*directory)
-		directory = "ovni";
+	const char *directory = survey_default(NULL);
 	for (int option; (option = option_next(argc, argv, "f:o:", options, help)) != -1;) {
 		if (option == 'f')
 			option_choice(optarg, (const char *const[]){"heph", NULL});

@@ -1,8 +1,9 @@
 /* Opens the inputs, and publishes the output only once it has passed the check. */
 #include "cli/merge/merge.h"
+#include "cli/check/metadata_file.h"
 #include "cli/check/print.h"
 #include "cli/memory.h"
-#include "cli/metadata_file.h"
+#include "cli/paths.h"
 #include "cli/repair.h"
 #include "cli/survey.h"
 
@@ -23,13 +24,6 @@ static bool holds_anything(const char *path)
 	return count > 2;
 }
 
-/* Whether the resolved path is that directory, or lies in it. */
-static bool lies_in(const char *path, const char *directory)
-{
-	size_t length = strlen(directory);
-	return strncmp(path, directory, length) == 0 && (!path[length] || path[length] == '/');
-}
-
 /* The tools take every stream below a directory, so none may lie in another. */
 static int check_places(const char *output, const char *const *directories, size_t count)
 {
@@ -44,11 +38,11 @@ static int check_places(const char *output, const char *const *directories, size
 			result = fail_errno(name, "open the trace");
 			break;
 		}
-		if (parent && lies_in(parent, paths[i]))
+		if (parent && path_is_under(parent, paths[i]))
 			result = fail(output, "lies inside the trace %s; choose another place",
 				      name);
 		for (size_t j = 0; j < i && result == 0; j++)
-			if (lies_in(paths[i], paths[j]) || lies_in(paths[j], paths[i]))
+			if (path_is_under(paths[i], paths[j]) || path_is_under(paths[j], paths[i]))
 				result = fail(name, "holds the same streams as %s", directories[j]);
 	}
 	for (size_t i = 0; i < count; i++)

@@ -2,7 +2,7 @@
  * that keeps its clocks. */
 #pragma once
 
-#include "cli/export/destination.h"
+#include "cli/destination.h"
 #include "cli/table.h"
 #include "cli/trace.h"
 

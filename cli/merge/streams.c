@@ -1,9 +1,9 @@
 /* Gives each stream a place of its own in the output, and copies it there. */
 #include "cli/check/check.h"
+#include "cli/check/metadata_file.h"
 #include "cli/input.h"
 #include "cli/memory.h"
 #include "cli/merge/merge.h"
-#include "cli/metadata_file.h"
 #include "cli/progress.h"
 #include "cli/survey.h"
 #include "writer/record.h"

@@ -2,6 +2,7 @@
 #include "cli/input.h"
 #include "cli/memory.h"
 #include "cli/progress.h"
+#include "cli/survey.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -45,7 +46,7 @@ void cursor_init(struct cursor *cursor, struct stream *stream)
 
 static char *events_path(const struct cursor *cursor)
 {
-	return format_string("%s/stream.obs", cursor->stream->directory);
+	return format_string("%s/" EVENTS_NAME, cursor->stream->directory);
 }
 
 int cursor_fail(const struct cursor *cursor, const char *format, ...)

@@ -1,7 +1,7 @@
 /* Completes stream.json. libovni writes a thread's ids as it starts, and the
  * models, marks, CPUs and rank only as it ends. */
+#include "cli/check/metadata_file.h"
 #include "cli/memory.h"
-#include "cli/metadata_file.h"
 #include "cli/models/models.h"
 #include "cli/repair/repair.h"
 #include "writer/files.h"

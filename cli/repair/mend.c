@@ -1,8 +1,8 @@
 /* Rewrites the streams that need it. Each file changes in one rename, and a
  * stream is marked finished last, so an interrupted repair can be repeated. */
 #include "cli/repair/mend.h"
+#include "cli/check/metadata_file.h"
 #include "cli/memory.h"
-#include "cli/metadata_file.h"
 #include "cli/repair.h"
 #include "cli/units.h"
 #include "writer/closing.h"

@@ -1,6 +1,6 @@
 /* Decides, without changing anything, what each stream needs. */
+#include "cli/check/metadata_file.h"
 #include "cli/memory.h"
-#include "cli/metadata_file.h"
 #include "cli/repair/mend.h"
 #include "writer/files.h"
 

@@ -1,6 +1,7 @@
 /* Takes from a stream.json what the readers need. Judging it is for `check`. */
 #include "cli/input.h"
 #include "cli/memory.h"
+#include "cli/survey.h"
 #include "cli/trace/scan.h"
 #include "writer/record.h"
 
@@ -135,7 +136,7 @@ static int parse_and_take(struct trace *trace, struct stream *stream, const char
 
 int metadata_load(struct trace *trace, struct stream *stream, const struct found_stream *found)
 {
-	char *path = format_string("%s/stream.json", stream->directory), *text;
+	char *path = format_string("%s/" METADATA_NAME, stream->directory), *text;
 	bool may_be_half_made = found->process_is_alive || trace->is_followed;
 	size_t size;
 	int result;

@@ -3,12 +3,11 @@
  * rows and other separators pass, and the header may give another order. */
 #include "cli/input.h"
 #include "cli/memory.h"
+#include "cli/survey.h"
 #include "cli/trace/scan.h"
 
 #include <ctype.h>
 #include <errno.h>
-
-#define OFFSETS_NAME "clock-offsets.txt"
 
 enum { OFFSETS_SIZE_LIMIT = 64 << 20, COLUMN_LIMIT = 16, STOCK_COLUMN_COUNT = 5, HOST_LIMIT = 256 };
 

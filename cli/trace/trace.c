@@ -2,6 +2,7 @@
 #include "cli/input.h"
 #include "cli/memory.h"
 #include "cli/progress.h"
+#include "cli/survey.h"
 #include "cli/trace/scan.h"
 #include "writer/record.h"
 
@@ -35,7 +36,7 @@ static int64_t probe_events(struct stream *stream)
 	uint8_t head[HEAD_SIZE] = {0};
 	size_t size = 0;
 	if (!stream->from_ring || stream->file_size) {
-		char *path = format_string("%s/stream.obs", stream->directory);
+		char *path = format_string("%s/" EVENTS_NAME, stream->directory);
 		uint64_t file_size = 0;
 		int fd = input_open(path, &file_size);
 		free(path);
@@ -176,10 +177,7 @@ static int load(struct trace *trace)
 
 struct trace *trace_open(const char *directory, const struct trace_options *options)
 {
-	if (!directory) {
-		const char *setting = getenv("OVNI_TRACEDIR");
-		directory = setting && *setting ? setting : "ovni";
-	}
+	directory = survey_default(directory);
 	size_t length = strlen(directory);
 	while (length > 1 && directory[length - 1] == '/')
 		length--;

@@ -1,6 +1,7 @@
 /* Finds the streams: every stream.json at any depth, as the stock tools do, and
  * every thread that is still in a ring. */
 #include "cli/memory.h"
+#include "cli/survey.h"
 #include "cli/trace/scan.h"
 #include "writer/unsealed.h"
 
@@ -25,14 +26,6 @@ struct listing_of_directory {
 	const char *path;
 };
 
-static bool is_first_visit(struct walk *walk, const struct stat *status)
-{
-	uint64_t identity[] = {status->st_dev, status->st_ino};
-	size_t count = walk->seen.count;
-	table_slot_bytes(&walk->seen, identity, sizeof identity);
-	return walk->seen.count > count;
-}
-
 /* A link to a directory above the trace would lead through the whole disk. */
 static void exclude_ancestors(struct walk *walk)
 {
@@ -42,7 +35,7 @@ static void exclude_ancestors(struct walk *walk)
 	char *path = format_string("%s/..", walk->trace->directory);
 	while (stat(path, &status) == 0 &&
 	       (status.st_dev != own.st_dev || status.st_ino != own.st_ino) &&
-	       is_first_visit(walk, &status)) {
+	       survey_is_first_visit(&walk->seen, &status)) {
 		char *parent = format_string("%s/..", path);
 		free(path);
 		path = parent;
@@ -54,9 +47,9 @@ static int read_entries(DIR *directory, struct listing_of_directory *listing)
 {
 	for (const struct dirent *entry; errno = 0, (entry = readdir(directory));) {
 		const char *name = entry->d_name;
-		if (strcmp(name, "stream.json") == 0 && entry->d_type != DT_DIR)
+		if (strcmp(name, METADATA_NAME) == 0 && entry->d_type != DT_DIR)
 			listing->has_stream = true;
-		else if (strcmp(name, RINGS_NAME) == 0 || strcmp(name, RINGS_LINK_NAME) == 0)
+		else if (survey_names_rings(name))
 			listing->has_rings = true;
 		else if (entry->d_type != DT_REG && strcmp(name, ".") != 0 &&
 			 strcmp(name, "..") != 0)
@@ -133,7 +126,7 @@ static int walk_directory(struct walk *walk, const char *path, int depth, bool p
 		result = fail_errno(path, "open the directory");
 	else if (depth > DEPTH_LIMIT)
 		result = fail(path, "lies more than %d directories deep in the trace", DEPTH_LIMIT);
-	else if (is_first_visit(walk, &status))
+	else if (survey_is_first_visit(&walk->seen, &status))
 		result = list_directory(directory, &listing);
 	closedir(directory);
 

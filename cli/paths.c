@@ -1,4 +1,4 @@
-#include "cli/expect/paths.h"
+#include "cli/paths.h"
 #include "cli/memory.h"
 
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "cli/export/destination.h"
+#include "cli/destination.h"
 #include "cli/memory.h"
 
 #include <dirent.h>

@@ -7,6 +7,7 @@
  * may be gone or be a glob, stays as it is. Free the result. */
 char *path_resolve(const char *path);
 
+/* By the text alone; a directory is under itself. */
 bool path_is_under(const char *path, const char *directory);
 
 /* As a shell pattern, or letter for letter: a name may have brackets in it. */

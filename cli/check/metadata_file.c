@@ -1,4 +1,4 @@
-#include "cli/metadata_file.h"
+#include "cli/check/metadata_file.h"
 #include "cli/memory.h"
 #include "cli/table.h"
 
