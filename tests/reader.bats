@@ -100,6 +100,10 @@ EOF
     "\xef\xbb\xbf$header\r\n\r\n  1\tBeta\t-3500\t0\t0  \r\n\r\n" \
     "Offsets of the run\n\n$header\n# by hand\n1 beta.example.org -3.5e3 0 0" \
     "1 beta -3500 0 0\n" \
+    "$header as the median from host alpha\n1 beta -3500 0 0\n" \
+    "$header, in ns\n1\tbeta\t-3500\t0\t0\n" \
+    "job 7: rank host mean median std\n1 beta 0 -3500 0\n" \
+    "Median clock offsets per host\n1 beta -3500 0 0\n" \
     '"Offset Median","Hostname"\r-3500,"beta"\r,\r'; do
     printf '%b' "$text" >"$trace/clock-offsets.txt"
     [ "$(clocks)" = "5000 5500 6000 6500" ]
@@ -114,6 +118,8 @@ EOF
   assert_refused "*line 3: host 'beta' already has an offset on line 2"
   printf 'h\n1 beta 1 000 0 0\n' >"$trace/clock-offsets.txt"
   assert_refused "*line 2: has 6 columns, not 5"
+  printf 'rank,host,median,mean,std,runs\n1,beta,,7,0,9\n' >"$trace/clock-offsets.txt"
+  assert_refused "*line 2: has 5 columns, not 6"
   printf 'h\n1 beta -9001 0 0\n' >"$trace/clock-offsets.txt"
   assert_refused "*event at byte 8 has a negative clock after the offset*"
 }

@@ -9,7 +9,8 @@
 #include <ctype.h>
 #include <errno.h>
 
-enum { OFFSETS_SIZE_LIMIT = 64 << 20, COLUMN_LIMIT = 16, STOCK_COLUMN_COUNT = 5, HOST_LIMIT = 256 };
+enum { OFFSETS_SIZE_LIMIT = 64 << 20, COLUMN_LIMIT = 16, HOST_LIMIT = 256 };
+enum { STOCK_HOST_COLUMN = 1, STOCK_MEDIAN_COLUMN = 2, STOCK_COLUMN_COUNT = 5 };
 
 struct row {
 	char *cells[COLUMN_LIMIT];
@@ -88,9 +89,11 @@ static bool take_header(struct parser *parser, const char *line)
 		/* These words only continue a name, as in "Offset Median (ns)". */
 		if (!strcasecmp(cell, "offset") || !strcasecmp(cell, "name") || cell[0] == '(')
 			continue;
-		if (!strcasecmp(cell, "host") || !strcasecmp(cell, "hostname"))
+		/* A remark after the names may use them again. */
+		if (host == COLUMN_LIMIT &&
+		    (!strcasecmp(cell, "host") || !strcasecmp(cell, "hostname")))
 			host = count;
-		else if (strcasestr(cell, "median"))
+		else if (median == COLUMN_LIMIT && strcasestr(cell, "median"))
 			median = count;
 		count++;
 	}
@@ -104,6 +107,26 @@ static bool take_header(struct parser *parser, const char *line)
 	return true;
 }
 
+/* A row as ovnisync writes it: a rank, a name and three numbers. */
+static bool is_stock_row(const struct row *row)
+{
+	int64_t number;
+	for (size_t i = 0; i < row->count; i++)
+		if (parse_number(row->cells[i], &number) == (i == STOCK_HOST_COLUMN))
+			return false;
+	return row->count == STOCK_COLUMN_COUNT;
+}
+
+/* The emulator skips the first line, so above such rows it may hold any other
+ * words, before or after the names, or be a title. Returns 0 if it is ambiguous. */
+static size_t stock_median_column(const struct parser *parser)
+{
+	if (parser->median_column < parser->host_column)
+		return parser->host_column == STOCK_HOST_COLUMN ? 0 : STOCK_MEDIAN_COLUMN;
+	size_t column = parser->median_column - parser->host_column + STOCK_HOST_COLUMN;
+	return column < STOCK_COLUMN_COUNT ? column : 0;
+}
+
 static int take_line(struct parser *parser, char *line)
 {
 	if (take_header(parser, line))
@@ -111,7 +134,11 @@ static int take_line(struct parser *parser, char *line)
 	line[strcspn(line, "#")] = '\0';
 	if (!line[strspn(line, SEPARATORS ",")])
 		return 0;
+	bool may_hide_empty_cell = strpbrk(line, ",;|\"") || strstr(line, "\t\t");
 	struct row row = split(line, parser->separators);
+	if (!may_hide_empty_cell && is_stock_row(&row) && stock_median_column(parser))
+		return add_host(parser, row.cells[STOCK_HOST_COLUMN],
+				row.cells[stock_median_column(parser)]);
 	bool is_title = !parser->column_count && !parser->trace->scan->offsets.count &&
 			(row.count == 0 || !isdigit((uint8_t)row.cells[0][0]));
 	if (is_title)
@@ -128,8 +155,8 @@ static int parse_offsets(struct trace *trace, const char *path, char *text, size
 {
 	if (strlen(text) != size)
 		return fail(path, "holds NUL bytes; save it as UTF-8, not UTF-16");
-	struct parser parser = {trace, path, .host_column = 1, .median_column = 2,
-				.separators = SEPARATORS};
+	struct parser parser = {trace, path, .host_column = STOCK_HOST_COLUMN,
+				.median_column = STOCK_MEDIAN_COLUMN, .separators = SEPARATORS};
 	if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
 		text += 3;
 	while (*text) {
