@@ -65,6 +65,8 @@ struct trace_options {
 	/* reader_open() and replay_run() go on until every traced process has ended.
 	 * Streams are appended meanwhile, out of path order; none moves. */
 	bool follow;
+	/* The other hosts of its clock-offsets.txt may be in other traces. */
+	bool is_part;
 	metadata_visitor *visit;
 	void *context;
 };

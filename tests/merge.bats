@@ -55,12 +55,24 @@ starts() {
   host two b $((5 * hour)) 1600000000000000000
   table one "0 a 0 0 0\n1 b $((5070 - 5 * hour)) 0 0"
   run -0 ovnitrace merge -o all two one
+  [ -z "$output" ]
   assert_valid all
   [ "$(starts all)" = "a/proc.7@0 b/proc.7@70" ]
 
   cp one/clock-offsets.txt two
   run -0 ovnitrace merge -o again two one
+  [ -z "$output" ]
   [ "$(starts again)" = "a/proc.7@0 b/proc.7@70" ]
+}
+
+@test "only a row for a host of no input draws a warning, whatever the header adds" {
+  host one a 5000 1700000000000000000
+  host two b 9000 1700000000000000000
+  printf '%s\n' 'rank hostname median mean std of job 7' '0 a 0 0 0' '1 b -3930 0 0' '2 c 5 0 0' \
+    >one/clock-offsets.txt
+  run -0 ovnitrace merge -o all one two
+  [ "$output" = "ovnitrace: one/clock-offsets.txt: warning: line 4: no stream is from host 'c'" ]
+  [ "$(starts all)" = "a/proc.7@0 b/proc.7@70" ]
 }
 
 @test "two jobs keep their own tables, and wall time joins them" {

@@ -94,6 +94,14 @@ static void find_table(const struct merge *merge, struct host_clock *clock)
 	free(key);
 }
 
+/* A row for a host of no input may be misspelt. */
+static void warn_of_unused_rows(const struct merge *merge, struct trace *trace)
+{
+	for (size_t i = 0; i < merge->clock_count; i++)
+		offsets_of_loom(trace, merge->clocks[i]->host);
+	offsets_warn_of_unused(trace);
+}
+
 /* Wall time less the corrected clock, of the hosts in one table; 0 if unknown. */
 static int64_t wall_base_ns(const struct merge *merge, const struct host_clock *clock)
 {
@@ -179,6 +187,8 @@ void clocks_find(struct merge *merge, bool aligns)
 		gather_clocks(merge, &merge->inputs[i]);
 	for (size_t i = 0; i < merge->clock_count; i++)
 		find_table(merge, merge->clocks[i]);
+	for (size_t i = 0; i < merge->input_count; i++)
+		warn_of_unused_rows(merge, merge->inputs[i].trace);
 	if (aligns)
 		align_by_wall_time(merge);
 	name_hosts(merge);

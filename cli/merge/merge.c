@@ -118,9 +118,10 @@ int merge_traces(const char *output, const char *const *directories, size_t coun
 	bool is_open = true;
 	while (is_open && merge.input_count < count) {
 		struct input *input = &merge.inputs[merge.input_count];
-		input->trace = trace_open(
-			directories[merge.input_count++],
-			&(struct trace_options){.visit = keep_metadata, .context = input});
+		input->trace = trace_open(directories[merge.input_count++],
+					  &(struct trace_options){.is_part = true,
+								  .visit = keep_metadata,
+								  .context = input});
 		is_open = input->trace;
 	}
 

@@ -53,6 +53,7 @@ int metadata_load(struct trace *trace, struct stream *stream, const struct found
 
 /* Reads clock-offsets.txt, if there is one. */
 int offsets_load(struct trace *trace);
+/* Also notes that the row of its host is in use. */
 int64_t offsets_of_loom(struct trace *trace, const char *loom);
 /* Once every loom has been looked up: names the first host that none is on. */
 void offsets_warn_of_unused(const struct trace *trace);

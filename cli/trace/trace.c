@@ -170,7 +170,7 @@ static int load(struct trace *trace)
 		fail(trace->directory, "holds no ovni stream (no stream.json at any depth)");
 		return -ENOENT;
 	}
-	if (!trace->is_followed)
+	if (!trace->is_followed && !trace->scan->options.is_part)
 		offsets_warn_of_unused(trace);
 	return 0;
 }
