@@ -213,6 +213,24 @@ EOF
   [ "$(of_calls .file --calls write)" = "descriptor 3" ]
 }
 
+@test "after a gap, a name comes back with the next opening, and other processes keep theirs" {
+  write_trace <<EOF
+$(process 5)
+call open path=a new_fd=3
+call open path=b new_fd=4
+call fork pid=6
+$(process 6 5 2)
+record $LOSS events=9 calls=3
+call dup2 fd=3 new_fd=5
+call open path=/c new_fd=4
+call open path=d new_fd=6
+$(printf 'short write %d 1 1\n' 3 4 5 6)
+stream 5 5
+short write 3 1 1
+EOF
+  [ "$(of_calls .file --calls write)" = "descriptor 3 /c descriptor 3 ./d /w/a" ]
+}
+
 @test "calls read alike wherever a buffer ends" {
   {
     process 5
