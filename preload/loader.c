@@ -181,7 +181,7 @@ void loader_visit_imports(const struct link_map *object,
 	for (size_t i = 0; i < 2; i++) {
 		const Elf64_Dyn *start = entry_of(object, tables[i][0]);
 		const Elf64_Dyn *size = entry_of(object, tables[i][1]);
-		if (!start || !size)
+		if (!start || !size || !symbols.table || !symbols.names)
 			continue;
 		const Elf64_Rela *relocation = address_in(object, start);
 		for (size_t left = size->d_un.d_val / sizeof *relocation; left--; relocation++) {

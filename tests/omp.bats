@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # OpenMP programs compute what they do untraced, and the report finds their imbalance.
+# shellcheck disable=SC2016 # The filters are jq's.
 
 load common
 load report
@@ -142,6 +143,14 @@ finds_critical() {
   finds_critical
   build clang clang
   finds_critical
+}
+
+@test "flight mode keeps a valid trace of many regions" {
+  build gcc gcc
+  read -ra repeats < <(yes constructs | head -100 | xargs)
+  OMP_WAIT_POLICY=passive OVNITRACE_MODE=flight OVNITRACE_BUFFER=16K same_when_traced "$scenes" "${repeats[@]}"
+  report
+  holds '.tracing.loss.events > 0 and (.openmp | length == 8) and all(.openmp[]; .threads == 4)'
 }
 
 waits_at_barrier() {

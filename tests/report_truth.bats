@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Time is counted as what it was: waiting for a pipe is no work, threads that overlap
 # count once, and a gap in the trace is unknown.
+# shellcheck disable=SC2016 # The filters are jq's.
 
 load common
 load report

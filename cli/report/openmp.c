@@ -133,7 +133,7 @@ static void end_run(struct openmp *openmp, const struct call *call)
 		if (thread_count > region->thread_count)
 			region->thread_count = thread_count;
 		/* A run of which some thread's share is missing says nothing of balance. */
-		if (run && run->workers.count == thread_count) {
+		if (run && thread_count && run->workers.count == thread_count) {
 			close_step(run, &run->steps[0]);
 			close_step(run, &run->steps[1]);
 			region->longest_ns += run->longest_ns;
