@@ -7,6 +7,7 @@
  * append, fork or jump out. */
 #pragma once
 
+#include "writer/mpi_event.h"
 #include "writer/ring.h"
 
 #include <sys/uio.h>
@@ -113,6 +114,52 @@ static inline bool append_short_leave(struct appender *appender, struct ring *ri
 		       [id] "r"(id), [first] "r"(values.site_and_fd), [second] "r"(size_and_result),
 		       [record] "i"(EVENT_HEAD(EVENT_RECORD, 16)),
 		       [pop] "i"(EVENT_HEAD(EVENT_MARK_POP, 12)), [type] "i"(MARK_TYPE_CALL)
+		     : "rax", "cc", "memory"
+		     : changed);
+	return true;
+changed:
+	return false;
+}
+
+/* The same two for an outermost call of the MPI model (mpi_event.h). */
+static inline bool append_mpi_enter(struct appender *appender, struct ring *ring, uint64_t state,
+				    uint64_t clock_ns, uint64_t id)
+{
+	uint64_t head = state_head(state);
+	__asm__ goto(
+		SEQUENCE("movl %[event], (%[to])\n"
+			 "movq %[clock], 4(%[to])\n"
+			 "movw %w[id], 12(%[to])\n"
+			 "movw %w[id], %c[ids](%[ring])\n"
+			 "movq %[clock], %c[last](%[ring])\n")
+		:
+		: SEQUENCE_OPERANDS(appender, ring, state, state_of(head + MPI_EVENT_SIZE, 1, 1)),
+		  [to] "r"(ring_at(ring, head)), [clock] "r"(clock_ns), [id] "r"(id),
+		  [event] "r"(EVENT_HEAD(mpi_entry_mcv(id), sizeof(uint16_t))),
+		  [ids] "i"(offsetof(struct ring, open_ids))
+		: "rax", "cc", "memory"
+		: changed);
+	return true;
+changed:
+	return false;
+}
+
+static inline bool append_mpi_leave(struct appender *appender, struct ring *ring, uint64_t state,
+				    uint64_t clock_ns, unsigned id, struct short_message values)
+{
+	uint64_t head = state_head(state),
+		 bytes_and_tag = values.bytes | (uint64_t)values.tag << 32;
+	__asm__ goto(SEQUENCE("movl %[event], (%[to])\n"
+			      "movq %[clock], 4(%[to])\n"
+			      "movq %[first], 12(%[to])\n"
+			      "movq %[second], 20(%[to])\n"
+			      "movq %[clock], %c[last](%[ring])\n")
+		     :
+		     : SEQUENCE_OPERANDS(appender, ring, state,
+					 state_of(head + MPI_SHORT_EXIT_SIZE, 0, 0)),
+		       [to] "r"(ring_at(ring, head)), [clock] "r"(clock_ns),
+		       [first] "r"(values.site_and_peer), [second] "r"(bytes_and_tag),
+		       [event] "r"(EVENT_HEAD(mpi_exit_mcv(id), sizeof values))
 		     : "rax", "cc", "memory"
 		     : changed);
 	return true;

@@ -3,13 +3,23 @@
  * needs a running thread, so no state event may lie inside it, and inside
  * another wait it falls back to marks.
  *
- * Both events carry the call's id, which tells them from a program's own. */
+ * Both events carry the call's id, which tells them from a program's own. In the
+ * commonest calls, the exit carries the values instead, and no record precedes it. */
 #pragma once
 
 #include "calls/table.h"
 #include "writer/event.h"
 
 enum { MPI_MODEL = 'M', MPI_EVENT_SIZE = EVENT_HEADER_SIZE + sizeof(uint16_t) };
+
+/* A call that succeeded, and moved one message in MPI_COMM_WORLD. */
+struct short_message {
+	/* SITE in the low 48 bits; PEER in the high 16. */
+	uint64_t site_and_peer;
+	uint32_t bytes, tag;
+};
+
+enum { MPI_SHORT_EXIT_SIZE = EVENT_HEADER_SIZE + sizeof(struct short_message) };
 
 /* 0 if the model has no event for the call. */
 static inline uint32_t mpi_entry_mcv(unsigned id)
@@ -25,11 +35,20 @@ static inline uint8_t *mpi_put_entry(uint8_t *to, uint64_t clock_ns, uint16_t id
 	return event_put(to, mpi_entry_mcv(id), clock_ns, &id, sizeof id);
 }
 
-static inline uint8_t *mpi_put_exit(uint8_t *to, uint64_t clock_ns, uint16_t id)
+static inline uint32_t mpi_exit_mcv(unsigned id)
 {
 	const char *entry = call_mpi_events[id - FIRST_MPI_CALL];
-	int value = entry[1] == '[' ? ']' : entry[1] - 'a' + 'A';
-	return event_put(to, MCV(MPI_MODEL, entry[0], value), clock_ns, &id, sizeof id);
+	return MCV(MPI_MODEL, entry[0], entry[1] == '[' ? ']' : entry[1] - 'a' + 'A');
+}
+
+static inline uint8_t *mpi_put_exit(uint8_t *to, uint64_t clock_ns, uint16_t id)
+{
+	return event_put(to, mpi_exit_mcv(id), clock_ns, &id, sizeof id);
+}
+
+static inline bool mpi_event_is_short_exit(const uint8_t *event)
+{
+	return event[0] == EVENT_HEAD(0, sizeof(struct short_message)) && event[1] == MPI_MODEL;
 }
 
 /* The call that the event enters or leaves, or 0 if it is not one of these. */

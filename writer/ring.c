@@ -102,7 +102,7 @@ static int step(struct position *position, const uint8_t *event, struct ring_los
 			(uint16_t)(mpi_id ? mpi_id : load_u32(event + EVENT_HEADER_SIZE));
 		position->waiting = mpi_id ? position->depth : position->waiting;
 		seen->calls++;
-	} else if (is_call || mpi_id) {
+	} else if (is_call || mpi_id || mpi_event_is_short_exit(event)) {
 		if (!position->depth)
 			return -EBADMSG;
 		if (position->waiting == position->depth--)

@@ -2,6 +2,7 @@
 #include "cli/models/models.h"
 #include "cli/reader/merge.h"
 #include "cli/replay/frames.h"
+#include "writer/mpi_event.h"
 
 #include <inttypes.h>
 
@@ -51,6 +52,25 @@ static int take_mpi_event(struct replay_state *state, struct lane *lane, uint32_
 				      NO_MARK_TYPE, 0);
 	return lane_close_call(state, lane, NO_MARK_TYPE, 0,
 			       name_of_function(state, info->partner)->text);
+}
+
+/* Keeps the values that an MPI exit carries, as the record that they stand for. */
+static void keep_short_message(struct lane *lane, const struct event *event)
+{
+	struct short_message message;
+	memcpy(&message, event->payload, sizeof message);
+	uint8_t payload[1 + 6 * NUMBER_FIELD_SIZE_LIMIT] = {RECORD_CALL}, *to = payload + 1;
+	to = record_put_number(to, FIELD_SITE, (int64_t)(message.site_and_peer << 16 >> 16));
+	to = record_put_number(to, FIELD_RESULT, 0);
+	to = record_put_number(to, FIELD_PEER, (int64_t)(message.site_and_peer >> 48));
+	to = record_put_number(to, FIELD_TAG, message.tag);
+	to = record_put_number(to, FIELD_COMMUNICATOR, 0);
+	to = record_put_number(to, FIELD_BYTES, message.bytes);
+	struct event record = *event;
+	record.payload = payload;
+	record.payload_size = (size_t)(to - payload);
+	record.is_jumbo = true;
+	lane_keep_record(lane, &record);
 }
 
 static int take_other_record(struct replay_state *state, struct lane *lane,
@@ -119,6 +139,9 @@ static int take_event(struct replay_state *state, struct lane *lane, const struc
 		return take_mark(state, lane, event);
 	if (event->mcv == EVENT_RECORD)
 		return take_record(state, lane, event);
+	if ((event->mcv & 0xff) == MPI_MODEL && lane->stream->format &&
+	    event->payload_size == sizeof(struct short_message))
+		keep_short_message(lane, event);
 	if (event->mcv != EVENT_COOL && event->mcv != EVENT_PAUSE)
 		return event->mcv == EVENT_RESUME
 			       ? 0

@@ -57,6 +57,8 @@ enum request_kind {
 struct request {
 	struct handle_entry entry;
 	enum request_kind kind;
+	/* Of a persistent receive. Waiting for an idle one may leave the status as it was. */
+	bool is_started;
 	struct envelope envelope;
 };
 

@@ -3,6 +3,7 @@
 #include "preload/emit.h"
 #include "preload/environment.h"
 #include "preload/loader.h"
+#include "wrappers/mpi/quick.h"
 #include "writer/builder.h"
 #include "writer/clock.h"
 #include "writer/mpi_event.h"
@@ -126,7 +127,8 @@ int mpi_dispatch(struct invocation *in, unsigned form)
 
 static void enter(struct invocation *in)
 {
-	if (in->thread && settings.levels[in->call.id] != LEVEL_OFF)
+	if (in->thread && settings.levels[in->call.id] != LEVEL_OFF &&
+	    !quick_enter_mpi(in->thread, &in->call))
 		call_enter(&in->call);
 }
 
@@ -181,22 +183,17 @@ int invocation_end(struct invocation *in, int result)
 	return result;
 }
 
-static void put_envelope(struct field_list *fields, const struct envelope *envelope)
+int invocation_end_message(struct invocation *in, const struct envelope *envelope)
 {
-	fields->tags = fields->count = 0;
-	if (envelope->peer >= 0)
-		field_list_add(fields, FIELD_PEER, envelope->peer);
-	if (envelope->tag >= 0)
-		field_list_add(fields, FIELD_TAG, envelope->tag);
-	if (envelope->communicator)
-		field_list_add(fields, FIELD_COMMUNICATOR, envelope->communicator->id);
-	if (envelope->bytes >= 0)
-		field_list_add(fields, FIELD_BYTES, envelope->bytes);
-}
-
-void invocation_describe(struct invocation *in, const struct envelope *envelope)
-{
-	put_envelope(&in->call.fields, envelope);
+	if (!in->call.thread)
+		return 0;
+	const struct thread_mpi *state = &in->thread->mpi;
+	if (!state->polls && !state->poll_ns && envelope->communicator &&
+	    !envelope->communicator->id &&
+	    quick_leave_message(&in->call, envelope->peer, envelope->tag, envelope->bytes))
+		return 0;
+	invocation_describe(in, envelope);
+	return invocation_end(in, 0);
 }
 
 void invocation_add_message(struct invocation *in, enum direction direction,
@@ -205,7 +202,7 @@ void invocation_add_message(struct invocation *in, enum direction direction,
 	if (!in->call.thread || envelope->peer < 0)
 		return;
 	struct field_list fields;
-	put_envelope(&fields, envelope);
+	envelope_to_fields(envelope, &fields);
 	field_list_add(&fields, FIELD_CAUSE, direction);
 	emit_record(in->thread, RECORD_MESSAGE, &fields, 0);
 }

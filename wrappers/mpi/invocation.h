@@ -77,8 +77,28 @@ bool invocation_polled(struct invocation *in, bool is_fruitful);
 /* Closes the record, and returns `result`. */
 int invocation_end(struct invocation *in, int result);
 
+/* The same for a call that succeeded, with the envelope for its fields. */
+int invocation_end_message(struct invocation *in, const struct envelope *envelope);
+
+static inline void envelope_to_fields(const struct envelope *envelope, struct field_list *fields)
+{
+	fields->tags = fields->count = 0;
+	if (envelope->peer >= 0)
+		field_list_add(fields, FIELD_PEER, envelope->peer);
+	if (envelope->tag >= 0)
+		field_list_add(fields, FIELD_TAG, envelope->tag);
+	if (envelope->communicator)
+		field_list_add(fields, FIELD_COMMUNICATOR, envelope->communicator->id);
+	if (envelope->bytes >= 0)
+		field_list_add(fields, FIELD_BYTES, envelope->bytes);
+}
+
 /* Makes the envelope the call's fields. */
-void invocation_describe(struct invocation *in, const struct envelope *envelope);
+static inline void invocation_describe(struct invocation *in, const struct envelope *envelope)
+{
+	envelope_to_fields(envelope, &in->call.fields);
+}
+
 /* Records a message that the call's fields do not describe. */
 void invocation_add_message(struct invocation *in, enum direction direction,
 			    const struct envelope *envelope);

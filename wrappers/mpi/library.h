@@ -54,17 +54,19 @@ struct mpi_status {
 	/* `source` is negative if nothing was received. */
 	int source, tag, error;
 	int64_t bytes;
+	/* Only a wait or test sets this; other calls leave what was there. */
+	bool is_cancelled;
 };
 
 static inline struct mpi_status mpi_status_at(word array, size_t index)
 {
 	const int *at = (const int *)(array + index * mpi.status_size);
 	if (mpi.is_open_mpi)
-		return (struct mpi_status){at[3] ? NO_PEER : at[0], at[1], at[2],
-					   *(const int64_t *)(at + 4)};
+		return (struct mpi_status){at[0], at[1], at[2], *(const int64_t *)(at + 4), at[3]};
 	/* The lowest bit of the count's high half says that it was cancelled. */
-	return (struct mpi_status){at[1] & 1 ? NO_PEER : at[2], at[3], at[4],
-				   (int64_t)((uint32_t)at[1] >> 1) << 32 | (uint32_t)at[0]};
+	return (struct mpi_status){at[2], at[3], at[4],
+				   (int64_t)((uint32_t)at[1] >> 1) << 32 | (uint32_t)at[0],
+				   at[1] & 1};
 }
 
 /* Zeroed memory from libc itself, unseen by the program's allocator; NULL if there is none. */

@@ -68,16 +68,17 @@ int mpi_transfer(struct invocation *in)
 		struct envelope sent = addressed(in, communicator, true);
 		if (INTEGER('d') != mpi.null_process)
 			sent.bytes = invocation_bytes(in, ARGUMENT('n'), ARGUMENT('t'));
+		if (!HAS('s'))
+			return invocation_end_message(in, &sent);
 		invocation_describe(in, &sent);
 	}
 	if (HAS('r')) {
 		post_receive(in, communicator, HAS('d') ? REQUEST_EXCHANGE : REQUEST_RECEIVE);
-	} else if (HAS('S')) {
+	} else {
 		struct envelope received = arrived(communicator, mpi_status_at(ARGUMENT('S'), 0));
-		if (HAS('d'))
-			invocation_add_message(in, DIRECTION_RECEIVED, &received);
-		else
-			invocation_describe(in, &received);
+		if (!HAS('d'))
+			return invocation_end_message(in, &received);
+		invocation_add_message(in, DIRECTION_RECEIVED, &received);
 	}
 	return invocation_end(in, 0);
 }
@@ -145,7 +146,9 @@ int mpi_start(struct invocation *in)
 {
 	int result = invocation_run(in);
 	for (int i = 0; !result && i < (HAS('k') ? INTEGER('k') : 1); i++) {
-		const struct request *request = find_request(ARGUMENT('q'), i);
+		struct request *request = find_request(ARGUMENT('q'), i);
+		if (request)
+			request->is_started = true;
 		if (!request || request->kind != REQUEST_PERSISTENT_SEND)
 			continue;
 		if (HAS('k'))
@@ -216,8 +219,11 @@ static int completed_count(const struct invocation *in, const struct completion 
 
 static void finish_request(struct invocation *in, struct request *request, struct mpi_status status)
 {
-	if (request->kind == REQUEST_PERSISTENT_SEND)
+	if (request->kind == REQUEST_PERSISTENT_SEND ||
+	    (request->kind == REQUEST_PERSISTENT_RECEIVE && !request->is_started))
 		return;
+	request->is_started = false;
+	status.source = status.is_cancelled ? NO_PEER : status.source;
 	struct envelope received = request->kind == REQUEST_EXCHANGE
 					   ? request->envelope
 					   : arrived(request->envelope.communicator, status);
