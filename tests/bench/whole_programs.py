@@ -142,11 +142,14 @@ def mpi(session: Session) -> Iterator[Figure]:
     launcher = installed("mpirun.mpich")
     program = installed(str(session.machine.program("pingpong")))
     exchanges = session.size(50_000)
+    # Shared memory and loopback only; hwloc would look for X displays.
+    start: Command = ["env", "HWLOC_COMPONENTS=-gl,-opencl", "UCX_TLS=self,sm", launcher]
+    start = [*start, "-launcher", "fork", "-localhost", "127.0.0.1", "-n", 2]
 
     def run(tracer: Tracer) -> Sample:
         with session.machine.folder() as folder:
             rank = tracer.wrap([program, exchanges], folder)
-            command: Command = [launcher, "-launcher", "fork", "-n", 2, "env", *rank]
+            command: Command = [*start, "env", *rank]
             sample = session.machine.measure(command, folder)
             tracer.verify(folder, "MPI_Send", 2 * exchanges)
             return sample

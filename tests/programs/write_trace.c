@@ -1,7 +1,7 @@
 /* Writes the trace that standard input describes, so that tests can have events
  * in an order that a real run gives only by chance.
  *
- *	stream PID TID [LOOM]   later lines go to this stream
+ *	stream PID TID [LOOM [RANK RANKS]]   later lines go to this stream
  *	at NS                   the clock; each line then takes 1,000 ns
  *	start, end              OHx and OHe
  *	event MCV [HEX]         any event; `jumbo` likewise
@@ -52,7 +52,10 @@ static void open_stream(const char *trace)
 	int pid = (int)number(0), tid = (int)number(0);
 	const char *loom = word();
 	loom = loom ? loom : "host";
-	char path[PATH_MAX];
+	int rank = (int)number(-1), rank_count = (int)number(0);
+	char path[PATH_MAX], ranks[64] = "";
+	if (rank >= 0)
+		snprintf(ranks, sizeof ranks, "\"rank\":%d,\"nranks\":%d,", rank, rank_count);
 	int length = snprintf(path, PATH_MAX / 2, "%s/loom.%s/proc.%d/thread.%d/", trace, loom, pid,
 			      tid);
 	for (char *slash = path; (slash = strchr(slash + 1, '/')); *slash = '/') {
@@ -65,12 +68,13 @@ static void open_stream(const char *trace)
 	fprintf(metadata,
 		"{\"version\":3,\"ovni\":{\"part\":\"thread\",\"tid\":%d,\"pid\":%d,\"loom\":\"%"
 		"s\","
-		"\"app_id\":1,\"lib\":{\"version\":\"1.14.0\",\"commit\":\"test\"},\"finished\":1,"
+		"%s\"app_id\":1,\"lib\":{\"version\":\"1.14.0\",\"commit\":\"test\"},\"finished\":"
+		"1,"
 		"\"require\":{\"ovni\":\"1.1.0\",\"mpi\":\"1.0.0\"},"
 		"\"loom_cpus\":[{\"index\":0,\"phyid\":0}],"
 		"\"mark\":{\"90\":{\"title\":\"call\",\"chan_type\":\"stack\"}}},"
 		"\"ovnitrace\":{\"format\":1}}\n",
-		tid, pid, loom);
+		tid, pid, loom, ranks);
 	CHECK(fclose(metadata) == 0);
 
 	snprintf(path + length, PATH_MAX / 2, "stream.obs");

@@ -1,0 +1,150 @@
+#!/usr/bin/env bats
+# The mpi group: what is recorded of each call, under both MPIs.
+load common
+load mpi
+
+every_message_is_recorded() {
+  use "$1"
+  play 3 messages
+  assert_valid "$trace"
+  [ "$(matrix)" = '[[0,1,9,180],[1,2,9,180],[2,0,9,180]]' ]
+  [ "$(reported '[.mpi.matched_messages, .mpi.early_messages]')" = '[27,0]' ]
+  [ "$(reported '[.ranks[] | [.sent_bytes, .received_bytes]] | unique')" = '[[180,180]]' ]
+  [ "$(count_calls "$trace" MPI_Irecv)" -eq 18 ]
+  [ "$(mpi_calls '[.[] | select(.name == "MPI_Waitany").values | [.tag, .bytes]] | unique')" = '[[5,20]]' ]
+  [ "$(ovnitrace dump --json "$trace" | jq -sc '[.[] | select(.type == "message" and .peer == 0) |
+    [.direction, .tag]] | sort')" = '[["received",1],["received",4],["received",6],["received",8],["sent",8]]' ]
+}
+
+@test "MPICH: every way to send and receive gives its message" { every_message_is_recorded mpich; }
+@test "Open MPI: every way to send and receive gives its message" { every_message_is_recorded openmpi; }
+
+peers_are_world_ranks() {
+  use "$1"
+  play 3 reversed
+  [ "$(matrix)" = '[[0,1,18,360],[1,2,18,360],[2,0,18,360]]' ]
+  [ "$(reported .mpi.matched_messages)" -eq 54 ]
+  [ "$(mpi_calls '[.[] | select(.name == "MPI_Ssend").values.communicator] | group_by(.) | map(length)')" = '[3,3]' ]
+}
+
+@test "MPICH: peers are world ranks, and members name a communicator alike" { peers_are_world_ranks mpich; }
+@test "Open MPI: peers are world ranks, and members name a communicator alike" { peers_are_world_ranks openmpi; }
+
+collectives_have_their_values() {
+  use "$1"
+  play 3 collectives
+  assert_valid "$trace"
+  [ "$(mpi_calls '[.[] | select(.values.count == 3) | [.name, .values.bytes, .values.peer]] | unique')" = \
+    '[["MPI_Allgatherv",8,null],["MPI_Allreduce",4,null],["MPI_Bcast",20,1],["MPI_Gather",12,0],["MPI_Ibarrier",null,null]]' ]
+  [ "$(ovnitrace dump --raw "$trace" | grep -cE '\bM(Db|DB|cb|cB)\b')" -eq 12 ]
+}
+
+@test "MPICH: collectives have their root, size and bytes" { collectives_have_their_values mpich; }
+@test "Open MPI: collectives have their root, size and bytes" { collectives_have_their_values openmpi; }
+
+polling_is_folded() {
+  use "$1"
+  tests=$(play 2 polling)
+  recorded=$(($(count_calls "$trace" MPI_Test) + $(count_calls "$trace" MPI_Iprobe)))
+  [ "$recorded" -le 3 ]
+  [ $((recorded + $(reported '.ranks[0].polls'))) -eq "$tests" ]
+  [ "$(reported .mpi.matched_messages)" -eq 2 ]
+  [ "$(ovnitrace dump --json --calls poll,sleep "$trace" |
+    jq -s '[.[] | select(.pid == .tid)] | length')" -eq 0 ]
+}
+
+@test "MPICH: polling is counted, not recorded" { polling_is_folded mpich; }
+@test "Open MPI: polling is counted, not recorded" { polling_is_folded openmpi; }
+
+@test "one wait completes hundreds of receives, and threads keep theirs apart" {
+  for mpi in mpich openmpi; do
+    use "$mpi"
+    play 2 many
+    [ "$(reported .mpi.matched_messages)" -eq 600 ]
+    play 2 threads
+    assert_valid "$trace"
+    [ "$(reported .mpi.matched_messages)" -eq 120 ]
+  done
+}
+
+@test "a bad argument fails in the program's own call" {
+  for mpi in mpich openmpi; do
+    use "$mpi"
+    play 1 errors
+    [ "$(mpi_calls '[.[] | select(.name == "MPI_Send") | .result != 0]')" = '[true,true]' ]
+    [ "$(matrix)" = '[]' ]
+  done
+}
+
+@test "a rank that is killed inside MPI leaves a valid trace that says where, in flight mode too" {
+  use mpich
+  for mode in stream flight; do
+    run ! play 1 killed --mode "$mode" --buffer 16K
+    assert_valid "$trace"
+    [ "$(mpi_calls '.[-1] | [.name, .outcome, .values.tag]')" = '["MPI_Send","unfinished",42]' ]
+    [ "$(reported '.hangs[] | select(.call == "MPI_Send").waits_for')" = '"rank 0 (tag 42)"' ]
+  done
+  [ "$(reported .tracing.loss.calls)" -gt 2000 ]
+}
+
+fortran_counts_once() {
+  use "$1"
+  needs "mpif90.$1" gfortran
+  for binding in HEADER MODULE F08; do
+    "mpif90.$1" "-D$binding" -w -o ring "$root/tests/programs/mpi_ring.F90"
+    scenes=./ring play 2 ""
+    assert_valid "$trace"
+    [ "$(mpi_calls 'group_by(.name) | map([.[0].name, length])')" = \
+      '[["MPI_Allreduce",2],["MPI_Finalize",2],["MPI_Init",2],["MPI_Irecv",2],["MPI_Send",2],["MPI_Wait",2]]' ]
+    [ "$(matrix)" = '[[0,1,1,4],[1,0,1,4]]' ]
+    [ "$(reported .mpi.matched_messages)" -eq 2 ]
+  done
+}
+
+@test "MPICH: each Fortran binding is recorded, once" { fortran_counts_once mpich; }
+@test "Open MPI: each Fortran binding is recorded, once" { fortran_counts_once openmpi; }
+
+@test "a program that looks for MPI finds none" {
+  run -0 preloaded "$programs/mpi_absent"
+  [ "$output" = "0 0 0" ]
+  run ! grep -rqE '"mpi"|MPI_' --include=stream.json "$trace"
+}
+
+@test "a stub library is called and not recorded" {
+  run -0 env LD_PRELOAD="$library $programs/libmpi_stub" "$programs/mpi_absent" stub
+  [ "$output" = "0 0 42" ]
+  assert_valid "$trace"
+  [ "$(mpi_calls length)" -eq 0 ]
+}
+
+@test "an MPI that comes with a module is traced" {
+  use mpich
+  "${launcher[@]}" -n 2 ovnitrace run -- "$programs/mpi_plugin_host" "$programs/libmpi_scenes" messages
+  [ "$(reported .mpi.matched_messages)" -eq 18 ]
+}
+
+@test "with the group off, ranks are still known" {
+  use mpich
+  play 2 messages --calls -mpi
+  assert_valid "$trace"
+  [ "$(mpi_calls length)" -eq 0 ]
+  [ "$(reported '[.processes[].rank] | sort')" = '[0,1]' ]
+}
+
+@test "the report names the late rank and the line where the others wait" {
+  use openmpi
+  play 3 late
+  [ "$(reported .mpi.late_rank)" -eq 1 ]
+  [ "$(reported '.ranks[1] | .outside_ns >= 1e9 and .delayed_ns >= 1e9')" = true ]
+  [ "$(reported '.findings[] | select(.kind == "late_rank").place.function')" = '"late"' ]
+  run -0 ovnitrace report --sections mpi "$trace"
+  [[ $output == *"MPI: 3 of 3 ranks"*"FROM\\TO"* ]]
+}
+
+@test "exports draw each message" {
+  use mpich
+  play 2 messages
+  [ "$(ovnitrace export -f chrome -o - "$trace" | jq -c '[.traceEvents[] |
+    select(.cat == "arrow" and .name == "message")] | group_by(.bind_id) |
+    map(map(.pid) | unique | length) | [length, unique]')" = '[18,[2]]' ]
+}

@@ -1,0 +1,14 @@
+/* What a sequential build links in place of MPI. */
+int MPI_Init(int *argc, char ***argv);
+int MPI_Barrier(int communicator);
+
+int MPI_Init(int *argc, char ***argv)
+{
+	(void)argv;
+	return *argc = 0;
+}
+
+int MPI_Barrier(int communicator)
+{
+	return communicator + 1;
+}

@@ -1,0 +1,20 @@
+/* Without arguments: prints whether it finds MPI, in the ways that programs look for it.
+ * With one: calls the stub that the test has preloaded. */
+#include <dlfcn.h>
+#include <stdio.h>
+
+int MPI_Init(int *argc, char ***argv) __attribute__((weak));
+int MPI_Barrier(int communicator) __attribute__((weak));
+int MPI_Initialized(int *flag) __attribute__((weak));
+
+int main(int argc, char **argv)
+{
+	if (argc == 1) {
+		printf("%d %d %d\n", dlsym(RTLD_DEFAULT, "MPI_Init") != NULL,
+		       dlsym(RTLD_DEFAULT, "PMPI_Send") != NULL, MPI_Initialized != NULL);
+		return 0;
+	}
+	int result = MPI_Init(&argc, &argv);
+	printf("%d %d %d\n", result, argc, MPI_Barrier(41));
+	return 0;
+}
