@@ -240,6 +240,8 @@ static void finish_requests(struct invocation *in, const struct completion *all,
 {
 	for (int i = 0; i < completed; i++) {
 		int index = HAS('i') ? ((const int *)ARGUMENT('i'))[i] : i;
+		if (index < 0 || index >= all->count)
+			continue;
 		struct request *request = request_find(all->handles[index], all->serial);
 		if (!request)
 			continue;

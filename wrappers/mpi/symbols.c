@@ -16,17 +16,25 @@
 /* The caller has put only the function's own arguments on the stack. */
 #define TAKE(letters, n) \
 	if (sizeof(letters) > (n)) \
-		in.arguments[n] = a##n;
+	in.arguments[n] = a##n
 
 #define FORM(symbol, call_id, form, letters) \
 	EXPORT_OLD(#symbol, int, symbol, PARAMETERS) \
 	{ \
 		struct invocation in; \
-		TAKE(letters, 1) \
-		TAKE(letters, 2) TAKE(letters, 3) TAKE(letters, 4) TAKE(letters, 5) \
-			TAKE(letters, 6) TAKE(letters, 7) TAKE(letters, 8) TAKE(letters, 9) \
-				TAKE(letters, 10) TAKE(letters, 11) TAKE(letters, 12) \
-					in.call.id = call_id; \
+		TAKE(letters, 1); \
+		TAKE(letters, 2); \
+		TAKE(letters, 3); \
+		TAKE(letters, 4); \
+		TAKE(letters, 5); \
+		TAKE(letters, 6); \
+		TAKE(letters, 7); \
+		TAKE(letters, 8); \
+		TAKE(letters, 9); \
+		TAKE(letters, 10); \
+		TAKE(letters, 11); \
+		TAKE(letters, 12); \
+		in.call.id = call_id; \
 		in.call.site = (uintptr_t)__builtin_return_address(0); \
 		in.call.frame = (uintptr_t)__builtin_dwarf_cfa(); \
 		return mpi_dispatch(&in, form); \
