@@ -3,6 +3,7 @@
 #include "preload/emit.h"
 #include "preload/environment.h"
 #include "preload/guard.h"
+#include "preload/guest.h"
 #include "preload/modules.h"
 #include "preload/omp_runtime.h"
 #include "preload/process.h"
@@ -159,7 +160,8 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 			continue;
 		}
 		/* The emulator's states do not nest, so only the outermost wait counts. */
-		bool waits = call->waits && !append.waiting;
+		bool waits = call->waits && !append.waiting &&
+			     (!process->has_guest || guest_allows_wait(thread, call->id));
 		append.depth++;
 		append.waiting = waits ? append.depth : append.waiting;
 		append.opened_id = call->id;

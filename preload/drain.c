@@ -8,6 +8,7 @@
 #include "preload/warning.h"
 #include "writer/clock.h"
 #include "writer/files.h"
+#include "writer/placement.h"
 #include "writer/system.h"
 
 #include <errno.h>
@@ -139,6 +140,23 @@ bool drain_make_room(struct thread *thread, size_t size)
 	return ring && ring->status == RING_IN_USE;
 }
 
+void drain_around_ring(struct thread *thread, struct iovec *parts, size_t count, uint64_t clock_ns)
+{
+	lock_for_owner(thread);
+	struct ring *ring = thread->appender.ring;
+	struct stream_home home;
+	int error = home_open(&home);
+	if (!error && ring->status == RING_IN_USE)
+		error = stream_append(&home, ring, parts, count, clock_ns);
+	home_close(&home);
+	if (error) {
+		warn_of_loss(thread, -error);
+		ring->dropped.events++;
+		ring->dropped.error = -error;
+	}
+	lock_release(&thread->lock);
+}
+
 int drain_seal(const struct stream_home *home, struct thread *thread, const struct closing *closing,
 	       bool final)
 {
@@ -152,8 +170,10 @@ int drain_seal(const struct stream_home *home, struct thread *thread, const stru
 			    : stream_seal(home, ring, closing, may_drop ? &dropped_because : NULL);
 	if (error || dropped_because)
 		warn_of_loss(thread, error ? -error : dropped_because);
-	if (!error && final)
+	if (!error && final) {
 		ring->status = RING_SEALED;
+		placement_release_all(home->directory, ring);
+	}
 	return error;
 }
 

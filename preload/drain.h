@@ -9,6 +9,9 @@
  * when the disk fails, drops its oldest events. False if the ring is sealed. */
 bool drain_make_room(struct thread *thread, size_t size);
 
+/* For the owner: stores events that are too large for its ring (see stream_append()). */
+void drain_around_ring(struct thread *thread, struct iovec *parts, size_t count, uint64_t clock_ns);
+
 /* Seals the stream of a thread that has ended. On failure its ring stays in use. */
 void drain_seal_ended(struct thread *thread);
 

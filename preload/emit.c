@@ -1,5 +1,6 @@
 #include "preload/emit.h"
 
+#include "preload/cpus.h"
 #include "preload/drain.h"
 #include "preload/guard.h"
 #include "writer/clock.h"
@@ -10,12 +11,35 @@
 enum emit_result emit_try(struct thread *thread, const struct append *append,
 			  const struct iovec *pieces, size_t count)
 {
+	if (atomic_load_explicit(&thread->cpus.watched, memory_order_relaxed) &&
+	    cpus_catch_up(thread, append))
+		return EMIT_AGAIN;
 	size_t size = 0;
 	for (size_t i = 0; i < count; i++)
 		size += pieces[i].iov_len;
 	if (state_head(append->state) + size > thread->appender.limit)
 		return drain_make_room(thread, size) ? EMIT_AGAIN : EMIT_REFUSED;
 	return append_pieces(&thread->appender, append, pieces, count) ? EMIT_DONE : EMIT_AGAIN;
+}
+
+bool emit_reserve(struct thread *thread, size_t size)
+{
+	struct append append;
+	while (emit_prepare(thread, &append)) {
+		if (state_head(append.state) + size <= thread->appender.limit)
+			return true;
+		if (!drain_make_room(thread, size))
+			break;
+	}
+	return false;
+}
+
+void emit_reserved(struct thread *thread, const void *events, size_t size, uint64_t clock_ns)
+{
+	struct append append = {.clock_ns = clock_ns};
+	while (emit_prepare(thread, &append) &&
+	       !append_pieces(&thread->appender, &append, &(struct iovec){(void *)events, size}, 1))
+		continue;
 }
 
 static bool is_text(enum field tag)

@@ -34,6 +34,11 @@ static inline uint64_t emit_clamp(const struct append *append, uint64_t clock_ns
 enum emit_result emit_try(struct thread *thread, const struct append *append,
 			  const struct iovec *pieces, size_t count);
 
+/* In a guarded section, an append in two steps; the second may be made under the
+ * thread's lock. `clock_ns` is that of the last event. */
+bool emit_reserve(struct thread *thread, size_t size);
+void emit_reserved(struct thread *thread, const void *events, size_t size, uint64_t clock_ns);
+
 enum {
 	RECORD_TEXT_LIMIT = 4,
 	/* OHp and OHr may go before a record, and OM] after it. */

@@ -1,5 +1,6 @@
 #include "preload/ending.h"
 
+#include "preload/cpus.h"
 #include "preload/describe.h"
 #include "preload/drain.h"
 #include "preload/emit.h"
@@ -85,9 +86,10 @@ static void remove_rings(const struct stream_home *home)
 static void end_process(struct thread *self, void *argument)
 {
 	struct closing closing = *(struct closing *)argument;
-	closing.clock_ns = clock_now();
 	if (closing.cause != ENDING_RUNNING)
 		free_descriptors();
+	cpus_end(self);
+	closing.clock_ns = clock_now();
 	uint8_t fields[2 * NUMBER_FIELD_SIZE_LIMIT];
 	if (closing.cause == ENDING_SIGNAL) {
 		uint8_t *end = record_put_number(fields, FIELD_SIGNAL, closing.status);
@@ -149,6 +151,7 @@ void ending_by_signal(int number)
 
 static void prepare_exec(struct thread *self, void *argument)
 {
+	cpus_leave(self);
 	uint8_t fields[CLOSING_FIELDS_LIMIT];
 	struct iovec texts = {fields, emit_put_texts(fields, argument) - fields};
 	struct closing closing = {ENDING_EXEC, STATUS_UNKNOWN, clock_now(), .end_fields = texts};
@@ -197,6 +200,7 @@ static void undo_exec(struct thread *self, void *unused)
 		home_close(&home);
 	}
 	process->exec_tid = 0;
+	cpus_review(self);
 }
 
 void ending_undo_exec(void)

@@ -64,7 +64,7 @@ static void refresh_quick_limit(struct thread *thread)
 	/* Paired with the pausing thread, which sets the flag and then clears
 	 * every quick limit: one of the two sees the other's store. */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (process->paused)
+	if (process->paused || thread->cpus.urgent)
 		thread->quick_limit = 0;
 }
 

@@ -241,6 +241,29 @@ void home_close(const struct stream_home *home)
 	file_close(home->spill_directory);
 }
 
+int home_move_aside(const struct stream_home *home)
+{
+	int loom = place_open(&loom_place), error = loom < 0 ? loom : -EEXIST;
+	char name[32];
+	/* An alias of the pid, where the next image will look. */
+	for (int64_t pid = (int64_t)identity.pid + ALIAS_STEP; error == -EEXIST && pid <= INT32_MAX;
+	     pid += ALIAS_STEP) {
+		struct builder builder = BUILDER_ON(name);
+		builder_add(&builder, "proc.%D", pid);
+		error = file_make_directory(loom, name);
+	}
+	if (!error)
+		error = (int)SYSTEM(renameat, AT_FDCWD, process_place.path, loom, name);
+	file_close(loom);
+	if (error)
+		return error;
+	place_note(&process_place, home->directory, loom_place.path, name);
+	size_t length = strlen(identity.loom);
+	struct builder suffix = builder_on(identity.loom + length, LOOM_NAME_SIZE - length);
+	builder_add(&suffix, ".ovnitrace");
+	return 0;
+}
+
 void home_leave_spill(void)
 {
 	if (*spill_place.path)

@@ -23,6 +23,9 @@ const char *home_spill_path(void);
 int home_open(struct stream_home *home);
 void home_close(const struct stream_home *home);
 
+/* Leaves the process's directory name, and its loom's name, to a libovni that wants them. */
+int home_move_aside(const struct stream_home *home);
+
 /* Stops using the directory under OVNI_TMPDIR, and removes it if it is empty. */
 void home_leave_spill(void);
 

@@ -18,6 +18,9 @@ struct process {
 	_Atomic int state;
 	int pid;
 	atomic_bool paused;
+	/* See guest.h. A guest, even of an earlier image, places its threads itself. */
+	atomic_bool has_guest, program_places, program_writes_mpi;
+	atomic_bool has_placed, has_noted_moves;
 	/* The thread that took the signal of which the process is dying, or 0. */
 	_Atomic int fatal_tid;
 	/* The thread that is about to exec; the others drain nothing meanwhile. */

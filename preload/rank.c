@@ -3,9 +3,7 @@
 #include "preload/guard.h"
 #include "preload/home.h"
 #include "preload/host_clocks.h"
-#include "preload/registry.h"
-#include "preload/rings.h"
-#include "writer/files.h"
+#include "preload/renaming.h"
 
 #define LOOM_SUFFIX ".mpi"
 
@@ -13,41 +11,22 @@ struct membership {
 	int rank, rank_count;
 };
 
-static void update_if_finished(const char *name, void *home)
+static void join(const struct stream_home *home, void *argument)
 {
-	const char *digits = name + strlen("thread.");
-	int64_t tid = strncmp(name, "thread.", strlen("thread.")) ? -1 : digits_read(&digits);
-	if (tid > 0)
-		stream_update_finished(home, (int)tid);
-}
-
-static void change_identity(struct thread *self, void *argument)
-{
-	(void)self;
+	(void)home;
 	const struct membership *membership = argument;
-	/* With every lock, no stream.json is written from half an identity. */
-	lock_take(&process->registry_lock, LOCK_FOREVER);
-	struct thread *first = process->threads;
-	for (struct thread *thread = first; thread; thread = thread->next)
-		lock_take(&thread->lock, LOCK_FOREVER);
-
 	size_t length = strlen(identity.loom);
 	if (identity.rank < 0 && membership->rank >= 0 &&
 	    length + sizeof LOOM_SUFFIX <= sizeof identity.loom)
 		memcpy(identity.loom + length, LOOM_SUFFIX, sizeof LOOM_SUFFIX);
 	identity.rank = membership->rank;
 	identity.rank_count = membership->rank_count;
-	identity.version++;
-	rings_update_identity();
-	struct stream_home home;
-	if (identity.rank >= 0 && home_open(&home) == 0) {
-		file_list(home.directory, update_if_finished, &home);
-		home_close(&home);
-	}
+}
 
-	for (struct thread *thread = first; thread; thread = thread->next)
-		lock_release(&thread->lock);
-	lock_release(&process->registry_lock);
+static void change_identity(struct thread *self, void *membership)
+{
+	(void)self;
+	renaming_run(join, membership);
 	if (identity.rank >= 0)
 		host_clocks_publish();
 }

@@ -1,5 +1,6 @@
 #include "preload/thread.h"
 
+#include "preload/cpus.h"
 #include "preload/describe.h"
 #include "preload/drain.h"
 #include "preload/environment.h"
@@ -66,12 +67,25 @@ static void mark_unattended(struct thread *thread)
 	thread->unattended = true;
 }
 
+struct description {
+	guarded_work *describe;
+	void *argument;
+};
+
+static void describe_and_place(struct thread *thread, void *argument)
+{
+	const struct description *description = argument;
+	description->describe(thread, description->argument);
+	cpus_begin(thread);
+}
+
 static void begin(struct thread *thread, bool shares_storage, guarded_work *describe,
 		  void *argument)
 {
 	thread->tid = (int)SYSTEM(gettid);
 	thread->destructor_rounds = thread->stdio_calls = 0;
 	thread->drain_error = 0;
+	thread->cpus.watched = thread->cpus.has_begun = false;
 	thread->mpi = (struct thread_mpi){0};
 	thread->libunwind_ready = false;
 	thread->appender.busy_frame = thread->appender.limit = 0;
@@ -89,7 +103,7 @@ static void begin(struct thread *thread, bool shares_storage, guarded_work *desc
 		if (has_end_key)
 			pthread_setspecific(end_key, &end_key);
 	}
-	guard_run_blocked(thread, describe, argument);
+	guard_run_blocked(thread, describe_and_place, &(struct description){describe, argument});
 }
 
 void thread_begin_first(struct thread *thread, guarded_work *describe, void *argument)
@@ -177,6 +191,7 @@ static void end_own(struct thread *thread, void *unused)
 {
 	(void)unused;
 	call_abandon_all(thread);
+	cpus_end(thread);
 	describe_own_usage(thread);
 	finish(thread);
 }

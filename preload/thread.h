@@ -27,6 +27,20 @@ struct thread_mpi {
 	int64_t polls, poll_ns;
 };
 
+/* See cpus.h. */
+struct thread_cpus {
+	/* Its appends must ask cpus_catch_up() first; if urgent, even the quickest. */
+	atomic_bool watched, urgent;
+	bool has_begun, is_busy;
+	/* It has left its CPU to others. */
+	bool rests;
+	/* The CPU whose claim another thread holds, and when to ask for it again. */
+	int awaited;
+	uint64_t retry_ns, patience_ns;
+	int highest_listed;
+	struct perf_event_mmap_page *switches;
+};
+
 /* In private memory that a fork wipes. Reused, and never unmapped. */
 struct thread {
 	struct appender appender;
@@ -52,6 +66,7 @@ struct thread {
 	int64_t own_read_bytes, own_written_bytes;
 	struct thread *next, *next_spare;
 	struct thread_mpi mpi;
+	struct thread_cpus cpus;
 
 	/* Pages whose module is recorded, by their number; see modules.h. */
 	uintptr_t known_pages[KNOWN_PAGE_COUNT];

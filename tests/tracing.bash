@@ -16,6 +16,10 @@ dumped() {
   ovnitrace dump --json "$@" "$trace" | jq -rcs "$filter"
 }
 
+count_events() {
+  ovnitrace dump --raw "$trace" | awk -v mcv="$1" '$2 == mcv { count++ } END { print count + 0 }'
+}
+
 summary() {
   ovnitrace top --json "$trace" 2>/dev/null | jq -rc "$1"
 }

@@ -1,4 +1,5 @@
 /* syscall(), through which C++ and Rust programs wait, and some others exit. */
+#include "preload/cpus.h"
 #include "preload/ending.h"
 #include "preload/sandbox.h"
 #include "wrappers/arguments.h"
@@ -28,12 +29,22 @@ static __attribute__((noinline)) long record_futex(WORDS)
 			    IN(ADDRESS, a) IN(OPERATION, (int)b) TIMESPEC(timeout));
 }
 
+static __attribute__((noinline)) long set_affinity(WORDS)
+{
+	long result = NEXT(syscall)(number, a, b, c, d, e, f);
+	if (result == 0)
+		cpus_notice((int)a);
+	return result;
+}
+
 /* Everything else is passed on by a jump, since vfork and clone cannot return
  * through a frame of ours. */
 long wrap_syscall(WORDS)
 {
 	if (number == SYS_futex && futex_waits((int)b))
 		return record_futex(number, a, b, c, d, e, f);
+	if (number == SYS_sched_setaffinity)
+		return set_affinity(number, a, b, c, d, e, f);
 	if (number == SYS_exit_group)
 		ending_by_exit(W_EXITCODE(a & 0xff, 0));
 	if (number == SYS_seccomp && (int)a <= SECCOMP_SET_MODE_FILTER)

@@ -1,5 +1,7 @@
 #include "writer/closing.h"
 
+#include "writer/placement.h"
+
 static uint8_t *put_fields(uint8_t *to, const struct iovec *fields)
 {
 	if (!fields || !fields->iov_len)
@@ -56,11 +58,15 @@ static void bridge_gap(struct continuation *next, struct ring *ring)
 	for (unsigned depth = before->depth; depth > 0; depth--)
 		to = closing_put_call(to, before->clock_ns, before->ids[depth - 1],
 				      before->waiting == depth, OUTCOME_LOST, NULL, NULL);
+	if (before->cpu)
+		to = placement_put_move(to, before->clock_ns, 0);
 	add_part(next, next->before_gap, to);
 
 	add_part(next, ring_kept(ring), ring_kept(ring) + checkpoint->kept_size);
 
 	to = put_loss(next->after_gap, after->clock_ns, &checkpoint->gap);
+	if (after->cpu)
+		to = placement_put_move(to, after->clock_ns, after->cpu);
 	for (unsigned depth = 1; depth <= after->depth; depth++)
 		to = closing_put_opener(to, after->clock_ns, after->ids[depth - 1],
 					after->waiting == depth);
@@ -111,7 +117,8 @@ int continuation_close(struct continuation *next, struct ring *ring, const struc
 		closing = &ended;
 	uint64_t clock_ns = closing->clock_ns > last->clock_ns ? closing->clock_ns : last->clock_ns;
 
-	uint8_t *to = next->closers;
+	uint8_t *to =
+		placement_put_ending(next->closers, ring, next->head, last->clock_ns, clock_ns);
 	if (ring->dropped.events)
 		to = put_loss(to, clock_ns, &ring->dropped);
 	to = put_end(to, clock_ns, closing);

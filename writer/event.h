@@ -39,6 +39,11 @@ enum {
 	EVENT_MARK_SET = MCV('O', 'M', '='),
 	EVENT_FLUSH_BEGIN = MCV('O', 'F', '['),
 	EVENT_FLUSH_END = MCV('O', 'F', ']'),
+	EVENT_AFFINITY = MCV('O', 'A', 's'),
+	EVENT_SWITCH_OUT = MCV('K', 'C', 'O'),
+	EVENT_SWITCH_IN = MCV('K', 'C', 'I'),
+	EVENT_UNORDERED_BEGIN = MCV('O', 'U', '['),
+	EVENT_UNORDERED_END = MCV('O', 'U', ']'),
 	/* With a payload, this event carries a record (see record.h). */
 	EVENT_RECORD = MCV('O', 'U', ']'),
 };

@@ -22,6 +22,8 @@ void ring_reset(struct ring *ring, uint64_t capacity, int tid, uint64_t start_ns
 	ring->tid = tid;
 	ring->start_ns = ring->last_clock_ns = start_ns;
 	ring->end_ns = ring->reserved_size = 0;
+	ring->cpu = ring->next_cpu = 0;
+	ring->move_ns = ring->program_state = 0;
 	ring->metadata_version = 0;
 	ring->closed_on_disk = false;
 	ring->dropped = (struct ring_loss){0};
@@ -70,6 +72,7 @@ struct position ring_position(const struct ring *ring)
 {
 	uint64_t state = ring->state;
 	struct position position = {.clock_ns = ring->last_clock_ns,
+				    .cpu = ring->cpu,
 				    .depth = (uint8_t)state_depth(state),
 				    .waiting = (uint8_t)state_waiting(state)};
 	memcpy(position.ids, ring->open_ids, sizeof position.ids);
@@ -109,6 +112,8 @@ static int step(struct position *position, const uint8_t *event, struct ring_los
 			position->waiting = 0;
 	} else if (event_mcv(event) == EVENT_COOL) {
 		position->waiting = position->depth;
+	} else if (head == EVENT_HEAD(EVENT_AFFINITY, 4)) {
+		position->cpu = (int16_t)(load_u32(event + EVENT_HEADER_SIZE) + 1);
 	}
 	return 0;
 }

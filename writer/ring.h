@@ -70,6 +70,8 @@ struct position {
 	uint64_t clock_ns;
 	uint16_t ids[CALL_DEPTH_LIMIT];
 	uint8_t depth, waiting;
+	/* See placement.h. */
+	int16_t cpu;
 };
 
 struct ring_loss {
@@ -116,6 +118,10 @@ struct ring {
 	bool closed_on_disk;
 	/* Loss that lies in no gap. */
 	struct ring_loss dropped;
+	/* See placement.h. The thread holds the claims of the CPU that its stream has it
+	 * on and, if `move_ns` is not 0, of the one to which it has moved since. */
+	int16_t cpu, next_cpu;
+	_Atomic uint64_t move_ns, program_state;
 	/* Two, so that a kill while one is written leaves the other. */
 	_Atomic uint64_t generation;
 	struct checkpoint checkpoints[2];

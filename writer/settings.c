@@ -173,13 +173,23 @@ static bool parse_stacks(struct settings *settings, const char *value, struct bu
 	return true;
 }
 
-static bool parse_follow(struct settings *settings, const char *value, struct builder *complaint)
+static bool parse_flag(bool *flag, const char *value, struct builder *complaint)
 {
 	bool on = !strcmp(value, "1") || !strcmp(value, "on");
 	if (!on && strcmp(value, "0") != 0 && strcmp(value, "off") != 0)
 		return refuse(complaint, value, "on, off, 1, 0");
-	settings->follow_environment = on;
+	*flag = on;
 	return true;
+}
+
+static bool parse_follow(struct settings *settings, const char *value, struct builder *complaint)
+{
+	return parse_flag(&settings->follow_environment, value, complaint);
+}
+
+static bool parse_switches(struct settings *settings, const char *value, struct builder *complaint)
+{
+	return parse_flag(&settings->records_switches, value, complaint);
 }
 
 const struct setting setting_table[SETTING_COUNT] = {
@@ -188,6 +198,7 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_MODE] = {"OVNITRACE_MODE", parse_mode},
 	[SETTING_STACKS] = {"OVNITRACE_STACKS", parse_stacks},
 	[SETTING_FOLLOW] = {"OVNITRACE_FOLLOW_ENV", parse_follow},
+	[SETTING_SWITCHES] = {"OVNITRACE_SWITCHES", parse_switches},
 };
 
 void settings_default(struct settings *settings)

@@ -16,6 +16,7 @@ struct settings {
 	uint64_t stack_threshold_ns;
 	/* Put our variables back into an environment that lacks them. */
 	bool follow_environment;
+	bool records_switches;
 };
 
 struct setting {
@@ -24,7 +25,15 @@ struct setting {
 	bool (*parse)(struct settings *settings, const char *value, struct builder *complaint);
 };
 
-enum { SETTING_CALLS, SETTING_BUFFER, SETTING_MODE, SETTING_STACKS, SETTING_FOLLOW, SETTING_COUNT };
+enum {
+	SETTING_CALLS,
+	SETTING_BUFFER,
+	SETTING_MODE,
+	SETTING_STACKS,
+	SETTING_FOLLOW,
+	SETTING_SWITCHES,
+	SETTING_COUNT
+};
 extern const struct setting setting_table[SETTING_COUNT];
 
 void settings_default(struct settings *settings);

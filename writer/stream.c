@@ -1,6 +1,7 @@
 #include "writer/stream.h"
 
 #include "writer/files.h"
+#include "writer/notes.h"
 #include "writer/system.h"
 
 #include <errno.h>
@@ -110,12 +111,28 @@ static void abandon_if_empty(const struct stream_home *home, struct ring *ring)
 	ring_commit_checkpoint(ring, &next);
 }
 
+/* Frees the text. */
+static int write_noted(int fd, struct json_text *noted, int error)
+{
+	for (long old_size = SYSTEM(lseek, fd, 0, SEEK_END);
+	     !error && !noted->failed && (long)noted->size < old_size;)
+		json_text_add_string(noted, " ");
+	if (!error)
+		error = noted->failed ? -ENOMEM : file_write(fd, 0, noted->bytes, noted->size);
+	json_text_free(noted);
+	return error;
+}
+
 static int write_whole_metadata(int fd, const struct stream_home *home, int stream_tid,
 				bool finished)
 {
 	char text[METADATA_SIZE_LIMIT];
 	struct builder json = BUILDER_ON(text);
 	metadata_format(&json, home->identity, stream_tid, finished);
+	struct json_text noted;
+	int error = json.cut ? -EOVERFLOW : notes_apply(home->directory, stream_tid, text, &noted);
+	if (error != -ENOENT)
+		return json.cut ? error : write_noted(fd, &noted, error);
 	/* Spaces cover the end of an older text: truncating costs twice as much. */
 	long old_size = SYSTEM(lseek, fd, 0, SEEK_END);
 	while ((long)json.size < old_size && !json.cut)
@@ -209,6 +226,29 @@ int stream_drain(const struct stream_home *home, struct ring *ring)
 	else
 		ring_commit_checkpoint(ring, &next);
 	return error;
+}
+
+int stream_append(const struct stream_home *home, struct ring *ring, struct iovec *parts,
+		  size_t count, uint64_t clock_ns)
+{
+	int error = stream_move_in(home, ring);
+	if (error || (error = stream_drain(home, ring)))
+		return error;
+	struct checkpoint next = *ring_checkpoint(ring);
+	uint64_t size = 0;
+	for (size_t i = 0; i < count; i++)
+		size += parts[i].iov_len;
+	int fd = open_events(home->directory, next.stream_tid, next.file_size);
+	error = fd < 0 ? fd : reserve(fd, ring, next.file_size, size);
+	if (!error)
+		error = file_write_parts(fd, next.file_size, parts, count);
+	file_close(fd);
+	if (error)
+		return error;
+	next.file_size += size;
+	ring->last_clock_ns = next.written.clock_ns = next.at_tail.clock_ns = clock_ns;
+	ring_commit_checkpoint(ring, &next);
+	return 0;
 }
 
 int stream_move_in(const struct stream_home *home, struct ring *ring)
@@ -323,6 +363,7 @@ void stream_update_finished(const struct stream_home *home, int stream_tid)
 void stream_bequeath(const struct stream_home *home, const struct ring *ring)
 {
 	int tid = ring_checkpoint(ring)->stream_tid;
+	file_bequeath(home->directory, NOTES_NAME);
 	/* Without a stream yet, it may continue that of the image before. */
 	int stream = file_open_directory(home->directory, NAME(tid ? tid : ring->tid, ""));
 	if (stream < 0)

@@ -19,6 +19,10 @@ struct stream_home {
 /* Writes out the ring's events. For the owner, with signals blocked. */
 int stream_drain(const struct stream_home *home, struct ring *ring);
 
+/* Drains, and then writes events that no ring could hold; the last is at `clock_ns`. */
+int stream_append(const struct stream_home *home, struct ring *ring, struct iovec *parts,
+		  size_t count, uint64_t clock_ns);
+
 /* Leaves a finished stream. The ring keeps its events and may go on: a later
  * drain or seal takes the ending back. If `dropped_because` is not NULL, events that
  * no longer fit on disk are dropped, and it says why. */

@@ -2,6 +2,8 @@
 
 #include "writer/clock.h"
 #include "writer/files.h"
+#include "writer/notes.h"
+#include "writer/placement.h"
 #include "writer/stream.h"
 
 #include <errno.h>
@@ -198,6 +200,8 @@ static struct closing closing_of(const struct rings *rings, int wait_status)
 		struct ring *ring = ring_number(rings, i);
 		if (ring->status != RING_FREE && ring->last_clock_ns > closing.clock_ns)
 			closing.clock_ns = ring->last_clock_ns;
+		if (ring->status == RING_IN_USE && ring->move_ns > closing.clock_ns)
+			closing.clock_ns = ring->move_ns;
 	}
 	return closing;
 }
@@ -248,19 +252,23 @@ static int show(const struct rings *rings, struct ring *copy, const struct closi
 	uint8_t *rest = malloc(next.size), *to = rest;
 	if (!rest)
 		return -ENOMEM;
+	struct json_text noted;
+	bool has_notes =
+		notes_apply(rings->home.directory, checkpoint->stream_tid, metadata, &noted) == 0;
 	for (size_t i = 0; i < next.part_count; i++)
 		to = mempcpy(to, next.parts[i].iov_base, next.parts[i].iov_len);
 
 	error = visit(context, &(struct unsealed_stream){
 				       .directory = directory,
 				       .name = stream_name(name, checkpoint->stream_tid, ""),
-				       .metadata = metadata,
+				       .metadata = has_notes ? noted.bytes : metadata,
 				       .file_size = file_size,
 				       .rest = rest,
 				       .rest_size = next.size,
 				       .closing_size = next.closing_size,
 				       .process_is_alive = rings->alive,
 			       });
+	json_text_free(&noted);
 	free(rest);
 	return error;
 }
@@ -302,6 +310,7 @@ static int seal_rings(struct rings *rings, int wait_status)
 				continue;
 			}
 			ring->status = RING_SEALED;
+			placement_release_all(rings->home.directory, ring);
 			sealed++;
 		}
 	}

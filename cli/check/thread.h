@@ -7,12 +7,7 @@
 #include "writer/event.h"
 
 enum {
-	EVENT_AFFINITY = MCV('O', 'A', 's'),
 	EVENT_REMOTE_AFFINITY = MCV('O', 'A', 'r'),
-	EVENT_UNORDERED_BEGIN = MCV('O', 'U', '['),
-	EVENT_UNORDERED_END = MCV('O', 'U', ']'),
-	EVENT_SWITCH_OUT = MCV('K', 'C', 'O'),
-	EVENT_SWITCH_IN = MCV('K', 'C', 'I'),
 	NESTING_LIMIT = 512,
 	LABEL_LIMIT = 511,
 	/* One for each mark type, then those of the models. */

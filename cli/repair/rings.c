@@ -3,6 +3,7 @@
 #include "cli/repair.h"
 #include "cli/repair/repair.h"
 #include "writer/files.h"
+#include "writer/notes.h"
 #include "writer/unsealed.h"
 
 #include <errno.h>
@@ -101,7 +102,22 @@ int repair_rings(const struct repair *repair)
 	return first_error;
 }
 
-/* A process that could map no rings leaves only files. */
+/* Only the events tell which regions of its models a libovni program has left open. */
+static int close_own_regions(const char *directory, const char *process)
+{
+	int fd = open_beneath(directory, process);
+	bool uses_libovni = fd >= 0 && notes_mention(fd, "ovni.loom") > 0;
+	file_close(fd);
+	if (!uses_libovni)
+		return 0;
+	char *path = survey_path(directory, process);
+	int result =
+		repair_streams(&(struct repair){.directory = path, .wait_status = STATUS_UNKNOWN});
+	free(path);
+	return result;
+}
+
+/* A process that could map no rings leaves only files, as does one that sealed itself. */
 static int mend_without_rings(const char *directory, int pid, int wait_status)
 {
 	char host[HOST_NAME_MAX + 1] = "";
@@ -110,9 +126,11 @@ static int mend_without_rings(const char *directory, int pid, int wait_status)
 	char *path = survey_path(directory, process);
 	int fd = open_beneath(directory, process), result = 0;
 	file_close(fd);
-	if (fd >= 0)
+	if (fd >= 0 && WIFSIGNALED(wait_status))
 		result = repair_streams(&(struct repair){
 			.directory = path, .trusts_finished = true, .wait_status = wait_status});
+	if (result == 0)
+		result = close_own_regions(directory, process);
 	free(path);
 	free(process);
 	return result;
@@ -136,12 +154,14 @@ int repair_trace(const char *directory, int pid, const struct table *alike, int 
 			if (pass == 0 ? !is_ours : is_ours || awaits_its_run(owner))
 				continue;
 			int result = seal(&repair, process, is_ours ? wait_status : STATUS_UNKNOWN);
+			if (result == 0 && is_ours)
+				result = close_own_regions(directory, process);
 			first_error = first_error ? first_error : result;
 			had_rings |= is_ours && owner == pid;
 		}
 	}
 	survey_free(&survey);
-	if (!first_error && !had_rings && WIFSIGNALED(wait_status))
+	if (!first_error && !had_rings)
 		return mend_without_rings(directory, pid, wait_status);
 	return first_error;
 }

@@ -23,6 +23,7 @@ static const char help[] =
 	"      --stacks WHEN   off, all, or the least duration of a call (default: 1ms)\n"
 	"      --tmpdir DIR    write to this fast directory first\n"
 	"      --follow-env    go on tracing programs that clear their environment\n"
+	"      --switches      record when each thread is off its CPU\n"
 	"      --timeout TIME  end COMMAND after TIME, say where it was stuck, and exit with 124\n"
 	"  -h, --help          show this help\n";
 
@@ -34,6 +35,7 @@ static const struct option options[] = {
 	{"mode", required_argument, NULL, OPTION_SETTING + SETTING_MODE},
 	{"stacks", required_argument, NULL, OPTION_SETTING + SETTING_STACKS},
 	{"follow-env", no_argument, NULL, OPTION_SETTING + SETTING_FOLLOW},
+	{"switches", no_argument, NULL, OPTION_SETTING + SETTING_SWITCHES},
 	{"output", required_argument, NULL, 'o'},
 	{"tracedir", required_argument, NULL, 'o'},
 	{"append", no_argument, NULL, 'a'},

@@ -1,0 +1,325 @@
+#include "preload/cpus.h"
+
+#include "preload/emit.h"
+#include "preload/guard.h"
+#include "preload/home.h"
+#include "preload/registry.h"
+#include "preload/switches.h"
+#include "writer/clock.h"
+#include "writer/files.h"
+#include "writer/notes.h"
+#include "writer/placement.h"
+#include "writer/system.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+enum {
+	/* More than two threads' clocks can disagree, so that the emulator sees the
+	 * last holder leave a CPU before the next one arrives. */
+	HANDOVER_NS = 2000,
+	/* A thread that finds its CPU taken asks again, ever more rarely. */
+	RETRY_LEAST_NS = 100000,
+	RETRY_MOST_NS = 100000000,
+};
+
+/* As in writer/placement.h, a CPU is its number plus one, and 0 the virtual one. */
+static int only_cpu(int tid)
+{
+	uint64_t mask[CPU_LIMIT / 64];
+	long size = SYSTEM(sched_getaffinity, tid, sizeof mask, mask);
+	int cpu = 0;
+	for (int word = 0; word < size / 8; word++) {
+		if (!mask[word])
+			continue;
+		if (cpu || mask[word] & (mask[word] - 1))
+			return 0;
+		cpu = word * 64 + __builtin_ctzll(mask[word]) + 1;
+	}
+	return cpu;
+}
+
+/* The emulator wants every index up to the highest. The template has the first. */
+static bool list_cpus(struct thread *thread, int directory, int cpu)
+{
+	for (int index = thread->cpus.highest_listed + 1; index < cpu; index++) {
+		char text[64];
+		struct builder entry = BUILDER_ON(text);
+		builder_add(&entry, "{\"index\":%d,\"phyid\":%d}", index, index);
+		if (notes_add(directory, thread->tid, JSON_APPEND, "ovni.loom_cpus", text) < 0)
+			return false;
+		thread->cpus.highest_listed = index;
+		thread->appender.ring->metadata_version = 0;
+	}
+	return true;
+}
+
+static bool claim(struct thread *thread, int directory, int cpu)
+{
+	/* An earlier image may have used libovni, and given the process its loom. */
+	if (!process->has_placed && notes_mention(directory, "ovni.loom") > 0)
+		process->program_places = true;
+	process->has_placed = true;
+	if (process->program_places || !placement_claim(directory, cpu))
+		return false;
+	/* CPU 0 needs no note, but a later image must find that there are moves. */
+	if (list_cpus(thread, directory, cpu) &&
+	    (cpu > 1 || process->has_noted_moves ||
+	     notes_add(directory, NOTE_FOR_ALL, JSON_REMOVE, "moves", "") == 0)) {
+		process->has_noted_moves = true;
+		for (uint64_t until_ns = clock_now() + HANDOVER_NS; clock_now() < until_ns;)
+			continue;
+		return true;
+	}
+	placement_release(directory, &(int16_t){(int16_t)cpu});
+	return false;
+}
+
+static void alert(struct thread *thread)
+{
+	/* Paired with refresh_quick_limit(): one of the two sees the other's store. */
+	thread->cpus.watched = thread->cpus.urgent = true;
+	thread->quick_limit = 0;
+}
+
+/* The caller holds the thread's lock. */
+static void plan_move(struct thread *thread, int directory, int cpu)
+{
+	struct ring *ring = thread->appender.ring;
+	struct thread_cpus *cpus = &thread->cpus;
+	if (ring->move_ns && cpu && ring->next_cpu == cpu)
+		return;
+	ring->move_ns = 0;
+	placement_release(directory, &ring->next_cpu);
+	bool has_it = !cpu || cpu == ring->cpu || claim(thread, directory, cpu);
+	cpus->awaited = has_it || process->program_places ? 0 : cpu;
+	if (cpus->awaited) {
+		cpus->patience_ns = cpus->patience_ns ? 2 * cpus->patience_ns : RETRY_LEAST_NS;
+		cpus->patience_ns =
+			cpus->patience_ns < RETRY_MOST_NS ? cpus->patience_ns : RETRY_MOST_NS;
+		cpus->retry_ns = clock_now() + cpus->patience_ns;
+		cpus->watched = true;
+	} else {
+		cpus->patience_ns = 0;
+	}
+	cpu = has_it ? cpu : 0;
+	if (cpu == ring->cpu)
+		return;
+	ring->next_cpu = (int16_t)cpu;
+	ring->move_ns = clock_now();
+	alert(thread);
+}
+
+/* Holds while the caller has the thread's lock. */
+static bool may_move(const struct thread *thread)
+{
+	const struct ring *ring = thread->appender.ring;
+	return thread->state == THREAD_LIVE && thread->cpus.has_begun && ring &&
+	       ring->status == RING_IN_USE && !ring->end_ns && !process->program_places;
+}
+
+static void decide(struct thread *thread)
+{
+	lock_take(&thread->lock, LOCK_FOREVER);
+	if (may_move(thread)) {
+		const struct ring *ring = thread->appender.ring;
+		int cpu = thread->cpus.rests ? 0 : only_cpu(thread->tid);
+		thread->cpus.awaited = 0;
+		struct stream_home home;
+		if ((cpu != ring->cpu || ring->move_ns) && home_open(&home) == 0) {
+			plan_move(thread, home.directory, cpu);
+			home_close(&home);
+		}
+	}
+	lock_release(&thread->lock);
+}
+
+/* A thread that computes without a call would never ask for the CPU again. */
+static void hand_over(const struct thread *self, int cpu)
+{
+	FOR_EACH_THREAD (thread) {
+		if (thread == self || thread->cpus.awaited != cpu)
+			continue;
+		decide(thread);
+		if (thread->cpus.has_begun && !thread->cpus.awaited)
+			return;
+	}
+}
+
+/* Writes the caller's own planned move. */
+static void settle(struct thread *thread)
+{
+	if (!thread->appender.ring->move_ns || !emit_reserve(thread, MOVE_SIZE))
+		return;
+	int16_t left = 0;
+	lock_take(&thread->lock, LOCK_FOREVER);
+	struct ring *ring = thread->appender.ring;
+	if (ring->move_ns && ring->status == RING_IN_USE) {
+		uint64_t clock_ns =
+			ring->move_ns > ring->last_clock_ns ? ring->move_ns : ring->last_clock_ns;
+		uint8_t event[MOVE_SIZE];
+		int16_t cpu = ring->next_cpu;
+		placement_put_move(event, clock_ns, cpu);
+		emit_reserved(thread, event, sizeof event, clock_ns);
+		/* A kill among these may keep a claim for good, but frees none twice. */
+		left = ring->cpu;
+		ring->move_ns = 0;
+		atomic_signal_fence(memory_order_seq_cst);
+		ring->next_cpu = 0;
+		atomic_signal_fence(memory_order_seq_cst);
+		ring->cpu = cpu;
+	}
+	lock_release(&thread->lock);
+
+	int freed = left;
+	struct stream_home home;
+	if (!freed || home_open(&home) < 0)
+		return;
+	placement_release(home.directory, &left);
+	home_close(&home);
+	hand_over(thread, freed);
+}
+
+struct errand {
+	uint64_t until_ns;
+	bool decides;
+};
+
+static void run_errand(struct thread *thread, void *argument)
+{
+	const struct errand *errand = argument;
+	struct thread_cpus *cpus = &thread->cpus;
+	if (cpus->is_busy || thread->muted)
+		return;
+	cpus->is_busy = true;
+	cpus->urgent = cpus->switches;
+	uint64_t move_ns = thread->appender.ring->move_ns;
+	if (move_ns)
+		switches_record(thread, move_ns);
+	settle(thread);
+	switches_record(thread, errand->until_ns);
+	if (errand->decides) {
+		decide(thread);
+		settle(thread);
+	}
+	cpus->is_busy = false;
+}
+
+static bool waits_for_another(unsigned id)
+{
+	return call_table[id].effect == EFFECT_JOIN || call_table[id].effect == EFFECT_WAIT_CHILD;
+}
+
+bool cpus_catch_up(struct thread *thread, const struct append *append)
+{
+	struct thread_cpus *cpus = &thread->cpus;
+	if (cpus->is_busy)
+		return false;
+	/* The thread or child that it waits for has probably inherited its CPU. */
+	bool rests = append->waiting &&
+		     (cpus->rests || (append->ring->cpu && waits_for_another(append->opened_id)));
+	struct errand errand = {append->clock_ns,
+				rests != cpus->rests ||
+					(cpus->awaited && append->clock_ns >= cpus->retry_ns)};
+	cpus->rests = rests;
+	if (!errand.decides && cpus->urgent == !!cpus->switches && !append->ring->move_ns &&
+	    !switches_are_due(thread, append->clock_ns))
+		return false;
+	guard_run(thread, run_errand, &errand);
+	return thread->appender.ring != append->ring || append->ring->state != append->state;
+}
+
+void cpus_review(struct thread *thread)
+{
+	thread->cpus.rests = false;
+	run_errand(thread, &(struct errand){clock_now(), true});
+}
+
+void cpus_begin(struct thread *thread)
+{
+	/* Under the lock, so that a caller of cpus_notice() finds all of it or none. */
+	lock_take(&thread->lock, LOCK_FOREVER);
+	thread->cpus = (struct thread_cpus){.has_begun = true};
+	lock_release(&thread->lock);
+	switches_begin(thread);
+	cpus_review(thread);
+}
+
+void cpus_leave(struct thread *thread)
+{
+	thread->cpus.rests = true;
+	if (thread->cpus.watched)
+		run_errand(thread, &(struct errand){clock_now(), true});
+}
+
+void cpus_end(struct thread *thread)
+{
+	cpus_leave(thread);
+	switches_end(thread);
+	thread->cpus.has_begun = false;
+}
+
+static void notice(struct thread *self, void *argument)
+{
+	int tid = *(int *)argument;
+	if (!tid || tid == self->tid) {
+		cpus_review(self);
+		return;
+	}
+	FOR_EACH_THREAD (thread)
+		if (thread->tid == tid)
+			decide(thread);
+}
+
+void cpus_notice(int tid)
+{
+	struct thread *self = thread_current();
+	if (self && process->state == PROCESS_RUNNING)
+		guard_run(self, notice, &tid);
+}
+
+static void erase_in_stream(const char *name, void *directory)
+{
+	int stream = strncmp(name, "thread.", strlen("thread."))
+			     ? -1
+			     : file_open_directory(*(int *)directory, name);
+	int fd = stream < 0 ? -1 : file_open(stream, "stream.obs", O_RDWR);
+	long size = SYSTEM(lseek, fd, 0, SEEK_END);
+	long bytes = size > STREAM_HEADER_SIZE
+			     ? SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+			     : -1;
+	if (bytes > 0) {
+		placement_erase((uint8_t *)bytes + STREAM_HEADER_SIZE, size - STREAM_HEADER_SIZE);
+		SYSTEM(munmap, bytes, size);
+	}
+	file_close(fd);
+	file_close(stream);
+}
+
+static void erase_in_ring(struct ring *ring)
+{
+	struct checkpoint next = *ring_checkpoint(ring);
+	uint64_t size = state_head(ring->state) - next.tail;
+	uint64_t to_lap_end = (uint64_t)(ring_kept(ring) - ring_at(ring, next.tail));
+	placement_erase(ring_at(ring, next.tail), size < to_lap_end ? size : to_lap_end);
+	placement_erase(ring->bytes, size < to_lap_end ? 0 : size - to_lap_end);
+	next.written.cpu = next.at_tail.cpu = 0;
+	ring_commit_checkpoint(ring, &next);
+}
+
+void cpus_withdraw(int directory, int spill_directory, bool erases)
+{
+	process->program_places = true;
+	if (!erases)
+		return;
+	file_list(directory, erase_in_stream, &directory);
+	if (spill_directory >= 0)
+		file_list(spill_directory, erase_in_stream, &spill_directory);
+	FOR_EACH_THREAD (thread) {
+		struct ring *ring = thread->appender.ring;
+		if (ring && ring->status == RING_IN_USE) {
+			erase_in_ring(ring);
+			placement_release_all(directory, ring);
+		}
+	}
+}

@@ -1,0 +1,26 @@
+/* What a process's stream.json files hold beyond the template (metadata.h): a
+ * libovni program's metadata, and the CPUs and models that its streams use.
+ *
+ * Notes are edits, one a line, in a file of the process's directory. Each is there
+ * before the first event that needs it, and so outlives a kill or an exec.
+ * Most processes have none. All of these return negative errnos. */
+#pragma once
+
+#include "writer/json_text.h"
+
+#define NOTES_NAME "notes"
+
+enum { NOTE_FOR_ALL = 0 };
+
+/* `value` has no line break. It reaches a stream.json when that is next written whole. */
+int notes_add(int directory, int tid, enum json_edit edit, const char *path, const char *value);
+
+/* 1 if a note edits `path`, 0 if none does, -ENOENT if there are no notes. */
+int notes_mention(int directory, const char *path);
+
+/* Fills `noted` with `metadata` as the stream's notes change it; the caller frees
+ * it. Returns -ENOENT if there are no notes. */
+int notes_apply(int directory, int stream_tid, const char *metadata, struct json_text *noted);
+
+/* Whether `path` is one that only the tracer may write. */
+bool notes_path_is_reserved(const char *path);
