@@ -142,6 +142,11 @@ skew_beta() {
     assert_valid "$trace"
     [ "$(reported '.mpi.matched_messages')" -eq "$(count_calls "$trace" MPI_Send)" ]
   done
+
+  # After a gap, counting would pair the wrong messages.
+  "${launcher[@]}" -n 2 ovnitrace run --mode flight --buffer 16K -- NPopenmpi -n 100 -p 0 -u 8 -o flight
+  assert_valid "$trace"
+  [ "$(reported '[.mpi.matched_messages, .ranks[0].sent_messages > 50]')" = '[0,true]' ]
 }
 
 @test "HPC Challenge gives the same results on four ranks" {
