@@ -136,6 +136,7 @@ table_column() {
 
 # The names in backquotes under one heading of the manual's page of calls.
 manual_names() {
+  # shellcheck disable=SC2016 # The backquotes are Markdown's.
   sed -n "/^## $1/,/^## /{/^| /p}" "$root/docs/calls.md" | cut -d'|' -f"$2" | grep -oP '`\K\w+(?=`)' | sort -u
 }
 

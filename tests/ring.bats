@@ -78,6 +78,7 @@ read_back() {
 @test "the cycle counter stays within a microsecond of the kernel's clock" {
   preloaded "$programs/call_values" clock_readings
   # A call starts after its own reading, and ends before the next call's.
+  # shellcheck disable=SC2016 # For awk.
   run -0 awk '$1 < $3 - 1000 || (NR > 1 && end > $3 + 1000) { print; exit 1 } { end = $1 + $2 } END { print NR }' \
     <(ovnitrace dump --json --call pwrite | jq -r 'select(.type == "call") | "\(.clock_ns) \(.duration_ns) \(.values.offset)"')
   [ "$output" -ge 30000 ]
