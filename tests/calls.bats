@@ -55,6 +55,13 @@ END
   [ "$(dumped 'map(select(.waited).name)')" = '["usleep","futex"]' ]
 }
 
+@test "a call's site is the program's own line, not a wrapper's" {
+  preloaded OVNITRACE_STACKS=off "$programs/call_values" mixed
+  run -0 jq -r '[.calls[] | .name + " " + (.. | .module? // empty)] | unique[]' <(ovnitrace report --json)
+  [ "${#lines[@]}" -eq 5 ]
+  [[ $output != *libovnitrace* ]]
+}
+
 @test "stdio's own reads and writes are seen" {
   seq 100000 >numbers
   preloaded sort -r numbers >sorted

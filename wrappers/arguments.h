@@ -42,7 +42,7 @@ static inline int64_t duration_ns(int64_t seconds, uint64_t nanoseconds)
 
 #define MILLISECONDS(timeout) TIMEOUT_IF((timeout) >= 0, (timeout)*1000000LL)
 #define TIMESPEC(timeout) \
-	TIMEOUT_IF(guard_can_read(timeout, sizeof(struct timespec)), \
+	TIMEOUT_IF((timeout) && guard_can_read(timeout, sizeof(struct timespec)), \
 		   duration_ns((timeout)->tv_sec, (timeout)->tv_nsec))
 #define TIMEVAL(timeout) \
 	TIMEOUT_IF(guard_can_read(timeout, sizeof(struct timeval)), \

@@ -11,6 +11,13 @@
 
 #define WORDS long number, long a, long b, long c, long d, long e, long f
 
+/* gcc makes these jumps unasked; clang does not, with an argument on the stack. */
+#if __has_attribute(musttail)
+#define JUMP_TO __attribute__((musttail)) return
+#else
+#define JUMP_TO return
+#endif
+
 /* Variadic words are passed as named ones are, on both architectures. */
 DECLARE(long, syscall, (WORDS));
 
@@ -42,13 +49,13 @@ static __attribute__((noinline)) long set_affinity(WORDS)
 long wrap_syscall(WORDS)
 {
 	if (number == SYS_futex && futex_waits((int)b))
-		return record_futex(number, a, b, c, d, e, f);
+		JUMP_TO record_futex(number, a, b, c, d, e, f);
 	if (number == SYS_sched_setaffinity)
-		return set_affinity(number, a, b, c, d, e, f);
+		JUMP_TO set_affinity(number, a, b, c, d, e, f);
 	if (number == SYS_exit_group)
 		ending_by_exit(W_EXITCODE(a & 0xff, 0));
 	if (number == SYS_seccomp && (int)a <= SECCOMP_SET_MODE_FILTER)
 		sandbox_prepare((int)a == SECCOMP_SET_MODE_STRICT && !(int)b,
 				(struct sock_fprog *)c);
-	return NEXT(syscall)(number, a, b, c, d, e, f);
+	JUMP_TO NEXT(syscall)(number, a, b, c, d, e, f);
 }

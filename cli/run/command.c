@@ -79,7 +79,7 @@ static int run_and_seal(char *const *arguments, const char *directory, int64_t t
 
 int run_main(int argc, char **argv)
 {
-	const char *output = NULL;
+	const char *output = NULL, *temporary = NULL;
 	bool adds = false;
 	int64_t timeout_ns = 0;
 	for (int option; (option = option_next(argc, argv, "+o:a", options, help)) != -1;) {
@@ -90,7 +90,7 @@ int run_main(int argc, char **argv)
 		else if (option == OPTION_TIMEOUT)
 			timeout_ns = option_duration_ns(optarg);
 		else if (option == OPTION_TMPDIR)
-			setenv("OVNI_TMPDIR", optarg, true);
+			temporary = optarg;
 		else
 			pass_setting(option - OPTION_SETTING, optarg ? optarg : "on");
 	}
@@ -99,6 +99,8 @@ int run_main(int argc, char **argv)
 	if (output && !*output)
 		usage_error("--output: the name is empty");
 
+	if (temporary)
+		setenv("OVNI_TMPDIR", temporary, true);
 	if (run_set_preload() < 0)
 		return EXIT_TROUBLE;
 	char *directory = run_prepare_directory(output, adds);

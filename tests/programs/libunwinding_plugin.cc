@@ -18,7 +18,7 @@ extern "C" void *unwind_thread(void *destroyed)
 {
 	try {
 		Counted thrown{static_cast<int *>(destroyed)};
-		throw 1;
+		throw *thrown.destroyed;
 	} catch (int) {
 		pthread_cancel(pthread_self());
 	}
