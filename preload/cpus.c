@@ -26,7 +26,7 @@ enum {
 /* As in writer/placement.h, a CPU is its number plus one, and 0 the virtual one. */
 static int only_cpu(int tid)
 {
-	uint64_t mask[CPU_LIMIT / 64];
+	uint64_t mask[CPU_LIMIT / 64] = {0};
 	long size = SYSTEM(sched_getaffinity, tid, sizeof mask, mask);
 	int cpu = 0;
 	for (int word = 0; word < size / 8; word++) {

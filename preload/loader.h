@@ -25,6 +25,9 @@ void loader_visit_imports(const struct link_map *object,
 			  void (*visit)(const char *name, uintptr_t target, void *context),
 			  void *context);
 
+/* For rare uses: an import would cost every process a look-up as it starts. */
+#define LIBC(name) ((__typeof__(name) *)loader_find_in_libc(#name, NULL))
+
 /* The object that holds `address`; false if none does. */
 bool loader_object_at(uintptr_t address, struct dl_find_object *object);
 const struct dl_find_object *loader_own_object(void);

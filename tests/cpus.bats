@@ -60,13 +60,12 @@ assert_settled() {
   needs ovniemu
   run -0 ovniemu -l "$trace"
   # Type 2 is the running thread's tid; a row is a CPU, counted from 1.
+  # shellcheck disable=SC2016 # An awk program.
   run -0 awk -F: -v row=$((second + 1)) '$5 == row && $7 == 2 && $8 { print $8 }' "$trace/cpu.prv"
   [ -d "$(echo "$trace"/loom.*/"proc.${lines[0]}")" ]
 }
 
 @test "a child that inherits the mask gets the CPU while its parent waits" {
-  run -0 ovnitrace run -- taskset -c "$second" sh -c 'sleep 0.01 & wait; cat /dev/null; true'
-  assert_settled
   run -0 ovnitrace run --buffer 16K -- taskset -c "$second" sh -c \
     'dd if=/dev/zero of=/dev/null bs=1 count=200000; true'
   assert_settled

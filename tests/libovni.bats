@@ -49,7 +49,7 @@ attributes='[{"text":"tab\t \"quote\" \\ \u0001 \u00e9","number":-0.1,"a \"key\"
   run -137 ovnitrace run -- "$guest" kill
   assert_whole 2 0
   assert_declared
-  [ "$(count_events 'MR[') $(count_events 'MR]')" = "1 1" ]
+  [ "$(count_events 'MR[') $(count_events 'MR]') $(count_events OHx)" = "1 1 2" ]
 }
 
 @test "run closes the regions of a program that a signal ended" {

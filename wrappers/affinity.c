@@ -1,5 +1,6 @@
 /* Changes of affinity, which the CPU view follows. They are not recorded as calls. */
 #include "preload/cpus.h"
+#include "preload/loader.h"
 #include "wrappers/wrap.h"
 
 #include <pthread.h>
@@ -18,7 +19,7 @@ EXPORT(int, pthread_setaffinity_np, (pthread_t handle, size_t size, const cpu_se
 	/* The kernel makes a thread's clock from its tid. Asked first, because a
 	 * detached thread may be gone once it has moved. */
 	clockid_t clock;
-	bool is_known = pthread_getcpuclockid(handle, &clock) == 0;
+	bool is_known = LIBC(pthread_getcpuclockid)(handle, &clock) == 0;
 	int error = NEXT(pthread_setaffinity_np)(handle, size, mask);
 	if (!error && is_known)
 		cpus_notice(~(clock >> 3));

@@ -1,6 +1,7 @@
 /* libovni's attributes: a thread's metadata, as the program sets and reads it.
  * Numbers and the text that ovni_attr_get_json() hands over need libc, which is
  * safe here: the program has called what would have used it too. */
+#include "preload/loader.h"
 #include "wrappers/libovni.h"
 #include "writer/builder.h"
 
@@ -98,7 +99,7 @@ EXPORT(void, ovni_attr_set_double, (const char *key, double number))
 	UNLESS_GUEST((void)0, ovni_attr_set_double, key, number);
 	REFUSE_IF(!__builtin_isfinite(number), "not a finite number", key);
 	char text[32];
-	snprintf(text, sizeof text, "%.17g", number);
+	LIBC(snprintf)(text, sizeof text, "%.17g", number);
 	/* The program's locale may have a decimal comma. */
 	for (char *letter = text; *letter; letter++)
 		*letter = (char)(*letter == ',' ? '.' : *letter);
@@ -135,7 +136,7 @@ EXPORT(double, ovni_attr_get_double, (const char *key))
 	REFUSE_IF(!value || (*value != '-' && (*value < '0' || *value > '9')), "no such number",
 		  key);
 	/* glibc makes the C locale without allocating. */
-	return strtod_l(value, NULL, newlocale(LC_ALL_MASK, "C", NULL));
+	return LIBC(strtod_l)(value, NULL, LIBC(newlocale)(LC_ALL_MASK, "C", NULL));
 }
 
 EXPORT(int, ovni_attr_get_boolean, (const char *key))
@@ -174,7 +175,7 @@ EXPORT(char *, ovni_attr_get_json, (const char *key))
 	UNLESS_GUEST(NULL, ovni_attr_get_json, key);
 	const char *value = attributes_find(key);
 	REFUSE_IF(!value, "no such key", key);
-	return strndup(value, (size_t)(json_text_skip(value) - value));
+	return LIBC(strndup)(value, (size_t)(json_text_skip(value) - value));
 }
 
 /* Each is safe from the moment it is set. */

@@ -232,21 +232,31 @@ static size_t key_length(const char *path)
 	return length;
 }
 
+/* The value of the object's member, or NULL; `*key` is where that member starts. */
+static const char *find_member(const char *object, const char *name, size_t length,
+			       const char **key)
+{
+	for (const char *at = object, *value; at && (*at == '{' || *at == ',');) {
+		*key = skip_space(at + 1);
+		if (!(value = skip_key(*key)))
+			break;
+		if (skip_string(*key) == *key + length + 2 && !strncmp(*key + 1, name, length))
+			return value;
+		at = json_text_skip(value);
+		at = at ? skip_space(at) : NULL;
+	}
+	return NULL;
+}
+
 static struct walk follow(const struct json_text *text, const char *path)
 {
-	struct walk walk = {text->bytes, NULL, path};
+	struct walk walk = {text->bytes, text->bytes, path};
 	while (walk.rest && *walk.value == '{') {
 		size_t length = key_length(walk.rest);
-		const char *key = skip_space(walk.value + 1);
-		while (*key == '"' && (skip_string(key) != key + length + 2 ||
-				       strncmp(key + 1, walk.rest, length) != 0)) {
-			key = skip_space(json_text_skip(skip_key(key)));
-			key = skip_space(key + (*key == ','));
-		}
-		if (*key != '"')
+		const char *key, *value = find_member(walk.value, walk.rest, length, &key);
+		if (!value)
 			break;
-		walk = (struct walk){skip_key(key), key,
-				     walk.rest[length] ? walk.rest + length + 1 : NULL};
+		walk = (struct walk){value, key, walk.rest[length] ? walk.rest + length + 1 : NULL};
 	}
 	return walk;
 }
@@ -305,6 +315,8 @@ bool json_text_edit(struct json_text *text, enum json_edit edit, const char *pat
 {
 	struct walk walk = follow(text, path);
 	const char *end = json_text_skip(walk.value);
+	if (!end)
+		return false;
 	if (edit == JSON_REMOVE) {
 		if (!walk.rest)
 			remove_member(text, walk.key, end);

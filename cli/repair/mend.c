@@ -25,6 +25,14 @@ static int rewrite(const struct stream *stream, int directory_fd, const char *na
 	return result;
 }
 
+static bool ends_with_thread(const struct bedside *bedside)
+{
+	uint32_t head = 0;
+	off_t offset = (off_t)(bedside->size - EVENT_HEADER_SIZE);
+	return pread(bedside->events_fd, &head, sizeof head, offset) == sizeof head &&
+	       head == EVENT_HEAD(EVENT_THREAD_END, 0);
+}
+
 static int write_closers(struct mending *mending, size_t index, struct bedside *bedside)
 {
 	const struct stream *stream = &mending->system.trace.streams[index];
@@ -35,6 +43,13 @@ static int write_closers(struct mending *mending, size_t index, struct bedside *
 	int64_t clock_ns = scan->stop_ns       ? scan->stop_ns
 			   : scan->event_count ? scan->last_ns
 					       : mending->start_ns;
+	uint64_t set_aside = bedside->size - kept_size;
+	/* The sealer knew nothing of a libovni program's regions: they go before its OHe. */
+	if (scan->has_ending && scan->thread.state == STATE_DEAD && !scan->stop_ns && !set_aside &&
+	    ends_with_thread(bedside)) {
+		kept_size -= EVENT_HEADER_SIZE;
+		scan->thread.state = STATE_RUNNING;
+	}
 	size_t size;
 	uint8_t *closers = closers_make(scan, clock_ns, repair->wait_status, &size);
 	int result = rewrite(stream, bedside->directory_fd, EVENTS_NAME,
@@ -44,9 +59,8 @@ static int write_closers(struct mending *mending, size_t index, struct bedside *
 		return result;
 	patient->is_kept = patient->was_mended = true;
 	repair_tell(repair, ACTION_MENDED, stream->directory, "ended after %s events%s%s%s",
-		    human_count(scan->event_count).text, kept_size < bedside->size ? "; " : "",
-		    kept_size < bedside->size ? human_bytes(bedside->size - kept_size).text : "",
-		    kept_size < bedside->size ? " set aside" : "");
+		    human_count(scan->event_count).text, set_aside ? "; " : "",
+		    set_aside ? human_bytes(set_aside).text : "", set_aside ? " set aside" : "");
 	return 1;
 }
 
