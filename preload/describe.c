@@ -12,6 +12,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 
 enum {
@@ -54,10 +55,23 @@ size_t describe_join_arguments(char *joined, size_t capacity, char *const *argum
 	return size;
 }
 
+static void find_program_path(void)
+{
+	/* Without an interpreter, the loader itself was run, with the program as its argument. */
+	int program = getauxval(AT_BASE)
+			      ? -1
+			      : (int)SYSTEM(openat, AT_FDCWD, *environment_arguments(), O_PATH);
+	char link[32];
+	struct builder builder = BUILDER_ON(link);
+	builder_add(&builder, program < 0 ? "/proc/self/exe" : "/proc/self/fd/%d", program);
+	file_read_link(AT_FDCWD, link, program_path, sizeof program_path);
+	file_close(program);
+}
+
 void describe_image(struct thread *thread, enum birth birth, int parent_pid, int forking_tid)
 {
 	if (birth != BIRTH_FORK) {
-		file_read_link(AT_FDCWD, "/proc/self/exe", program_path, sizeof program_path);
+		find_program_path();
 		command_size =
 			describe_join_arguments(command, sizeof command, environment_arguments());
 	}

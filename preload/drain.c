@@ -17,21 +17,7 @@
 enum {
 	/* A ring that cannot drain gives up one part in so many at a time. */
 	DROP_FRACTION = 8,
-	EXEC_PATIENCE_MS = 5000,
 };
-
-/* A drain would take back the ending that an exec is about to rely on. */
-static void lock_for_owner(struct thread *thread)
-{
-	for (int waited_ms = 0;; waited_ms++) {
-		lock_take(&thread->lock, LOCK_FOREVER);
-		if (!process->exec_tid || process->exec_tid == SYSTEM(gettid) ||
-		    waited_ms == EXEC_PATIENCE_MS)
-			return;
-		lock_release(&thread->lock);
-		system_nap(1000000);
-	}
-}
 
 static void warn_of_loss(struct thread *thread, int error)
 {
@@ -85,36 +71,50 @@ static void free_up_to(struct thread *thread, uint64_t position, uint64_t slack)
 			  thread->drain_error);
 }
 
-void drain_move_ring(struct thread *thread)
+static void copy_ring(struct ring *to, struct ring *from)
 {
-	if (thread->ring_generation == rings_generation())
-		return;
+	uint64_t state = from->state, head = state_head(state);
+	to->status = RING_FREE;
+	memcpy(to->bytes, from->bytes, head < from->capacity ? head : from->capacity);
+	memcpy(to->bytes + from->capacity, ring_kept(from), ring_checkpoint(from)->kept_size);
+	/* The copy counts for a sealer only once it is whole. */
+	struct ring header = *from;
+	header.state = state;
+	header.status = RING_FREE;
+	*to = header;
+	to->status = from->status;
+}
+
+void drain_copy_ring(struct thread *thread)
+{
 	lock_take(&process->registry_lock, LOCK_FOREVER);
-	struct ring *old = thread->appender.ring;
-	struct ring *ring = process->state == PROCESS_RUNNING ? rings_add() : NULL;
-	thread->ring_generation = rings_generation();
+	struct ring *ring =
+		process->state == PROCESS_RUNNING ? rings_add(&thread->ring_is_private) : NULL;
 	lock_release(&process->registry_lock);
-	if (!ring)
-		return;
 	lock_take(&thread->lock, LOCK_FOREVER);
-	uint64_t head = state_head(old->state);
-	memcpy(ring->bytes, old->bytes, head < old->capacity ? head : old->capacity);
-	memcpy(ring->bytes + old->capacity, ring_kept(old), ring_checkpoint(old)->kept_size);
-	/* The new ring counts for a sealer only once it is whole. */
-	uint32_t status = atomic_exchange(&old->status, RING_FREE);
-	memcpy(ring, old, sizeof *ring);
-	ring->status = status;
-	/* The old one stays mapped: an interrupted wrapper may still look at it. */
-	thread->appender.ring = ring;
+	if (ring)
+		copy_ring(ring, thread->appender.ring);
+	thread->next_ring = ring;
+	thread->ring_generation = rings_generation();
+	thread->appender.limit = thread->quick_limit = 0;
 	lock_release(&thread->lock);
+}
+
+/* The old ring stays mapped: an interrupted wrapper may still look at it. */
+static void move_to_copy(struct thread *thread)
+{
+	if (!thread->next_ring)
+		return;
+	copy_ring(thread->next_ring, thread->appender.ring);
+	thread->appender.ring = thread->next_ring;
+	thread->next_ring = NULL;
 }
 
 static void make_room(struct thread *thread, void *argument)
 {
 	size_t size = *(size_t *)argument;
-	if (process->exec_tid == 0)
-		drain_move_ring(thread);
-	lock_for_owner(thread);
+	lock_take_between_execs(&thread->lock);
+	move_to_copy(thread);
 	struct ring *ring = thread->appender.ring;
 	thread->appender.limit = 0;
 	if (ring->status == RING_IN_USE) {
@@ -142,7 +142,7 @@ bool drain_make_room(struct thread *thread, size_t size)
 
 void drain_around_ring(struct thread *thread, struct iovec *parts, size_t count, uint64_t clock_ns)
 {
-	lock_for_owner(thread);
+	lock_take_between_execs(&thread->lock);
 	struct ring *ring = thread->appender.ring;
 	struct stream_home home;
 	int error = home_open(&home);
@@ -164,7 +164,7 @@ int drain_seal(const struct stream_home *home, struct thread *thread, const stru
 	int dropped_because = 0;
 	/* A stream that has begun must be finished now, or the emulator refuses the
 	 * trace. One that has not can wait for room, as long as its ring does. */
-	bool may_drop = ring_checkpoint(ring)->file_size || !rings_outlive_process();
+	bool may_drop = ring_checkpoint(ring)->file_size || thread->ring_is_private;
 	int error = home->directory < 0
 			    ? home->directory
 			    : stream_seal(home, ring, closing, may_drop ? &dropped_because : NULL);
@@ -179,7 +179,8 @@ int drain_seal(const struct stream_home *home, struct thread *thread, const stru
 
 void drain_seal_ended(struct thread *thread)
 {
-	lock_for_owner(thread);
+	lock_take_between_execs(&thread->lock);
+	move_to_copy(thread);
 	if (thread->appender.ring->status == RING_IN_USE) {
 		struct stream_home home;
 		home_open(&home);

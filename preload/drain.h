@@ -20,6 +20,6 @@ void drain_seal_ended(struct thread *thread);
 int drain_seal(const struct stream_home *home, struct thread *thread, const struct closing *closing,
 	       bool final);
 
-/* After a failed exec, whose preparation removed the rings' file: moves the
- * caller's ring to a new one. Other threads move theirs when they next append. */
-void drain_move_ring(struct thread *thread);
+/* After a failed exec, whose preparation removed the rings' file: copies any
+ * thread's ring to a new one, for the owner to move to when it next appends. */
+void drain_copy_ring(struct thread *thread);

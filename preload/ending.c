@@ -22,31 +22,45 @@
  * left in its ring is for `ovnitrace repair`. */
 enum { PATIENCE_MS = 10000, SPARE_DESCRIPTORS = 5 };
 
-/* Returns whether every stream is now finished. */
+/* Returns whether the stream is now finished, or its loss counted. */
+static bool seal_one(const struct stream_home *home, struct thread *thread, struct thread *self,
+		     struct closing closing, bool final)
+{
+	struct ring *ring = thread->appender.ring;
+	if (!ring || ring->status != RING_IN_USE)
+		return true;
+	uint8_t usage[USAGE_SIZE_LIMIT];
+	bool has_ended = ring->end_ns;
+	if (!has_ended)
+		closing.usage_fields = describe_usage(thread, thread == self, usage);
+	if (drain_seal(home, thread, &closing, final || has_ended) == 0)
+		return true;
+	if (!final || !thread->ring_is_private || thread == self ||
+	    ring_checkpoint(ring)->stream_tid)
+		return false;
+	registry_write_off(thread, &self->appender.ring->dropped);
+	return true;
+}
+
+/* The caller's own stream comes last, to count the loss of the others. */
 static bool seal_all(const struct stream_home *home, struct thread *self, struct closing own,
 		     bool final)
 {
+	struct closing others = {own.cause, own.status, .clock_ns = own.clock_ns};
 	bool all_sealed = true;
 	long patience_ms = PATIENCE_MS;
-	FOR_EACH_THREAD (thread) {
-		if (!lock_take(&thread->lock, patience_ms)) {
-			all_sealed = false;
-			patience_ms = 100;
-			continue;
+	for (int pass = 0; pass < 2; pass++) {
+		FOR_EACH_THREAD (thread) {
+			if ((thread == self) != pass)
+				continue;
+			if (!lock_take(&thread->lock, patience_ms)) {
+				all_sealed = false;
+				patience_ms = 100;
+				continue;
+			}
+			all_sealed &= seal_one(home, thread, self, pass ? own : others, final);
+			lock_release(&thread->lock);
 		}
-		struct ring *ring = thread->appender.ring;
-		if (ring && ring->status == RING_IN_USE) {
-			uint8_t usage[USAGE_SIZE_LIMIT];
-			struct closing closing = {own.cause, own.status, .clock_ns = own.clock_ns};
-			if (thread == self)
-				closing = own;
-			bool has_ended = ring->end_ns;
-			if (!has_ended)
-				closing.usage_fields =
-					describe_usage(thread, thread == self, usage);
-			all_sealed &= drain_seal(home, thread, &closing, final || has_ended) == 0;
-		}
-		lock_release(&thread->lock);
 	}
 	return all_sealed;
 }
@@ -75,6 +89,22 @@ static void free_descriptors(void)
 	}
 }
 
+/* The program may have lowered its size limit below what a stream already holds. */
+static void allow_closing(void)
+{
+	struct rlimit limit = {0};
+	SYSTEM(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+	rlim_t before = limit.rlim_cur;
+	FOR_EACH_THREAD (thread) {
+		struct ring *ring = thread->appender.ring;
+		uint64_t size = ring ? ring_checkpoint(ring)->file_size : 0;
+		if (size && limit.rlim_cur < size + CLOSING_SIZE_LIMIT)
+			limit.rlim_cur = size + CLOSING_SIZE_LIMIT;
+	}
+	if (limit.rlim_cur != before)
+		SYSTEM(prlimit64, 0, RLIMIT_FSIZE, &limit, NULL);
+}
+
 static void remove_rings(const struct stream_home *home)
 {
 	lock_take(&process->registry_lock, LOCK_FOREVER);
@@ -86,8 +116,10 @@ static void remove_rings(const struct stream_home *home)
 static void end_process(struct thread *self, void *argument)
 {
 	struct closing closing = *(struct closing *)argument;
-	if (closing.cause != ENDING_RUNNING)
+	if (closing.cause != ENDING_RUNNING) {
 		free_descriptors();
+		allow_closing();
+	}
 	cpus_end(self);
 	closing.clock_ns = clock_now();
 	uint8_t fields[2 * NUMBER_FIELD_SIZE_LIMIT];
@@ -106,6 +138,19 @@ static void end_process(struct thread *self, void *argument)
 	home_close(&home);
 }
 
+void ending_await(void)
+{
+	if ((process->state != PROCESS_ENDING && !process->fatal_tid) || !process_is_own())
+		return;
+	/* Going on would cut the sealing short. And untraced, a fatal signal would
+	 * have ended this thread before it could choose another status. */
+	bool overruled = process->fatal_tid && process->fatal_tid != SYSTEM(gettid);
+	for (int waited_ms = 0;
+	     process->state == PROCESS_ENDING || (overruled && waited_ms < PATIENCE_MS);
+	     waited_ms++)
+		system_nap(1000000);
+}
+
 static void end_once(struct closing closing)
 {
 	struct thread *self = thread_current();
@@ -115,22 +160,20 @@ static void end_once(struct closing closing)
 	/* Under the lock, so that no thread begins afterwards. */
 	lock_take(&process->registry_lock, LOCK_FOREVER);
 	bool first = self && process->state == PROCESS_RUNNING;
-	if (first) {
-		process->fatal_tid = closing.cause == ENDING_SIGNAL ? self->tid : 0;
-		process->state = PROCESS_ENDING;
+	if (first && closing.cause == ENDING_SIGNAL) {
+		/* Paired with prepare_exec() and ending_await(): either that thread sees
+		 * this, or we see that it has sealed, and must die before its exec ends us. */
+		process->fatal_tid = self->tid;
+		first = !process->exec_is_sealed || process->exec_tid == self->tid;
 	}
+	if (first)
+		process->state = PROCESS_ENDING;
 	lock_release(&process->registry_lock);
 	if (first) {
 		guard_run_blocked(self, end_process, &closing);
 		process->state = PROCESS_ENDED;
 	}
-	/* Going on would cut the sealing short. And untraced, a fatal signal would
-	 * have ended this thread before it could choose another status. */
-	bool overruled = process->fatal_tid && process->fatal_tid != SYSTEM(gettid);
-	for (int waited_ms = 0;
-	     process->state == PROCESS_ENDING || (overruled && waited_ms < PATIENCE_MS);
-	     waited_ms++)
-		system_nap(1000000);
+	ending_await();
 	guard_restore_signals(mask);
 }
 
@@ -161,7 +204,7 @@ static void prepare_exec(struct thread *self, void *argument)
 		closing.call_fields = texts;
 		closing.end_fields.iov_len = 0;
 	}
-	lock_take(&process->registry_lock, LOCK_FOREVER);
+	lock_take_between_execs(&process->registry_lock);
 	process->exec_tid = self->tid;
 	lock_release(&process->registry_lock);
 	struct stream_home home;
@@ -172,6 +215,7 @@ static void prepare_exec(struct thread *self, void *argument)
 		home_expect_exec(&home, true);
 	}
 	home_close(&home);
+	process->exec_is_sealed = true;
 }
 
 void ending_before_exec(const struct field_list *fields)
@@ -184,21 +228,22 @@ void ending_before_exec(const struct field_list *fields)
 static void undo_exec(struct thread *self, void *unused)
 {
 	(void)unused;
-	drain_move_ring(self);
+	process->exec_is_sealed = false;
 	struct stream_home home;
-	if (home_open(&home) == 0) {
-		home_expect_exec(&home, false);
-		FOR_EACH_THREAD (thread) {
-			lock_take(&thread->lock, LOCK_FOREVER);
-			/* The others stay finished until they have a ring that repair can find. */
-			if (thread == self)
-				stream_unseal(&home, thread->appender.ring);
-			else
-				thread->appender.limit = thread->quick_limit = 0;
-			lock_release(&thread->lock);
-		}
-		home_close(&home);
+	int error = home_open(&home);
+	FOR_EACH_THREAD (thread) {
+		if (!thread->appender.ring || thread->appender.ring->status != RING_IN_USE)
+			continue;
+		lock_take(&thread->lock, LOCK_FOREVER);
+		if (!error)
+			stream_unseal(&home, thread->appender.ring);
+		lock_release(&thread->lock);
+		if (thread->ring_generation != rings_generation())
+			drain_copy_ring(thread);
 	}
+	if (!error)
+		home_expect_exec(&home, false);
+	home_close(&home);
 	process->exec_tid = 0;
 	cpus_review(self);
 }

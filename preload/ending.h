@@ -13,6 +13,9 @@ void ending_while_running(void);
 /* Called from the signal's handler, or below it. */
 void ending_by_signal(int number);
 
+/* Before an exec: waits for an ending that another thread has begun. */
+void ending_await(void);
+
 /* Leaves finished streams, while every thread goes on recording. `fields` say
  * what is being run. If the exec fails, ending_undo_exec() must follow. */
 void ending_before_exec(const struct field_list *fields);

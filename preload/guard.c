@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/mman.h>
 
 /* The frame pointer holds the old stack, so unwinding passes through. */
 void call_on_stack(struct thread *thread, void *argument, guarded_work *work, void *top);
@@ -107,6 +108,9 @@ bool guard_can_read(const void *start, size_t size)
 		return false;
 	for (uintptr_t page = first; size && page <= last; page++) {
 		if (page == (uintptr_t)__builtin_frame_address(0) / SMALLEST_PAGE)
+			continue;
+		/* Valgrind accepts this way of asking; the next needs no Linux 5.14. */
+		if (SYSTEM(madvise, page * SMALLEST_PAGE, 1, MADV_POPULATE_READ) == 0)
 			continue;
 		/* The kernel reads the set before it refuses the operation. */
 		if (SYSTEM(rt_sigprocmask, -1, page * SMALLEST_PAGE, NULL, KERNEL_SIGSET_SIZE) !=

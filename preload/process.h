@@ -25,6 +25,7 @@ struct process {
 	_Atomic int fatal_tid;
 	/* The thread that is about to exec; the others drain nothing meanwhile. */
 	_Atomic int exec_tid;
+	atomic_bool exec_is_sealed;
 	atomic_int registry_lock, signals_lock;
 	struct thread *_Atomic threads;
 	struct thread *free_threads, *oldest_stranded, *newest_stranded;

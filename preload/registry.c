@@ -4,7 +4,7 @@
 #include "writer/system.h"
 
 /* Beyond so many, the oldest stranded thread gives way and counts as lost. */
-enum { STRANDED_LIMIT = 64, NAP_NS = 50000, SPINS = 200 };
+enum { STRANDED_LIMIT = 64, NAP_NS = 50000, SPINS = 200, EXEC_PATIENCE_MS = 5000 };
 
 bool lock_take(atomic_int *lock, long patience_ms)
 {
@@ -23,6 +23,18 @@ void lock_release(atomic_int *lock)
 	atomic_store_explicit(lock, 0, memory_order_release);
 }
 
+void lock_take_between_execs(atomic_int *lock)
+{
+	for (int waited_ms = 0;; waited_ms++) {
+		lock_take(lock, LOCK_FOREVER);
+		if (!process->exec_tid || process->exec_tid == SYSTEM(gettid) ||
+		    waited_ms == EXEC_PATIENCE_MS)
+			return;
+		lock_release(lock);
+		system_nap(1000000);
+	}
+}
+
 static struct thread *allocate(void)
 {
 	char *memory = process_allocate(GUARD_STACK_SIZE + sizeof(struct thread));
@@ -34,22 +46,27 @@ static struct thread *allocate(void)
 	return thread;
 }
 
+void registry_write_off(struct thread *thread, struct ring_loss *loss)
+{
+	struct ring *ring = thread->appender.ring;
+	if (ring->status != RING_IN_USE)
+		return;
+	const struct ring_loss *gap = &ring_checkpoint(ring)->gap;
+	ring_scan(ring, state_head(ring->state), &(struct position){0}, loss);
+	loss->events += gap->events + ring->dropped.events;
+	loss->calls += gap->calls + ring->dropped.calls;
+	loss->threads += 1 + ring->dropped.threads;
+	loss->error = loss->error ? loss->error : thread->drain_error;
+	ring->status = RING_FREE;
+}
+
 static struct thread *evict_stranded(void)
 {
 	struct thread *thread = process->oldest_stranded;
 	process->oldest_stranded = thread->next_spare;
 	process->stranded_count--;
 
-	struct ring *ring = thread->appender.ring;
-	const struct ring_loss *gap = &ring_checkpoint(ring)->gap;
-	struct ring_loss loss = ring->dropped;
-	ring_scan(ring, state_head(ring->state), &(struct position){0}, &loss);
-	loss.events += gap->events;
-	loss.calls += gap->calls;
-	loss.threads++;
-	loss.error = loss.error ? loss.error : thread->drain_error;
-	thread->inherited_loss = loss;
-	ring->status = RING_FREE;
+	registry_write_off(thread, &thread->inherited_loss);
 	return thread;
 }
 

@@ -29,11 +29,6 @@ void rings_forget(void)
 	file.exists = false;
 }
 
-bool rings_outlive_process(void)
-{
-	return file.exists;
-}
-
 unsigned rings_generation(void)
 {
 	return file.generation;
@@ -155,7 +150,7 @@ static long create_file(int directory)
 	return in_memory >= 0 || ring == -EOPNOTSUPP ? in_memory : ring;
 }
 
-struct ring *rings_add(void)
+struct ring *rings_add(bool *is_private)
 {
 	struct stream_home home;
 	long ring = home_open(&home);
@@ -163,6 +158,7 @@ struct ring *rings_add(void)
 		ring = file.exists ? map_ring(home.directory) : create_file(home.directory);
 		home_close(&home);
 	}
+	*is_private = ring < 0;
 	if (ring < 0) {
 		warning_failure("store a ring in", home_path(), (int)-ring,
 				"events may be lost, and a kill will lose the newest");

@@ -9,7 +9,7 @@
 void rings_forget(void);
 
 /* A new ring, or NULL if there is no memory at all. */
-struct ring *rings_add(void);
+struct ring *rings_add(bool *is_private);
 
 /* Tells whoever seals from outside that `identity` has changed. */
 void rings_update_identity(void);
@@ -17,8 +17,6 @@ void rings_update_identity(void);
 /* Removes the file. Mapped rings stay usable, and the next one starts a new file.
  * `directory` is the process's, or negative if that is gone. */
 void rings_remove(int directory);
-
-bool rings_outlive_process(void);
 
 /* Counts the files removed, so that a ring in one of them can be told. */
 unsigned rings_generation(void);

@@ -106,10 +106,12 @@ static void remember(int number, const struct sigaction *action)
 		shown[number].handler = action->sa_sigaction;
 }
 
-static struct sigaction stand_in(void)
+static struct sigaction stand_in(int number)
 {
+	/* Only a fault may need the signal stack, which may be small, or freed. */
+	int on_stack = number == SIGSEGV || number == SIGBUS ? SA_ONSTACK : 0;
 	struct sigaction action = {.sa_sigaction = on_fatal_signal,
-				   .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+				   .sa_flags = SA_SIGINFO | SA_RESTART | on_stack};
 	memset(&action.sa_mask, 0xff, KERNEL_SIGSET_SIZE);
 	return action;
 }
@@ -123,7 +125,7 @@ static void adopt(int number, struct sigaction *action)
 		return;
 	remember(number, action);
 	if (is_default)
-		*action = stand_in();
+		*action = stand_in(number);
 	else
 		action->sa_sigaction = relay;
 	libc_sigaction(number, action, NULL);
@@ -132,9 +134,9 @@ static void adopt(int number, struct sigaction *action)
 void signals_start(void)
 {
 	libc_sigaction = loader_find_in_libc("sigaction", NULL);
-	struct sigaction ours = stand_in(), found;
 	/* Signals are blocked, so one call can both ask and install. */
 	for (int number = 1; number < SIGNAL_LIMIT; number++) {
+		struct sigaction ours = stand_in(number), found;
 		if (!is_watched(number) || libc_sigaction(number, &ours, &found) < 0)
 			continue;
 		if (found.sa_handler == SIG_DFL) {

@@ -12,6 +12,7 @@
 #include "writer/system.h"
 
 #include <pthread.h>
+#include <signal.h>
 #include <unwind.h>
 
 enum { FRAME_LIMIT = 64, OWN_FRAMES = 8, TABLE_SIZE = 1 << 16, PROBE_LIMIT = 32 };
@@ -25,6 +26,9 @@ struct walk {
 	size_t count;
 	/* Frames are left out until the one that a signal interrupted. */
 	bool awaits_signal;
+	/* The walk stops at a frame in this range. */
+	uintptr_t goal_start, goal_size;
+	bool reached_goal;
 	void *escape[5];
 };
 
@@ -55,7 +59,9 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
 	/* Readers step back from a return address; this makes that land on the instruction. */
 	if (!walk->awaits_signal)
 		add_frame(walk, address + !!interrupted);
-	return walk->count < FRAME_LIMIT ? _URC_NO_REASON : _URC_END_OF_STACK;
+	walk->reached_goal = address - 1 - walk->goal_start < walk->goal_size;
+	return walk->count < FRAME_LIMIT && !walk->reached_goal ? _URC_NO_REASON
+								: _URC_END_OF_STACK;
 }
 
 /* Where libgcc finds no table it reads the code at the address, which on a
@@ -85,6 +91,39 @@ static __attribute__((noinline)) void walk_with_libgcc(struct walk *walk)
 #endif
 		_Unwind_Backtrace(visit_frame, walk);
 	current_walk = NULL;
+}
+
+static void escape_from_fault(int number)
+{
+	(void)number;
+#if defined(__x86_64__)
+	if (current_walk)
+		__builtin_longjmp(current_walk->escape, 1);
+#endif
+	/* Another thread's fault: it will come again. */
+	system_nap(1000000);
+}
+
+/* A dying program's stack may be smashed, and a fault here would change its status. */
+static void walk_warily(struct walk *walk)
+{
+#if defined(__x86_64__)
+	int (*set_action)(int, const struct sigaction *, struct sigaction *) =
+		loader_find_in_libc("sigaction", NULL);
+	struct sigaction escape = {.sa_handler = escape_from_fault}, on_segv, on_bus;
+	if (this_thread.shared)
+		return;
+	set_action(SIGSEGV, &escape, &on_segv);
+	set_action(SIGBUS, &escape, &on_bus);
+	guard_restore_signals(~(1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1)));
+	walk_with_libgcc(walk);
+	guard_block_signals();
+	set_action(SIGSEGV, &on_segv, NULL);
+	set_action(SIGBUS, &on_bus, NULL);
+#else
+	(void)escape_from_fault;
+	walk_with_libgcc(walk);
+#endif
 }
 
 static void walk_with_libunwind(struct walk *walk)
@@ -124,12 +163,14 @@ uint64_t stacks_record(struct thread *thread, enum stack_start start)
 	if (settings.stack_threshold_ns == STACKS_OFF)
 		return 0;
 	struct walk walk;
-	walk.count = 0;
+	walk.count = walk.goal_start = walk.goal_size = 0;
 	walk.awaits_signal = start == STACK_FROM_SIGNAL;
 	if (thread->libunwind_ready && start == STACK_FROM_CALLER && !this_thread.shared &&
 	    !thread->destructor_rounds)
 		walk_with_libunwind(&walk);
-	if (!walk.count)
+	if (start == STACK_FROM_SIGNAL)
+		walk_warily(&walk);
+	else if (!walk.count)
 		walk_with_libgcc(&walk);
 	if (!walk.count)
 		return 0;
@@ -182,12 +223,9 @@ uint64_t stacks_record_caller(struct thread *thread)
 
 bool stacks_pass_through(uintptr_t start, size_t size)
 {
-	struct walk walk = {0};
+	struct walk walk = {.goal_start = start, .goal_size = size};
 	walk_with_libgcc(&walk);
-	for (size_t i = 0; i < walk.count; i++)
-		if (walk.frames[i] - 1 - start < size)
-			return true;
-	return false;
+	return walk.reached_goal;
 }
 
 void stacks_prepare_thread(struct thread *thread)

@@ -42,10 +42,11 @@ static void open_ring(struct thread *thread, void *unused)
 {
 	(void)unused;
 	struct appender *appender = &thread->appender;
-	lock_take(&process->registry_lock, LOCK_FOREVER);
+	lock_take_between_execs(&process->registry_lock);
 	if (process->state <= PROCESS_RUNNING &&
 	    (!appender->ring || thread->ring_generation != rings_generation())) {
-		appender->ring = rings_add();
+		appender->ring = rings_add(&thread->ring_is_private);
+		thread->next_ring = NULL;
 		thread->ring_generation = rings_generation();
 	}
 	if (process->state <= PROCESS_RUNNING && appender->ring) {

@@ -59,6 +59,10 @@ struct thread {
 	atomic_int lock;
 	unsigned ring_generation, destructor_rounds, stdio_calls;
 	int drain_error;
+	/* No file holds the ring, so what is not written is lost. */
+	bool ring_is_private;
+	/* See drain_copy_ring(). */
+	struct ring *next_ring;
 	uint64_t early_stacks_paid_ns;
 	void *routine, *argument;
 	/* What an unwritten thread, whose place this one took, had recorded. */

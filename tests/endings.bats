@@ -69,6 +69,24 @@ recorded_status() {
   ends_by by_signal_in_sigsuspend 143 signal
 }
 
+@test "an exec does not outrun a fatal signal" {
+  run -143 preloaded "$programs/ways_out" by_signal_before_exec
+  assert_whole 4 15000
+}
+
+@test "a signal stack that cannot be used changes no status" {
+  ends_by by_signal_with_bad_stack 143 signal
+}
+
+@test "a smashed stack changes no status" {
+  [ "$(uname -m)" = x86_64 ] || skip "the walk is guarded on x86-64 only"
+  ends_by by_abort_with_smashed_stack 134 signal
+}
+
+@test "an exec through syscall() seals" {
+  ends_by by_raw_exec 6 exit
+}
+
 @test "after an exec from another thread, the main stream goes on" {
   run -6 preloaded "$programs/ways_out" by_exec_in_thread
   assert_whole 4 15000
@@ -92,6 +110,7 @@ recorded_status() {
   install -m 755 /dev/null text
   run -137 ovnitrace run -- "$programs/ways_out" by_kill_after_failed_exec ./text
   assert_whole 3 15001
+  [ "$(dumped 'map(select(.type == "end").ending) | unique')" = '["killed"]' ]
 }
 
 @test "run seals after SIGKILL, and records it" {

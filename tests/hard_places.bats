@@ -45,6 +45,21 @@ assert_counted_loss() {
   assert_counted_loss "File too large" 100000
 }
 
+@test "a size limit that falls below the stream still lets it end" {
+  run -0 lives lower_size_limit
+  assert_counted_loss "File too large" 20000
+}
+
+@test "a thread that starts on a full disk is counted as lost" {
+  needs_namespaces --mount
+  mkdir small
+  run -0 unshare --mount sh -c "mount -t tmpfs -o size=2m none small && OVNI_TRACEDIR=small/ovni \
+    LD_PRELOAD='$library' '$programs/process_lives' around_command 'cat /dev/zero >small/filler 2>&- || :' &&
+    cp -r small/ovni ."
+  assert_counted_loss "No space left on device" 30000
+  [ "$(summary .loss.threads)" -eq 1 ]
+}
+
 @test "a program that uses up its descriptors keeps its newest events" {
   run -0 lives no_descriptors
   assert_counted_loss "Too many open files" 50000

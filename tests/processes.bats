@@ -11,6 +11,26 @@ lives() {
   [ "$(summary .processes)" -eq 5 ]
 }
 
+@test "a child that was forked by a signal handler may return into the tracer" {
+  run -0 lives fork_in_handler
+  assert_valid "$trace"
+}
+
+@test "an exec beside threads that are starting leaves nothing unsealed" {
+  for _ in {1..10}; do
+    lives exec_beside_new_threads
+  done
+  assert_valid "$trace"
+  [ "$(count_calls "$trace" fsync)" -eq 10 ]
+}
+
+@test "a program that the loader was asked to run is named, not the loader" {
+  local loader
+  loader=$(readelf -l "$programs/process_lives" | grep -oP 'interpreter: \K[^]]+')
+  preloaded "$loader" "$programs/process_lives" marks 1
+  [ "$(ovnitrace report --json | jq -r '.processes[0].path')" = "$(realpath "$programs/process_lives")" ]
+}
+
 @test "vfork, posix_spawn, system and popen leave the parent's stream alone" {
   run -0 lives spawns
   assert_whole 5 14

@@ -41,10 +41,10 @@ assert_unharmed() {
 }
 
 @test "a filter is judged by every system call that the library makes" {
-  # unshare is tried only when a process ends with no descriptor left.
+  # One is made on request only, the other when a process ends with no descriptor left.
   run -0 comm -23 <(grep -rohP '(?<=SYSTEM\()\w+(?=[,)])' --include='*.c' "$root"/{preload,wrappers,writer} | sort -u) \
     <(grep -oP '(?<=SYS_)\w+' "$root/preload/sandbox.c" | sort -u)
-  [ "$output" = unshare ]
+  [ "${lines[*]}" = "perf_event_open unshare" ]
 }
 
 @test "a pending dlerror is kept" {
@@ -93,6 +93,12 @@ assert_unharmed() {
   assert_unharmed ./freed
   run -1 preloaded ./freed use
   [[ $output == *heap-use-after-free* ]]
+}
+
+@test "valgrind finds nothing to report" {
+  needs valgrind
+  run -0 ovnitrace run -- valgrind -q --error-exitcode=9 true
+  assert_valid "$trace"
 }
 
 @test "a set-uid process writes nothing" {

@@ -45,6 +45,7 @@ DECLARE(int, execveat,
 
 static int make_own_call(const struct exec *exec, char *const *environment)
 {
+	ending_await();
 	if (exec->call.id == CALL_fexecve)
 		return NEXT(fexecve)(exec->directory, exec->arguments, environment);
 	if (exec->is_by_descriptor)

@@ -44,6 +44,15 @@ static __attribute__((noinline)) long set_affinity(WORDS)
 	return result;
 }
 
+static __attribute__((noinline)) long seal_and_exec(WORDS)
+{
+	ending_before_exec(&(struct field_list){0});
+	ending_await();
+	long result = NEXT(syscall)(number, a, b, c, d, e, f);
+	ending_undo_exec();
+	return result;
+}
+
 /* Everything else is passed on by a jump, since vfork and clone cannot return
  * through a frame of ours. */
 long wrap_syscall(WORDS)
@@ -52,6 +61,8 @@ long wrap_syscall(WORDS)
 		JUMP_TO record_futex(number, a, b, c, d, e, f);
 	if (number == SYS_sched_setaffinity)
 		JUMP_TO set_affinity(number, a, b, c, d, e, f);
+	if (number == SYS_execve || number == SYS_execveat)
+		JUMP_TO seal_and_exec(number, a, b, c, d, e, f);
 	if (number == SYS_exit_group)
 		ending_by_exit(W_EXITCODE(a & 0xff, 0));
 	if (number == SYS_seccomp && (int)a <= SECCOMP_SET_MODE_FILTER)

@@ -63,8 +63,17 @@ bool append_pieces(struct appender *appender, const struct append *append,
 	"4: jmp %l[changed]\n" \
 	"5:\n"
 
+/* A handler may have forked since the caller looked, and so wiped the slot. The
+ * sequence will then fail, but it needs somewhere to name itself first. */
+static inline uint64_t *append_slot(const struct appender *appender)
+{
+	static uint64_t nowhere;
+	uint64_t *slot = __atomic_load_n(&appender->sequence_slot, __ATOMIC_RELAXED);
+	return slot ? slot : &nowhere;
+}
+
 #define SEQUENCE_OPERANDS(owner, target, seen, after) \
-	[slot] "r"((owner)->sequence_slot), [appender] "r"(owner), [ring] "r"(target), \
+	[slot] "r"(append_slot(owner)), [appender] "r"(owner), [ring] "r"(target), \
 		[state] "r"(seen), [next] "r"(after), \
 		[last] "i"(offsetof(struct ring, last_clock_ns))
 

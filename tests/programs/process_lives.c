@@ -160,6 +160,61 @@ static void around_command(void)
 	leave_marks(10000);
 }
 
-RUN_SCENARIOS(SCENARIO(marks), SCENARIO(forks), SCENARIO(spawns), SCENARIO(execs),
-	      SCENARIO(daemonize), SCENARIO(drop_rights), SCENARIO(many_children),
+static volatile sig_atomic_t fork_count, is_child;
+
+static void arm_alarm(void)
+{
+	ualarm(200, 0);
+}
+
+static void fork_and_return(int number)
+{
+	pid_t child = fork();
+	is_child = child == 0 && number;
+	if (is_child)
+		return;
+	await_exit(child, 0);
+	fork_count++;
+	arm_alarm();
+}
+
+/* Each child goes back into whatever instruction of the tracer was interrupted. */
+static void fork_in_handler(void)
+{
+	leave_marks(100000);
+	signal(SIGALRM, fork_and_return);
+	arm_alarm();
+	while (fork_count < 300 && !is_child)
+		leave_marks(1);
+	signal(SIGALRM, SIG_IGN);
+}
+
+static void *create_threads(void *unused)
+{
+	for (;;)
+		join_thread(start_thread(leave_marks_in_thread, NULL));
+	return unused;
+}
+
+static void exec_beside_new_threads(void)
+{
+	start_thread(create_threads, NULL);
+	start_thread(create_threads, NULL);
+	usleep(2000);
+	execv(SELF, as_child);
+}
+
+static void lower_size_limit(void)
+{
+	struct rlimit limit;
+	leave_marks(10000);
+	CHECK(getrlimit(RLIMIT_FSIZE, &limit) == 0);
+	limit.rlim_cur = 1000;
+	CHECK(setrlimit(RLIMIT_FSIZE, &limit) == 0);
+	leave_marks(10000);
+}
+
+RUN_SCENARIOS(SCENARIO(fork_in_handler), SCENARIO(exec_beside_new_threads),
+	      SCENARIO(lower_size_limit), SCENARIO(marks), SCENARIO(forks), SCENARIO(spawns),
+	      SCENARIO(execs), SCENARIO(daemonize), SCENARIO(drop_rights), SCENARIO(many_children),
 	      SCENARIO(no_descriptors), SCENARIO(around_command))
