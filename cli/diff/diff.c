@@ -121,6 +121,9 @@ static void print_row(enum measure measure, uint64_t a, uint64_t b, const char *
 
 static void print_changes(const struct comparison *comparison, size_t limit)
 {
+	/* The array is then NULL, to which nothing may be added. */
+	if (!comparison->change_count)
+		return;
 	const struct change *end = comparison->changes + comparison->change_count;
 	for (const struct change *first = comparison->changes, *next; first < end; first = next) {
 		printf("\n%s by %s\n", measures[first->measure].name,
