@@ -31,6 +31,8 @@ struct image {
 	struct process *process;
 	struct image *previous;
 	enum birth birth;
+	/* False in a foreign trace, where its texts are empty and its levels off. */
+	bool is_recorded;
 	int64_t start_ns;
 	/* `program` is the last part of `path`; `command` is the arguments, joined. */
 	char *path, *program, *command;

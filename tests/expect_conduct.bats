@@ -237,3 +237,19 @@ load expect
   undecided --no-lock-inversion
   says "'locks'"
 }
+
+@test "a process that only libovni traced decides nothing, and the one fix is named" {
+  "$programs/write_trace" foreign <<<$'stream 7 7\nstart\nend'
+  sed -i 's/"ovnitrace"/"other"/' foreign/*/*/*/stream.json
+  run -2 ovnitrace expect --json foreign --threads '<=4' --calls write=0 --no-fd-leaks --no-thread-leaks
+  [ "$(jq -r '.errors, (.assertions | map(.doubts[]) | unique[])' <<<"$output")" = \
+    "4"$'\n'"ovnitrace did not trace pid 7; start it with 'ovnitrace run'" ]
+  run -2 ovnitrace expect foreign --threads '<=4'
+  says "- unnamed" "in thread 7 of pid 7"
+}
+
+@test "a write whose file was opened in a gap is blamed on the gap" {
+  ovnitrace_run --mode flight --buffer 16K -- dd if=/dev/zero of=out bs=1 count=5000 status=none
+  undecided --writes-only-under /nowhere
+  says "dd calls write on a file whose name fell into a gap" "--mode stream"
+}

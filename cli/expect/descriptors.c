@@ -198,8 +198,8 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		const struct process *process = replay->processes[i];
 		const struct descriptor_table *table = table_of(assertion->state, process);
 		const struct image *image = process->image;
-		if (markers_have_image(image) || process->ending == ENDING_EXEC ||
-		    !scope_has_image(&assertion->scope, image))
+		if (!image->is_recorded || markers_have_image(image) ||
+		    process->ending == ENDING_EXEC || !scope_has_image(&assertion->scope, image))
 			continue;
 		if (!table->has_exit_listing && process->ending != ENDING_RUNNING)
 			strings_add(

@@ -112,7 +112,12 @@ static void doubt_process(struct assertion *assertion, const struct process *pro
 		if (markers_have_image(image) || !scope_has_image(&assertion->scope, image))
 			continue;
 		is_in_scope = true;
-		doubt_levels(assertion, image);
+		if (image->is_recorded)
+			doubt_levels(assertion, image);
+		else
+			strings_add(&assertion->doubts,
+				    "ovnitrace did not trace pid %d; start it with 'ovnitrace run'",
+				    process->pid);
 	}
 	if (is_in_scope && history_paused_during(process, span))
 		strings_add(&assertion->doubts,

@@ -68,11 +68,13 @@ PRINTF_LIKE(3) static void put_line(FILE *to, const char *prefix, const char *fo
 static void put_sighting(FILE *to, const char *prefix, const struct sighting *sighting)
 {
 	char *what = describe(sighting);
-	put_line(to, prefix, "- %s", what);
+	put_line(to, prefix, "- %s", *what ? what : "unnamed");
 	free(what);
 	const struct thread *thread = sighting->thread;
 	const struct place *place = place_of(&sighting->spot);
-	if (thread)
+	if (thread && !image_of(sighting)->is_recorded)
+		put_line(to, prefix, "  in thread %d of pid %d", thread->tid, thread->process->pid);
+	else if (thread)
 		put_line(to, prefix, "  %s%s%sin thread %d \"%s\" of %s (pid %d)",
 			 place ? "at " : "", place ? place->text : "", place ? ", " : "",
 			 thread->tid, thread->name, image_of(sighting)->program,

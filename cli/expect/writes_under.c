@@ -69,11 +69,12 @@ static bool is_outside(struct assertion *assertion, const struct call *call,
 {
 	struct writes_under *writes = assertion->state;
 	if (!file || file->kind == FILE_UNKNOWN)
-		strings_add(
-			&assertion->doubts,
-			"%s calls %s on a descriptor that no traced call opened; leave it out with "
-			"--program",
-			call->image->program, call->name);
+		strings_add(&assertion->doubts, "%s calls %s on %s", call->image->program,
+			    call->name,
+			    history_may_lack_calls(call->thread->process)
+				    ? "a file whose name fell into a gap in the trace"
+				    : "a descriptor that no traced call opened; leave it out with "
+				      "--program");
 	if (!file || file->kind != FILE_PATH || !scope_has_file(&assertion->scope, file))
 		return false;
 	struct answers *answers = &writes->outside[target];

@@ -58,14 +58,14 @@ static void describe_image(struct replay_state *state, struct image *image,
 	struct text levels = fields_text(fields, FIELD_LEVELS);
 	memcpy(image->levels, levels.bytes,
 	       levels.size < CALL_ID_LIMIT ? levels.size : CALL_ID_LIMIT);
-	((struct image_state *)image)->is_recorded = true;
+	image->is_recorded = true;
 }
 
 void process_start_image(struct replay_state *state, struct lane *lane, const struct fields *fields)
 {
 	struct process *process = lane->thread->process;
 	struct process_state *self = process_state(process);
-	bool is_first = !((struct image_state *)process->image)->is_recorded;
+	bool is_first = !process->image->is_recorded;
 	if (!is_first) {
 		add_image(state, process, lane->now_ns);
 		table_clear(&self->creations, free);

@@ -67,7 +67,6 @@ struct thread_state {
 
 struct image_state {
 	struct image image;
-	bool is_recorded;
 	/* Stack id to struct stack. */
 	struct table stacks;
 };
