@@ -3,6 +3,8 @@
 #include "cli/memory.h"
 #include "cli/units.h"
 
+#include <errno.h>
+
 void loss_merge(struct loss *loss, const struct loss *more)
 {
 	loss->events += more->events;
@@ -25,16 +27,28 @@ bool loss_is_any(const struct loss *loss)
 	return loss->events || loss->calls || loss->threads;
 }
 
+static char *fate_of(int error)
+{
+	/* repair and import store ENODATA where events are missing for a reason unknown. */
+	if (error == ENODATA)
+		return copy_string("lost before reaching the trace");
+	return error ? format_string("lost: %s", strerror(error))
+		     : copy_string("dropped by flight mode");
+}
+
 char *loss_to_string(const struct loss *loss)
 {
-	char *threads =
-		loss->threads ? format_string(", %s whole threads", human_count(loss->threads).text)
-			      : copy_string("");
-	char *text = format_string("%s events (%s calls%s) were %s%s",
-				   human_count(loss->events).text, human_count(loss->calls).text,
-				   threads, loss->error ? "lost: " : "dropped by flight mode",
-				   loss->error ? strerror(loss->error) : "");
+	char *events = count_with_noun(loss->events, "event", "events");
+	char *calls = count_with_noun(loss->calls, "call", "calls");
+	char *threads = count_with_noun(loss->threads, "whole thread", "whole threads");
+	char *fate = fate_of(loss->error);
+	char *text = format_string("%s (%s%s%s) %s %s", events, calls, loss->threads ? ", " : "",
+				   loss->threads ? threads : "", loss->events == 1 ? "was" : "were",
+				   fate);
+	free(events);
+	free(calls);
 	free(threads);
+	free(fate);
 	return text;
 }
 

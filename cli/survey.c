@@ -77,7 +77,7 @@ static int walk(struct survey *survey, FTS *tree, size_t root_length, enum surve
 				    : !survey_is_first_visit(&seen, entry->fts_statp))
 				fts_set(tree, entry, FTS_SKIP);
 		} else if (kind != FTS_DP && entry->fts_level == 0) {
-			result = fail(entry->fts_path, "not a trace directory");
+			result = fail(entry->fts_path, NOT_A_DIRECTORY);
 		} else if (kind != FTS_DP && kind != FTS_DC) {
 			note_file(survey, entry, root_length, scope);
 		}

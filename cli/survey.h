@@ -12,6 +12,7 @@
 #define METADATA_NAME "stream.json"
 #define EVENTS_NAME "stream.obs"
 #define OFFSETS_NAME OWN_OFFSETS_NAME
+#define NOT_A_DIRECTORY "is not a directory; a trace is the directory that holds loom.*"
 
 enum survey_scope {
 	/* As the stock tools: each stream.json, also behind symbolic links. */

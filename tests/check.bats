@@ -47,6 +47,8 @@ metadata_refused() {
   [ -z "$output" ]
   run -2 env OVNI_TRACEDIR=elsewhere ovnitrace check
   [[ $output == *"elsewhere: cannot read: No such file"* ]]
+  run -2 ovnitrace check "$stream/stream.obs"
+  [[ $output == *"is not a directory; a trace is the directory that holds loom.*" ]]
 }
 
 @test "a problem names its file, offset, event and rule" {

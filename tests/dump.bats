@@ -185,3 +185,10 @@ EOF
   [ "$(wc -l <expected)" -gt 300 ]
   diff expected <(ovnitrace dump --raw "$trace" | known)
 }
+
+@test "a loss of unknown cause is told in plain words" {
+  write_trace <<<"$(process 5 && echo "record $LOSS events=1 errno=61")"
+  run -0 --separate-stderr ovnitrace top --json "$trace"
+  [[ $stderr == *"warning: 1 event (0 calls) was lost before reaching the trace" ]]
+  [ "$(jq -r .loss.cause <<<"$output")" = ENODATA ]
+}

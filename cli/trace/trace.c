@@ -157,8 +157,7 @@ static int load(struct trace *trace)
 	if (stat(trace->directory, &status) != 0)
 		return fail_errno(trace->directory, "open the trace");
 	if (!S_ISDIR(status.st_mode)) {
-		fail(trace->directory,
-		     "is not a directory; a trace is the directory that holds loom.*");
+		fail(trace->directory, NOT_A_DIRECTORY);
 		return -ENOTDIR;
 	}
 	int result = offsets_load(trace);
