@@ -64,14 +64,6 @@ int64_t option_duration_ns(const char *text)
 	return ns;
 }
 
-uint64_t option_size(const char *text)
-{
-	uint64_t bytes;
-	if (!parse_size(text, &bytes))
-		usage_error("%s: '%s' is not a size such as 512, 4K or 1M", option_name, text);
-	return bytes;
-}
-
 uint64_t option_count(const char *text)
 {
 	uint64_t count;

@@ -28,7 +28,6 @@ _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
 
 /* Parse the argument of the current option; cli/units.h gives the forms. */
 int64_t option_duration_ns(const char *text);
-uint64_t option_size(const char *text);
 uint64_t option_count(const char *text);
 /* A pid or tid. */
 int option_id(const char *text);

@@ -83,7 +83,7 @@ char *decimal_put(char *to, uint64_t value)
 	return digits_put(to, value, count + (value >= powers_of_ten[count]));
 }
 
-void output_unsigned(struct output *out, uint64_t value)
+static void output_unsigned(struct output *out, uint64_t value)
 {
 	output_commit(out, decimal_put(output_reserve(out, DECIMAL_SIZE_LIMIT), value));
 }

@@ -71,7 +71,6 @@ char *decimal_put(char *to, uint64_t value);
 /* Exactly `count` digits, with leading zeros; the value must fit. */
 char *digits_put(char *to, uint64_t value, int count);
 
-void output_unsigned(struct output *out, uint64_t value);
 void output_signed(struct output *out, int64_t value);
 /* Lower case, with no prefix. */
 void output_hex(struct output *out, uint64_t value);
