@@ -166,8 +166,11 @@ enum pass { BEFORE, AFTER };
 	} \
 	export \
 	{ \
-		type(*function) parameters = RELAXED(next_##c_name.bypass); \
-		if (__builtin_expect(function || (shortcut), true)) \
+		type(*function) parameters; \
+		if (__builtin_expect(shortcut, true)) \
+			return function arguments; \
+		function = RELAXED(next_##c_name.bypass); \
+		if (__builtin_expect(function != NULL, true)) \
 			return function arguments; \
 		return record_##c_name arguments; \
 	}

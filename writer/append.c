@@ -29,7 +29,8 @@ uint64_t *append_sequence_slot(void)
 static bool copy_in_sequence(struct appender *appender, const struct append *append, uint8_t *to,
 			     const struct iovec *piece, const struct publication *publication)
 {
-	/* Whole words first: rep movsb takes longer to start than most events take. */
+	/* By words from the end, the last overlapping: rep movsb takes longer to start
+	 * than most events take. */
 	__asm__ goto(
 		SEQUENCE("movq (%[piece]), %%rsi\n"
 			 "movq 8(%[piece]), %%rcx\n"
@@ -39,12 +40,16 @@ static bool copy_in_sequence(struct appender *appender, const struct append *app
 			 "7: subq $8, %%rcx\n"
 			 "jge 6b\n"
 			 "addq $8, %%rcx\n"
-			 "jmp 9f\n"
+			 "cmpq $8, 8(%[piece])\n"
+			 "jb 9f\n"
+			 "movq (%%rsi), %%rax\n"
+			 "movq %%rax, (%[to])\n"
+			 "jmp 10f\n"
 			 "8: movb (%%rsi,%%rcx), %%al\n"
 			 "movb %%al, (%[to],%%rcx)\n"
 			 "9: subq $1, %%rcx\n"
 			 "jge 8b\n"
-			 "movq 16(%[last_stores]), %%rsi\n"
+			 "10: movq 16(%[last_stores]), %%rsi\n"
 			 "movzwl 24(%[last_stores]), %%eax\n"
 			 "movw %%ax, (%%rsi)\n"
 			 "movq 8(%[last_stores]), %%rax\n"
