@@ -182,7 +182,7 @@ static void fork_and_return(int number)
 static void fork_in_handler(void)
 {
 	leave_marks(100000);
-	signal(SIGALRM, fork_and_return);
+	CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = fork_and_return}, NULL) == 0);
 	arm_alarm();
 	while (fork_count < 300 && !is_child)
 		leave_marks(1);
