@@ -187,7 +187,7 @@ static void drop_unreadable_texts(struct field_list *fields, int error)
 {
 	unsigned text_count = 0;
 	for (unsigned i = 0; i < fields->count; i++)
-		text_count += (int)field_list_tag(fields, i) >= FIRST_TEXT_FIELD;
+		text_count += emit_is_text(field_list_tag(fields, i));
 	if (text_count && (error != ENOENT || text_count > 1))
 		emit_measure_texts_safely(fields);
 }

@@ -42,11 +42,6 @@ void emit_reserved(struct thread *thread, const void *events, size_t size, uint6
 		continue;
 }
 
-static bool is_text(enum field tag)
-{
-	return (int)tag >= FIRST_TEXT_FIELD;
-}
-
 void emit_encode_fields(struct encoded_record *record, uint8_t *to, const struct field_list *fields)
 {
 	uint8_t *event = record->bytes + RECORD_LEAD, *piece_start = event;
@@ -54,7 +49,7 @@ void emit_encode_fields(struct encoded_record *record, uint8_t *to, const struct
 	size_t text_total = 0;
 	for (unsigned i = 0; i < fields->count; i++) {
 		enum field tag = field_list_tag(fields, i);
-		if (!is_text(tag)) {
+		if (!emit_is_text(tag)) {
 			to = tag ? record_put_number(to, tag, fields->numbers[i]) : to;
 			continue;
 		}
@@ -162,7 +157,7 @@ static long measure_safely(const char *text)
 void emit_measure_texts_safely(struct field_list *fields)
 {
 	for (unsigned i = 0; i < fields->count; i++) {
-		if (!is_text(field_list_tag(fields, i)))
+		if (!emit_is_text(field_list_tag(fields, i)))
 			continue;
 		const char *text = (const char *)fields->numbers[i];
 		long size = fields->text_sizes[i];
@@ -180,7 +175,7 @@ void emit_measure_texts_safely(struct field_list *fields)
 uint8_t *emit_put_texts(uint8_t *to, const struct field_list *fields)
 {
 	for (unsigned i = 0; i < fields->count; i++)
-		if (is_text(field_list_tag(fields, i)))
+		if (emit_is_text(field_list_tag(fields, i)))
 			to = record_put_text(to, field_list_tag(fields, i),
 					     (void *)fields->numbers[i], fields->text_sizes[i]);
 	return to;
