@@ -16,4 +16,4 @@ include cli/export/rules.mk
 include cli/html/rules.mk
 
 # The report adds up durations, which in a damaged trace may be anything.
-$(BUILD)/command/cli/report/%.o: COMMAND_FLAGS += -fwrapv
+$(BUILD)/command/cli/analysis/%.o: COMMAND_FLAGS += -fwrapv

@@ -1,6 +1,6 @@
 /* The stream files of CTF: packets of events with compact headers. */
 #include "cli/export/ctf.h"
-#include "cli/export/buffer.h"
+#include "cli/buffer.h"
 
 #include <sys/random.h>
 

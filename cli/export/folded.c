@@ -1,7 +1,7 @@
 /* Folded stacks, for flame graphs: each line is a path of frames, and the
  * nanoseconds that threads spent in the call at its end. */
+#include "cli/buffer.h"
 #include "cli/escape.h"
-#include "cli/export/buffer.h"
 #include "cli/export/timeline.h"
 #include "cli/symbols.h"
 

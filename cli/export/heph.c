@@ -1,7 +1,7 @@
 /* The Heph export: one event for each span, written when it ends. Heph's own
  * converter takes no arrays and escapes no strings, so events carry what was
  * recorded, and nothing that can be derived from it. */
-#include "cli/export/heph.h"
+#include "cli/heph.h"
 #include "cli/export/timeline.h"
 
 /* Threads have the streams after it. */

@@ -1,6 +1,6 @@
 /* The OTF2 export. The library holds a descriptor and megabytes for each thread
  * that it is writing, so a thread's events wait in a spool file until its end. */
-#include "cli/export/buffer.h"
+#include "cli/buffer.h"
 #include "cli/export/timeline.h"
 
 #ifndef OTF2_SONAME

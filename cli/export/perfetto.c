@@ -1,5 +1,5 @@
 /* Perfetto's protobuf: a run of TracePackets on one sequence, with interned names. */
-#include "cli/export/buffer.h"
+#include "cli/buffer.h"
 #include "cli/export/timeline.h"
 
 /* Field numbers of perfetto_trace.proto, by message. */

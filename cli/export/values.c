@@ -1,6 +1,6 @@
 #include "cli/export/values.h"
+#include "cli/buffer.h"
 #include "cli/escape.h"
-#include "cli/export/buffer.h"
 #include "cli/symbols.h"
 
 struct known_text {

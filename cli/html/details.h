@@ -2,7 +2,7 @@
  * and put into words only for those that reach the page. */
 #pragma once
 
-#include "cli/report/tally.h"
+#include "cli/analysis/tally.h"
 #include "cli/table.h"
 
 /* The page has a colour and a texture for each. */

@@ -1,7 +1,7 @@
 /* The replay's hooks: what each call, record and event adds to the chart. */
+#include "cli/analysis/analysis.h"
 #include "cli/html/chart.h"
 #include "cli/models/models.h"
-#include "cli/report/analysis.h"
 
 /* What ends an open stretch. A region of another model has the MCV of its end. */
 enum { KEY_REGION = 1, KEY_UNTRACED, KEY_PAUSE, KEY_OFF_CPU, KEY_FIRST_MARK };

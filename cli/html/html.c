@@ -1,9 +1,9 @@
 /* export --format html: the page, around its heading, findings and notices. */
+#include "cli/analysis/analysis.h"
 #include "cli/export/export.h"
 #include "cli/html/assets.h"
 #include "cli/html/pack.h"
 #include "cli/json.h"
-#include "cli/report/analysis.h"
 #include "cli/units.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Reading a Heph trace that may hold anything. */
 #pragma once
 
-#include "cli/export/heph.h"
+#include "cli/heph.h"
 
 #include <cjson/cJSON.h>
 

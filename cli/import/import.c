@@ -1,7 +1,7 @@
 /* ovnitrace import: gets the input into memory, for the format's importer. */
 #include "cli/import/import.h"
 #include "cli/commands.h"
-#include "cli/export/heph.h"
+#include "cli/heph.h"
 #include "cli/options.h"
 #include "cli/survey.h"
 

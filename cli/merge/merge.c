@@ -1,11 +1,11 @@
 /* Opens the inputs, and publishes the output only once it has passed the check. */
 #include "cli/merge/merge.h"
-#include "cli/check/metadata_file.h"
-#include "cli/check/print.h"
 #include "cli/memory.h"
 #include "cli/paths.h"
-#include "cli/repair.h"
+#include "cli/recovery.h"
 #include "cli/survey.h"
+#include "cli/validity/metadata_file.h"
+#include "cli/validity/print.h"
 
 #include <dirent.h>
 #include <errno.h>

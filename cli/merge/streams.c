@@ -1,11 +1,11 @@
 /* Gives each stream a place of its own in the output, and copies it there. */
-#include "cli/check/check.h"
-#include "cli/check/metadata_file.h"
 #include "cli/input.h"
 #include "cli/memory.h"
 #include "cli/merge/merge.h"
 #include "cli/progress.h"
 #include "cli/survey.h"
+#include "cli/validity/check.h"
+#include "cli/validity/metadata_file.h"
 #include "writer/record.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/mpi/causality.h"
 #include "cli/options.h"
-#include "cli/repair.h"
+#include "cli/recovery.h"
 #include "cli/run/job.h"
 #include "cli/run/run.h"
 #include "cli/run/timeout.h"

@@ -1,6 +1,6 @@
 #include "cli/run/timeout.h"
+#include "cli/analysis/analysis.h"
 #include "cli/message.h"
-#include "cli/report/analysis.h"
 #include "cli/run/timeout_family.h"
 #include "cli/run/timeout_stacks.h"
 #include "cli/units.h"

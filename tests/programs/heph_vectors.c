@@ -1,6 +1,6 @@
 /* Prints the example packets of the Heph format, made by the export's encoder. */
-// flags: cli/export/heph_packet.c cli/memory.c
-#include "cli/export/heph.h"
+// flags: cli/heph.c cli/memory.c
+#include "cli/heph.h"
 
 #include <stdio.h>
 

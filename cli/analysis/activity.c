@@ -1,0 +1,379 @@
+/* Follows what each thread does, and when it is the only one of its process that works. */
+#include "cli/analysis/counting.h"
+#include "cli/memory.h"
+
+#include <errno.h>
+
+enum { HISTORY_LIMIT = 16384 };
+
+/* A transfer or a file lock that takes this long has blocked. */
+#define BLOCKED_TRANSFER_NS MICROSECONDS(100)
+#define BLOCKED_FILE_LOCK_NS MILLISECONDS(1)
+#define SHORT_LIFE_NS MILLISECONDS(5)
+
+/* As far as it is known when the call begins. */
+static enum activity expected_activity(int id)
+{
+	switch (call_table[id].effect) {
+	case EFFECT_LOCK:
+	case EFFECT_READ_LOCK:
+	case EFFECT_FILE_LOCK:
+		return ACTIVITY_LOCK;
+	case EFFECT_WAIT:
+	case EFFECT_JOIN:
+	case EFFECT_POLL:
+	case EFFECT_ACCEPT:
+	case EFFECT_WAIT_CHILD:
+	case EFFECT_SEND:
+	case EFFECT_RECEIVE:
+	case EFFECT_COLLECTIVE:
+		return ACTIVITY_WAIT;
+	case EFFECT_SLEEP:
+		return ACTIVITY_SLEEP;
+	case EFFECT_SPAWN:
+		return id == CALL_system ? ACTIVITY_WAIT : ACTIVITY_OTHER;
+	default:
+		break;
+	}
+	int group = call_table[id].group;
+	return group == GROUP_IO || group == GROUP_FILE || group == GROUP_NET ? ACTIVITY_IO
+									      : ACTIVITY_OTHER;
+}
+
+void activity_begin(struct analysis *analysis)
+{
+	for (int id = 0; id < CALL_ID_LIMIT; id++)
+		analysis->pass->expected[id] = expected_activity(id);
+}
+
+static bool is_blocking(enum activity activity)
+{
+	return activity != ACTIVITY_OTHER && activity != ACTIVITY_IO;
+}
+
+static bool names_a_lock(const struct image *image, uint64_t address)
+{
+	/* Rust's Mutex and RwLock, parking_lot's, and Abseil's. */
+	static const char *const marks[] = {"::lock_contended", "::read_contended",
+					    "::write_contended", "::lock_slow", "Mutex::LockSlow"};
+	for (const struct place *place = symbols_of_frame(image, address); place;
+	     place = place->inlined_into)
+		for (size_t i = 0; place->symbol && i < COUNT_OF(marks); i++)
+			if (strstr(place->symbol, marks[i]))
+				return true;
+	return false;
+}
+
+/* A futex may be a lock or a condition. Only its caller's name tells. */
+static bool futex_is_lock(struct table *futex_sites, const struct call *call)
+{
+	static char yes, no;
+	uintptr_t key[] = {(uintptr_t)call->image, call->site, (uintptr_t)call->stack};
+	void **verdict = table_slot_bytes(futex_sites, key, sizeof key);
+	if (!*verdict) {
+		bool is_lock = names_a_lock(call->image, call->site);
+		for (size_t i = 0; call->stack && i < call->stack->frame_count && i < 4; i++)
+			is_lock = is_lock || names_a_lock(call->image, call->stack->frames[i]);
+		*verdict = is_lock ? &yes : &no;
+	}
+	return *verdict == &yes;
+}
+
+static bool has_other_end(const struct file *file)
+{
+	return file && (file->kind != FILE_PATH || strncmp(file->name, "/dev/pts/", 9) == 0 ||
+			strncmp(file->name, "/dev/tty", 8) == 0);
+}
+
+/* A large write is slow without blocking: it gets a nanosecond for each byte. */
+static bool waited_for_other_end(const struct call *call)
+{
+	int64_t copying_ns = call->effect == EFFECT_READ ? 0 : (int64_t)call->bytes;
+	return call->self_ns - copying_ns >= BLOCKED_TRANSFER_NS &&
+	       (has_other_end(call->file) || has_other_end(call->to_file));
+}
+
+static enum activity actual_activity(struct table *futex_sites, const struct call *call,
+				     enum activity expected)
+{
+	switch (call->effect) {
+	case EFFECT_LOCK:
+	case EFFECT_READ_LOCK:
+		return call->waited ? ACTIVITY_LOCK : ACTIVITY_OTHER;
+	case EFFECT_FILE_LOCK:
+		return call->self_ns >= BLOCKED_FILE_LOCK_NS ? ACTIVITY_LOCK : ACTIVITY_IO;
+	case EFFECT_READ:
+	case EFFECT_WRITE:
+	case EFFECT_COPY:
+		return waited_for_other_end(call) ? ACTIVITY_WAIT : expected;
+	case EFFECT_WAIT:
+		return call->id == CALL_futex && futex_is_lock(futex_sites, call) ? ACTIVITY_LOCK
+										  : ACTIVITY_WAIT;
+	default:
+		return expected;
+	}
+}
+
+enum activity activity_of(struct table *futex_sites, const struct call *call)
+{
+	return actual_activity(futex_sites, call, expected_activity(call->id));
+}
+
+static void change_active(struct analysis *analysis, const struct thread *thread, int change,
+			  int64_t clock_ns)
+{
+	struct process_totals *process = totals_of_process(analysis, thread->process);
+	if (process->active_count == 1)
+		analysis->pass->threads[process->active_xor].alone_ns +=
+			clock_ns - process->changed_ns;
+	process->changed_ns = clock_ns;
+	process->active_count += change;
+}
+
+static void set_active(struct analysis *analysis, const struct thread *thread, bool is_active,
+		       int64_t clock_ns)
+{
+	change_active(analysis, thread, is_active ? 1 : -1, clock_ns);
+	totals_of_process(analysis, thread->process)->active_xor ^= thread->index;
+}
+
+/* In an OpenMP region nobody counts as alone: openmp.c judges those. */
+static void change_region(struct analysis *analysis, const struct call *call, bool begins)
+{
+	if (call->id == CALL_omp_parallel)
+		change_active(analysis, call->thread, begins ? 2 : -2,
+			      begins ? call->start_ns : call->end_ns);
+}
+
+static int64_t alone_until(const struct analysis *analysis, const struct thread *thread,
+			   int64_t clock_ns)
+{
+	const struct process_totals *process = totals_of_process(analysis, thread->process);
+	bool is_alone = process->active_count == 1 && process->active_xor == thread->index &&
+			clock_ns > process->changed_ns;
+	return totals_of_thread(analysis, thread)->alone_ns +
+	       (is_alone ? clock_ns - process->changed_ns : 0);
+}
+
+/* The stretch from the thread's last call to `end_ns`, where `next` began. */
+static void end_stretch(const struct analysis *analysis, const struct thread *thread,
+			int64_t end_ns, const struct site *next)
+{
+	struct live_thread *live = totals_of_thread(analysis, thread)->live;
+	int64_t alone_ns =
+		next->call ? live->alone_at_open_ns : alone_until(analysis, thread, end_ns);
+	int64_t ns = end_ns - live->last->end_ns;
+	if (ns > alone_ns - live->alone_mark_ns)
+		ns = alone_ns - live->alone_mark_ns;
+	live->alone_mark_ns = alone_ns;
+	if (ns <= live->lines.stretch_ns)
+		return;
+	live->lines.stretch_ns = ns;
+	live->lines.stretch_from = live->last->site;
+	live->lines.stretch_to = *next;
+}
+
+void activity_thread_begin(struct analysis *analysis, const struct thread *thread)
+{
+	struct pass *pass = analysis->pass;
+	struct live_thread *live = allocate(sizeof *live);
+	live->history = live->last = &live->first_slot;
+	live->last->end_ns = thread->start_ns;
+	ARRAY_AT(pass->threads, pass->thread_count, thread->index)->live = live;
+	totals_of_process(analysis, thread->process)->thread_count++;
+	pass->live_count++;
+	set_active(analysis, thread, true, thread->start_ns);
+	parallelism_change(analysis, thread->start_ns, 1);
+}
+
+static void forget(struct pass *pass, struct thread_totals *totals)
+{
+	if (totals->live && totals->live->history_mask) {
+		free(totals->live->history);
+		pass->history_count--;
+	}
+	free(totals->live);
+	totals->live = NULL;
+}
+
+static void add_usage(struct analysis *analysis, const struct thread *thread)
+{
+	const struct totals *totals = analysis_thread(analysis, thread);
+	struct process_totals *process = totals_of_process(analysis, thread->process);
+	int64_t cpu_ns = thread->cpu_ns > 0 ? thread->cpu_ns : 0;
+	int64_t ready_ns = thread->ready_ns > 0 ? thread->ready_ns : 0;
+	process->cpu_ns += cpu_ns;
+	process->ready_ns += ready_ns;
+	analysis->cpu_ns += cpu_ns;
+	analysis->ready_ns += ready_ns;
+	const struct thread_totals *own = totals_of_thread(analysis, thread);
+	int64_t doubtful_ns = own->lost_ns + own->spinning_ns;
+	analysis->pass->doubtful_cpu_ns += doubtful_ns < cpu_ns ? doubtful_ns : cpu_ns;
+	int64_t busy_ns = thread_busy_ns(analysis, thread);
+	process->busy_ns += busy_ns;
+	analysis->pass->busy_ns += busy_ns;
+	if (thread->read_bytes > (int64_t)totals->read_bytes)
+		process->unexplained_read += thread->read_bytes - (int64_t)totals->read_bytes;
+	if (thread->written_bytes > (int64_t)totals->written_bytes)
+		process->unexplained_written +=
+			thread->written_bytes - (int64_t)totals->written_bytes;
+
+	struct run *run = &analysis->runs[process->run];
+	if (thread->end_ns > run->end_ns)
+		run->end_ns = thread->end_ns;
+}
+
+void activity_thread_end(struct analysis *analysis, const struct thread *thread)
+{
+	struct pass *pass = analysis->pass;
+	struct thread_totals *totals = totals_of_thread(analysis, thread);
+	struct live_thread *live = totals->live;
+	set_active(analysis, thread, false, thread->end_ns);
+	parallelism_change(analysis, thread->end_ns, -1);
+	end_stretch(analysis, thread, thread->end_ns, &(struct site){0});
+	if (thread->end_ns - thread->start_ns >= SHORT_LIFE_NS &&
+	    totals_of_process(analysis, thread->process)->thread_count > 1)
+		totals->lines = copy_bytes(&live->lines, sizeof live->lines);
+	add_usage(analysis, thread);
+
+	size_t *oldest = &pass->retired[pass->retired_count++ % RETIRED_LIMIT];
+	if (*oldest)
+		forget(pass, &pass->threads[*oldest - 1]);
+	*oldest = thread->index + 1;
+	pass->live_count--;
+}
+
+/* What a thread did in a gap is unknown: it neither worked nor waited. */
+void activity_gap(struct analysis *analysis, const struct thread *thread, int64_t end_ns)
+{
+	struct thread_totals *totals = totals_of_thread(analysis, thread);
+	if (!totals->live || totals->live->depth || end_ns <= totals->live->last->end_ns)
+		return;
+	struct past_call *last = totals->live->last;
+	int64_t start_ns =
+		last->end_ns > totals->lost_until_ns ? last->end_ns : totals->lost_until_ns;
+	totals->lost_ns += end_ns - start_ns;
+	totals->lost_until_ns = end_ns;
+	parallelism_change(analysis, start_ns, -1);
+	parallelism_change(analysis, end_ns, 1);
+}
+
+void activity_call_begin(struct analysis *analysis, const struct call *call)
+{
+	if (call->effect == EFFECT_ENCLOSE) {
+		change_region(analysis, call, true);
+		if (call->id == CALL_omp_share)
+			openmp_begin_share(analysis, call);
+		return;
+	}
+	/* The program's own marks may enclose everything, so they are passed over. */
+	if (!call->id && call->mark_type >= 0)
+		return;
+	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
+	live->alone_at_call_ns = alone_until(analysis, call->thread, call->start_ns);
+	if (live->depth++ == 0) {
+		live->alone_at_open_ns = live->alone_at_call_ns;
+		live->open_name = call->name;
+		live->open_ns = call->start_ns;
+		live->open_effect = call->effect;
+	}
+	if (is_blocking(analysis->pass->expected[call->id]) && live->blocking_depth++ == 0)
+		set_active(analysis, call->thread, false, call->start_ns);
+}
+
+static void remember(struct analysis *analysis, struct live_thread *live, const struct call *call)
+{
+	struct site site = site_of(call);
+	end_stretch(analysis, call->thread, call->start_ns, &site);
+	struct pass *pass = analysis->pass;
+	if (!live->history_mask && live->history_count && pass->history_count < HISTORY_LIMIT &&
+	    totals_of_process(analysis, call->thread->process)->thread_count > 1) {
+		live->history = reallocate_array(NULL, HISTORY_SIZE, sizeof *live->history);
+		live->history[0] = live->first_slot;
+		live->history_count = 1;
+		live->history_mask = HISTORY_SIZE - 1;
+		pass->history_count++;
+	}
+	remember_call(live, call,
+		      takes_or_releases_lock(call->effect)
+			      ? fields_number(call->fields, FIELD_ADDRESS, 0)
+			      : 0);
+}
+
+static void add_wait(struct analysis *analysis, struct thread_totals *totals,
+		     const struct call *call)
+{
+	if (call->effect == EFFECT_POLL && totals->polls < UINT16_MAX)
+		totals->polls++;
+	if (call_table[call->id].group == GROUP_OMP) {
+		totals->spinning_ns += call->self_ns;
+		return;
+	}
+	if (call->effect != EFFECT_WAIT && call->effect != EFFECT_JOIN)
+		return;
+	if (call->effect == EFFECT_JOIN) {
+		const struct thread *joined = process_find_handle(
+			call->thread->process, fields_number(call->fields, FIELD_THREAD, 0));
+		if (joined)
+			ARRAY_AT(analysis->pass->threads, analysis->pass->thread_count,
+				 joined->index)
+				->awaited_ns += call->self_ns;
+		totals = totals_of_thread(analysis, call->thread);
+	} else if (totals->handoffs < UINT16_MAX) {
+		totals->handoffs++;
+		totals->timeouts += call->error == ETIMEDOUT || call->result == ETIMEDOUT;
+	}
+	/* A majority vote, weighted by time. */
+	struct thread_lines *lines = &totals->live->lines;
+	bool is_same = lines->wait.address == call->site;
+	lines->wait_lead_ns += is_same ? call->self_ns : -call->self_ns;
+	if (lines->wait_lead_ns < 0 || (is_same && call->stack))
+		lines->wait = site_of(call);
+	lines->wait_lead_ns = llabs(lines->wait_lead_ns);
+}
+
+enum activity activity_call_end(struct analysis *analysis, const struct call *call)
+{
+	struct thread_totals *totals = totals_of_thread(analysis, call->thread);
+	struct live_thread *live = totals->live;
+	enum activity expected = analysis->pass->expected[call->id];
+	if (call->effect == EFFECT_ENCLOSE) {
+		/* Its own time is the program's computing, as is that between calls. */
+		totals->totals.calls++;
+		analysis->totals.calls++;
+		change_region(analysis, call, false);
+		return ACTIVITY_OTHER;
+	}
+	enum activity activity = actual_activity(&analysis->pass->futex_sites, call, expected);
+	count_activity(&totals->totals, call, call->effect, activity);
+	count_activity(&analysis->totals, call, call->effect, activity);
+	if (is_blocking(expected)) {
+		live->channel = 0;
+		if (--live->blocking_depth == 0)
+			set_active(analysis, call->thread, true, call->end_ns);
+		add_wait(analysis, totals, call);
+	} else if (is_blocking(activity)) {
+		/* That it waited is known only now, and it was not at work alone. */
+		totals->alone_ns -=
+			alone_until(analysis, call->thread, call->end_ns) - live->alone_at_call_ns;
+	}
+	if (is_blocking(activity)) {
+		parallelism_change(analysis, call->end_ns - call->self_ns, -1);
+		parallelism_change(analysis, call->end_ns, 1);
+	}
+	if ((call->id || call->mark_type < 0) && --live->depth == 0)
+		remember(analysis, live, call);
+	return activity;
+}
+
+void activity_release(struct analysis *analysis)
+{
+	struct pass *pass = analysis->pass;
+	for (size_t i = 0; i < pass->thread_count; i++) {
+		forget(pass, &pass->threads[i]);
+		free(pass->threads[i].lines);
+	}
+	free(pass->threads);
+	free(pass->processes);
+	table_clear(&pass->futex_sites, NULL);
+}

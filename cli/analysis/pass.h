@@ -1,0 +1,178 @@
+/* What the sections share during the pass. The functions here see every call, so
+ * the analysis calls them directly rather than through hooks. */
+#pragma once
+
+#include "cli/analysis/section.h"
+#include "cli/table.h"
+
+#define MICROSECONDS(count) ((count)*INT64_C(1000))
+#define MILLISECONDS(count) ((count)*INT64_C(1000000))
+
+enum { HISTORY_SIZE = 16, RETIRED_LIMIT = 256 };
+
+struct past_call {
+	int64_t start_ns, end_ns;
+	struct site site;
+	const struct file *file;
+	/* Of the lock that it took or released; else 0. */
+	uint64_t lock;
+	enum call_effect effect;
+};
+
+/* The lines that explain how a thread shared the work. */
+struct thread_lines {
+	/* Its longest stretch alone between two calls; no call at its start or end. */
+	int64_t stretch_ns;
+	struct site stretch_from, stretch_to;
+	/* Where it spent most of its waits for other threads. */
+	struct site wait;
+	int64_t wait_lead_ns;
+};
+
+/* Kept until shortly after the thread's end: a waiter may yet ask what it did. */
+struct live_thread {
+	/* A ring of its outermost calls; just `first_slot` while it has no sibling. */
+	struct past_call *history, *last, first_slot;
+	uint64_t history_count, history_mask;
+	/* The outermost open call; NULL if none. */
+	const char *open_name;
+	int64_t open_ns;
+	enum call_effect open_effect;
+	int depth, blocking_depth;
+	/* Its time alone, at or before the end of `last`. */
+	int64_t alone_mark_ns;
+	/* Likewise at the start of its outermost call, and of its latest. */
+	int64_t alone_at_open_ns, alone_at_call_ns;
+	struct thread_lines lines;
+	/* The pipe or socket last used, and whether for writing, unless it waited since. */
+	uint64_t channel;
+	/* Calls in a row that found nothing to do. */
+	uint64_t fruitless_count;
+};
+
+struct thread_totals {
+	struct totals totals;
+	/* While no other thread of its process was out of a blocking call. */
+	int64_t alone_ns;
+	/* In gaps of its stream, and the end of the last. */
+	int64_t lost_ns, lost_until_ns;
+	/* In OpenMP's waits, which may keep a CPU busy. */
+	int64_t spinning_ns;
+	/* Spent by others in joining it. */
+	int64_t awaited_ns;
+	/* Waits for other threads, those that timed out, and polls; up to UINT16_MAX. */
+	uint16_t handoffs, timeouts, polls;
+	struct live_thread *live;
+	/* NULL if its life was too short to matter. */
+	struct thread_lines *lines;
+};
+
+struct process_totals {
+	size_t thread_count, run;
+	/* Threads out of blocking calls. When there is one, the XOR is its index. */
+	size_t active_count, active_xor;
+	int64_t changed_ns;
+	/* Sums over its ended threads. */
+	int64_t cpu_ns, ready_ns, busy_ns;
+	/* The cost of its largest hot lock. */
+	int64_t hot_lock_ns;
+	/* The kernel's count of bytes, less those of traced calls. */
+	int64_t unexplained_read, unexplained_written;
+};
+
+struct listener {
+	const struct replay_hooks *hooks;
+	void *context;
+};
+
+struct pass {
+	void *states[SECTION_COUNT];
+	struct listener listeners[SECTION_COUNT + 1];
+	size_t listener_count;
+	/* By the replay's indexes. */
+	struct thread_totals *threads;
+	struct process_totals *processes;
+	size_t thread_count, process_count;
+	size_t live_count, history_count;
+	/* The indexes, plus one, of the threads that ended last. */
+	size_t retired[RETIRED_LIMIT], retired_count;
+	/* For each call id, the enum activity that its start suggests. */
+	unsigned char expected[CALL_ID_LIMIT];
+	/* Futex call sites, and whether each is that of a lock. */
+	struct table futex_sites;
+	/* A clock less this is the time into the runs. */
+	int64_t origin_ns;
+	/* The sum of that of the processes. */
+	int64_t busy_ns;
+	/* The most CPU time that may lie in gaps and in waits that spin. */
+	int64_t doubtful_cpu_ns;
+	/* Some process paused its tracing, and may have made any call meanwhile. */
+	bool has_pause;
+};
+
+static inline struct thread_totals *totals_of_thread(const struct analysis *analysis,
+						     const struct thread *thread)
+{
+	return &analysis->pass->threads[thread->index];
+}
+
+static inline struct process_totals *totals_of_process(const struct analysis *analysis,
+						       const struct process *process)
+{
+	return &analysis->pass->processes[process->index];
+}
+
+/* Neither waiting for work, nor asleep, nor in a gap. */
+static inline int64_t thread_busy_ns(const struct analysis *analysis, const struct thread *thread)
+{
+	const struct thread_totals *totals = totals_of_thread(analysis, thread);
+	return thread->end_ns - thread->start_ns - totals->totals.ns[ACTIVITY_WAIT] -
+	       totals->totals.ns[ACTIVITY_SLEEP] - totals->lost_ns;
+}
+
+static inline bool takes_or_releases_lock(enum call_effect effect)
+{
+	return effect == EFFECT_LOCK || effect == EFFECT_READ_LOCK || effect == EFFECT_TRY_LOCK ||
+	       effect == EFFECT_UNLOCK;
+}
+
+/* The share of their time wanting a CPU that threads had none. */
+static inline double starved_share(int64_t cpu_ns, int64_t ready_ns)
+{
+	return share_of(ready_ns, cpu_ns + ready_ns);
+}
+
+/* Whether `ns` of calls that never block matter, however loaded the machine was. */
+static inline bool is_tenth_of_work(const struct analysis *analysis, int64_t ns)
+{
+	double fed = 1 - starved_share(analysis->cpu_ns, analysis->ready_ns);
+	return share_of(ns, analysis->duration_ns) >= 0.1 * fed;
+}
+
+/* activity.c */
+void activity_begin(struct analysis *analysis);
+void activity_thread_begin(struct analysis *analysis, const struct thread *thread);
+void activity_thread_end(struct analysis *analysis, const struct thread *thread);
+void activity_gap(struct analysis *analysis, const struct thread *thread, int64_t end_ns);
+void activity_call_begin(struct analysis *analysis, const struct call *call);
+enum activity activity_call_end(struct analysis *analysis, const struct call *call);
+void activity_release(struct analysis *analysis);
+
+/* Each is in the file that its name starts with. */
+void calls_add(struct analysis *analysis, const struct call *call, enum activity activity);
+void files_add(struct analysis *analysis, const struct call *call);
+void locks_add(struct analysis *analysis, const struct call *call);
+void hangs_add(struct analysis *analysis, const struct call *call, enum activity activity);
+void mpi_add(struct analysis *analysis, const struct call *call);
+void openmp_begin_share(struct analysis *analysis, const struct call *call);
+void openmp_add(struct analysis *analysis, const struct call *call);
+void parallelism_change(struct analysis *analysis, int64_t clock_ns, int working_threads);
+void processes_thread_begin(struct analysis *analysis, const struct thread *thread);
+void tracing_add_exec(struct analysis *analysis, const struct call *call);
+void balance_find(struct analysis *analysis);
+
+bool process_crashed(const struct process *process);
+/* "exit 0", "killed by SIGTERM", "running" */
+struct label process_ending_label(const struct process *process);
+/* The length of the run that the process belongs to. */
+int64_t process_run_ns(const struct analysis *analysis, const struct process *process);

@@ -1,0 +1,167 @@
+#include "cli/analysis/sheet.h"
+
+#include "cli/escape.h"
+#include "cli/memory.h"
+
+__attribute__((format(printf, 2, 0))) static void put_line(struct sheet *sheet, const char *format,
+							   va_list arguments)
+{
+	char *line = format_string_list(format, arguments);
+	size_t size = strlen(line);
+	while (size && line[size - 1] == ' ')
+		size--;
+	char *escaped = escape_bytes(line, size);
+	fprintf(sheet->to, "%s\n", escaped);
+	free(escaped);
+	free(line);
+}
+
+void sheet_line(struct sheet *sheet, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	put_line(sheet, format, arguments);
+	va_end(arguments);
+}
+
+void sheet_heading(struct sheet *sheet, const char *format, ...)
+{
+	if (sheet->member_count++)
+		fputc('\n', sheet->to);
+	va_list arguments;
+	va_start(arguments, format);
+	put_line(sheet, format, arguments);
+	va_end(arguments);
+}
+
+size_t sheet_rows(const struct sheet *sheet, size_t count)
+{
+	return count < sheet->row_limit ? count : sheet->row_limit;
+}
+
+void sheet_rest(struct sheet *sheet, size_t count)
+{
+	if (count > sheet->row_limit)
+		sheet_line(sheet, "  and %s more; 'ovnitrace report --all' lists them",
+			   human_count(count - sheet->row_limit).text);
+}
+
+static void put_value(struct sheet *sheet, cJSON *value)
+{
+	char *text = cJSON_PrintUnformatted(value);
+	fputs(text, sheet->to);
+	free(text);
+	cJSON_Delete(value);
+}
+
+static void put_key(struct sheet *sheet, const char *key)
+{
+	fputs(sheet->member_count++ ? ",\n" : "{\n", sheet->to);
+	put_value(sheet, cJSON_CreateString(key));
+	fputs(": ", sheet->to);
+}
+
+void sheet_member(struct sheet *sheet, const char *key, cJSON *value)
+{
+	put_key(sheet, key);
+	put_value(sheet, value);
+}
+
+void sheet_list_begin(struct sheet *sheet, const char *key)
+{
+	put_key(sheet, key);
+	fputc('[', sheet->to);
+	sheet->item_count = 0;
+}
+
+void sheet_item(struct sheet *sheet, cJSON *item)
+{
+	fputs(sheet->item_count++ ? ",\n\t" : "\n\t", sheet->to);
+	put_value(sheet, item);
+}
+
+void sheet_list_end(struct sheet *sheet)
+{
+	fputs(sheet->item_count ? "\n]" : "]", sheet->to);
+}
+
+void sheet_json_end(struct sheet *sheet)
+{
+	fputs("\n}\n", sheet->to);
+}
+
+cJSON *place_json(const struct place *place)
+{
+	if (!place)
+		return cJSON_CreateNull();
+	cJSON *object = cJSON_CreateObject();
+	json_add_text(object, "text", place->text);
+	json_add_text(object, "function", place->symbol);
+	json_add_text(object, "file", place->source);
+	json_add_known(object, "line", place->source ? place->line : -1);
+	json_add_text(object, "module", place->module ? place->module->path : NULL);
+	return object;
+}
+
+void json_add_known(cJSON *object, const char *key, int64_t value)
+{
+	cJSON_AddItemToObject(object, key, value < 0 ? cJSON_CreateNull() : json_integer(value));
+}
+
+void json_add_totals(cJSON *object, const struct totals *totals)
+{
+	json_add_integer(object, "lock_ns", totals->ns[ACTIVITY_LOCK]);
+	json_add_integer(object, "waiting_ns", totals->ns[ACTIVITY_WAIT]);
+	json_add_integer(object, "io_ns", totals->ns[ACTIVITY_IO]);
+	json_add_integer(object, "sleep_ns", totals->ns[ACTIVITY_SLEEP]);
+	json_add_unsigned(object, "calls", totals->calls);
+	json_add_unsigned(object, "read_bytes", totals->read_bytes);
+	json_add_unsigned(object, "written_bytes", totals->written_bytes);
+}
+
+void json_add_thread(cJSON *object, const struct thread *thread)
+{
+	json_add_known(object, "pid", thread ? thread->process->pid : -1);
+	json_add_known(object, "tid", thread ? thread->tid : -1);
+}
+
+struct label thread_label(const struct thread *thread)
+{
+	struct label label;
+	if (*thread->name)
+		snprintf(label.text, sizeof label.text, "thread %d \"%.64s\"", thread->tid,
+			 thread->name);
+	else
+		snprintf(label.text, sizeof label.text, "thread %d", thread->tid);
+	return label;
+}
+
+struct label counted(uint64_t count, const char *noun)
+{
+	struct label label;
+	const char *plural = noun[strlen(noun) - 1] == 's' ? "es" : "s";
+	snprintf(label.text, sizeof label.text, "%s %s%s", human_count(count).text, noun,
+		 count == 1 ? "" : plural);
+	return label;
+}
+
+struct human duration_cell(int64_t ns)
+{
+	return ns > 0 ? human_duration(ns) : (struct human){"-"};
+}
+
+const char *place_text(const struct place *place)
+{
+	return place ? place->text : "an unknown place";
+}
+
+double share_of(int64_t part, int64_t whole)
+{
+	return whole > 0 ? (double)part / (double)whole : 0;
+}
+
+int percent_of(int64_t part, int64_t whole)
+{
+	double share = share_of(part, whole);
+	return share >= 1 ? 100 : share <= 0 ? 0 : (int)(100 * share + 0.5);
+}

@@ -1,0 +1,102 @@
+/* Each thread's time, by what it did. */
+#include "cli/analysis/pass.h"
+#include "cli/memory.h"
+
+struct row {
+	const struct thread *thread;
+	int64_t busy_ns;
+};
+
+static void finish(struct analysis *analysis, void *state)
+{
+	(void)state;
+	balance_find(analysis);
+}
+
+static const struct place *creation_place(const struct thread *thread)
+{
+	if (!thread->creator || !thread->creation_site)
+		return NULL;
+	return symbols_of_call(thread->image, thread->creation_site, thread->creation_stack);
+}
+
+static const struct place *routine_place(const struct thread *thread)
+{
+	return thread->routine ? symbols_of_function(thread->image, thread->routine) : NULL;
+}
+
+static int busiest_first(const void *left, const void *right)
+{
+	const struct row *a = left, *b = right;
+	return a->busy_ns != b->busy_ns ? COMPARE(b->busy_ns, a->busy_ns)
+					: COMPARE(a->thread->index, b->thread->index);
+}
+
+static void print_row(struct sheet *sheet, const struct thread *thread)
+{
+	const int64_t *ns = analysis_thread(sheet->analysis, thread)->ns;
+	const struct place *routine = routine_place(thread), *creation = creation_place(thread);
+	/* Behind std::thread, the routine is the library's and the creating line says more. */
+	bool shows_routine = routine && routine->symbol && !routine->is_system;
+	char *origin = thread->creator ? format_string(", from %d%s%s", thread->creator->tid,
+						       creation ? " at " : "",
+						       creation ? creation->text : "")
+				       : copy_string("");
+	sheet_line(sheet, "  %7d %8s %8s %8s %8s %8s %8s %8s  %s%s%s%s", thread->tid,
+		   duration_cell(thread->end_ns - thread->start_ns).text,
+		   thread->cpu_ns < 0 ? "?" : duration_cell(thread->cpu_ns).text,
+		   thread->ready_ns < 0 ? "?" : duration_cell(thread->ready_ns).text,
+		   duration_cell(ns[ACTIVITY_LOCK]).text, duration_cell(ns[ACTIVITY_WAIT]).text,
+		   duration_cell(ns[ACTIVITY_IO]).text, duration_cell(ns[ACTIVITY_SLEEP]).text,
+		   *thread->name ? thread->name : thread->process->image->program,
+		   shows_routine ? ": " : "", shows_routine ? routine->symbol : "", origin);
+	free(origin);
+}
+
+static void print(struct sheet *sheet, void *state)
+{
+	(void)state;
+	const struct analysis *analysis = sheet->analysis;
+	size_t count = analysis->replay->thread_count;
+	struct row *rows = allocate_array(count, sizeof *rows);
+	for (size_t i = 0; i < count; i++) {
+		const struct thread *thread = analysis->replay->threads[i];
+		rows[i] = (struct row){thread, thread_busy_ns(analysis, thread)};
+	}
+	ARRAY_SORT(rows, count, busiest_first);
+	sheet_heading(sheet, "Threads: %s in %s over %s, busiest first", human_count(count).text,
+		      counted(analysis->replay->process_count, "process").text,
+		      human_duration(analysis->duration_ns).text);
+	sheet_line(sheet, "  %7s %8s %8s %8s %8s %8s %8s %8s  %s", "TID", "LIFE", "RUNNING",
+		   "READY", "LOCKED", "WAITING", "I/O", "ASLEEP", "NAME");
+	for (size_t i = 0; i < sheet_rows(sheet, count); i++)
+		print_row(sheet, rows[i].thread);
+	sheet_rest(sheet, count);
+	free(rows);
+}
+
+static void print_json(struct sheet *sheet, void *state)
+{
+	(void)state;
+	const struct replay *replay = sheet->analysis->replay;
+	sheet_list_begin(sheet, "threads");
+	for (size_t i = 0; i < replay->thread_count; i++) {
+		const struct thread *thread = replay->threads[i];
+		const struct totals *totals = analysis_thread(sheet->analysis, thread);
+		cJSON *item = cJSON_CreateObject();
+		json_add_thread(item, thread);
+		json_add_text(item, "name", thread->name);
+		json_add_known(item, "creator_tid", thread->creator ? thread->creator->tid : -1);
+		cJSON_AddItemToObject(item, "created_at", place_json(creation_place(thread)));
+		cJSON_AddItemToObject(item, "routine", place_json(routine_place(thread)));
+		json_add_integer(item, "start_ns", thread->start_ns - replay->start_ns);
+		json_add_integer(item, "duration_ns", thread->end_ns - thread->start_ns);
+		json_add_known(item, "running_ns", thread->cpu_ns);
+		json_add_known(item, "ready_ns", thread->ready_ns);
+		json_add_totals(item, totals);
+		sheet_item(sheet, item);
+	}
+	sheet_list_end(sheet);
+}
+
+const struct section threads_section = {.finish = finish, .print = print, .print_json = print_json};

@@ -1,0 +1,203 @@
+/* What tracing cost, what it lost, and what it could not see. */
+#include "cli/analysis/pass.h"
+#include "cli/memory.h"
+
+/* The loader's reads, for one, go through no traced call. */
+enum { UNEXPLAINED_FLOOR = 256 * 1024 };
+
+struct blind_spot {
+	const char *kind;
+	char *text;
+	/* -1 if it is not of one process. */
+	int pid;
+	int64_t bytes;
+};
+
+struct tracing {
+	int64_t flush_ns;
+	uint64_t flush_count, pause_count;
+	/* By process index, the file of its last exec. */
+	struct table execs;
+	struct blind_spot *spots;
+	size_t spot_count;
+};
+
+static void on_flush(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns)
+{
+	(void)thread;
+	struct tracing *tracing = context;
+	tracing->flush_ns += end_ns - start_ns;
+	tracing->flush_count++;
+}
+
+static void on_phase(void *context, const struct phase *phase)
+{
+	((struct tracing *)context)->pause_count += phase->change == PHASE_PAUSE;
+}
+
+void tracing_add_exec(struct analysis *analysis, const struct call *call)
+{
+	struct tracing *tracing = analysis->pass->states[SECTION_tracing];
+	*table_slot(&tracing->execs, call->thread->process->index) = call->file;
+}
+
+static void add_spot(struct tracing *tracing, const char *kind, int pid, int64_t bytes, char *text)
+{
+	ARRAY_APPEND(tracing->spots, tracing->spot_count,
+		     (struct blind_spot){kind, text, pid, bytes});
+}
+
+static void add_untraced(struct tracing *tracing, int pid, const char *command)
+{
+	add_spot(
+		tracing, "untraced_child", pid ? pid : -1, -1,
+		format_string("'%s' left no trace: it is static or set-uid, or lost our variables.",
+			      *command ? command : "a child"));
+}
+
+static void add_unexplained(struct tracing *tracing, const struct process *process, int64_t bytes,
+			    const char *kind, const char *verb)
+{
+	if (bytes >= UNEXPLAINED_FLOOR)
+		add_spot(tracing, kind, process->pid, bytes,
+			 format_string("%s (pid %d) %s %s that no traced call explains.",
+				       process->image->program, process->pid, verb,
+				       human_bytes((uint64_t)bytes).text));
+}
+
+static void add_groups_off(struct tracing *tracing, const struct replay *replay)
+{
+	static const int probes[] = {
+		CALL_pthread_cond_wait, CALL_read, CALL_open, CALL_connect, CALL_poll,
+		CALL_nanosleep,		CALL_fork};
+	for (size_t i = 0; i < COUNT_OF(probes); i++) {
+		int group = call_table[probes[i]].group;
+		const struct process *found = NULL;
+		for (size_t j = 0; j < replay->process_count && !found; j++) {
+			const struct image *image = replay->processes[j]->image;
+			/* A foreign trace has no levels, so not even this one. */
+			for (int id = 0; image->levels[CALL_pthread_create] && id < CALL_ID_LIMIT;
+			     id++)
+				if (call_table[id].group == group && call_table[id].name[0] &&
+				    image->levels[id] == LEVEL_OFF)
+					found = image->process;
+		}
+		if (found)
+			add_spot(tracing, "calls_off", -1, -1,
+				 format_string("Calls of the group %s were switched off.",
+					       call_group_names[group]));
+	}
+}
+
+static void find_spots(struct analysis *analysis, struct tracing *tracing)
+{
+	const struct replay *replay = analysis->replay;
+	for (size_t i = 0; i < replay->unseen_child_count; i++)
+		add_untraced(tracing, replay->unseen_children[i].pid,
+			     replay->unseen_children[i].command);
+	for (size_t i = 0; i < replay->process_count; i++) {
+		const struct process *process = replay->processes[i];
+		const struct process_totals *totals = totals_of_process(analysis, process);
+		const struct file *program = table_get(&tracing->execs, i);
+		if (process->ending == ENDING_EXEC)
+			add_untraced(tracing, process->pid, program ? program->name : "");
+		if (process->image->levels[CALL_read] != LEVEL_OFF && !replay->loss.calls) {
+			add_unexplained(tracing, process, totals->unexplained_read,
+					"unexplained_reads", "read");
+			add_unexplained(tracing, process, totals->unexplained_written,
+					"unexplained_writes", "wrote");
+		}
+	}
+	for (size_t i = 0; i < replay->blind_spot_count; i++)
+		add_spot(tracing, "tracer", -1, -1, copy_string(replay->blind_spots[i]));
+	if (tracing->pause_count)
+		add_spot(tracing, "paused", -1, -1,
+			 format_string("The program paused tracing %s.",
+				       counted(tracing->pause_count, "time").text));
+	add_groups_off(tracing, replay);
+}
+
+static bool has_loss(const struct loss *loss)
+{
+	return loss->events || loss->calls || loss->threads;
+}
+
+static void finish(struct analysis *analysis, void *state)
+{
+	struct tracing *tracing = state;
+	find_spots(analysis, tracing);
+	const struct loss *loss = &analysis->replay->loss;
+	struct finding facts = {"lost_events", URGENCY_NOTE, .cost_ns = analysis->duration_ns};
+	if (has_loss(loss)) {
+		char *text = loss_to_string(loss);
+		finding_add(analysis, facts, "The figures are too low, since %s.", text);
+		free(text);
+	}
+	facts.kind = "blind_spots";
+	if (tracing->spot_count)
+		finding_add(analysis, facts, "Not everything was seen. %s%s",
+			    tracing->spots[0].text,
+			    tracing->spot_count > 1 ? " The report's end lists the rest." : "");
+}
+
+static void print(struct sheet *sheet, void *state)
+{
+	const struct tracing *tracing = state;
+	const struct replay *replay = sheet->analysis->replay;
+	sheet_heading(sheet, "Tracing");
+	sheet_line(sheet, "  %s in %s take %s. Writing them out during the run took %s, in %s.",
+		   counted(replay->call_count, "call").text,
+		   counted(replay->event_count, "event").text,
+		   human_bytes(replay->trace->total_bytes).text,
+		   human_duration(tracing->flush_ns).text,
+		   counted(tracing->flush_count, "drain").text);
+	char *loss = has_loss(&replay->loss) ? loss_to_string(&replay->loss) : NULL;
+	sheet_line(sheet, "  %s.", loss ? loss : "No event was lost");
+	free(loss);
+	for (size_t i = 0; i < sheet_rows(sheet, tracing->spot_count); i++)
+		sheet_line(sheet, "  Not seen: %s", tracing->spots[i].text);
+	sheet_rest(sheet, tracing->spot_count);
+}
+
+static void print_json(struct sheet *sheet, void *state)
+{
+	const struct tracing *tracing = state;
+	const struct replay *replay = sheet->analysis->replay;
+	cJSON *object = cJSON_CreateObject();
+	json_add_unsigned(object, "events", replay->event_count);
+	json_add_unsigned(object, "calls", replay->call_count);
+	json_add_unsigned(object, "bytes", replay->trace->total_bytes);
+	json_add_unsigned(object, "drains", tracing->flush_count);
+	json_add_integer(object, "drain_ns", tracing->flush_ns);
+	cJSON_AddItemToObject(object, "loss", loss_to_json(&replay->loss));
+	sheet_member(sheet, "tracing", object);
+	sheet_list_begin(sheet, "blind_spots");
+	for (size_t i = 0; i < tracing->spot_count; i++) {
+		cJSON *item = cJSON_CreateObject();
+		json_add_text(item, "kind", tracing->spots[i].kind);
+		json_add_text(item, "text", tracing->spots[i].text);
+		json_add_known(item, "pid", tracing->spots[i].pid);
+		json_add_known(item, "bytes", tracing->spots[i].bytes);
+		sheet_item(sheet, item);
+	}
+	sheet_list_end(sheet);
+}
+
+static void release(struct analysis *analysis, void *state)
+{
+	(void)analysis;
+	struct tracing *tracing = state;
+	for (size_t i = 0; i < tracing->spot_count; i++)
+		free(tracing->spots[i].text);
+	free(tracing->spots);
+	table_clear(&tracing->execs, NULL);
+}
+
+const struct section tracing_section = {
+	.state_size = sizeof(struct tracing),
+	.hooks = {.flush = on_flush, .phase = on_phase},
+	.finish = finish,
+	.print = print,
+	.print_json = print_json,
+	.release = release,
+};

@@ -1,0 +1,120 @@
+/* Whether a stream that has no rings is still being written. A pid alone does
+ * not tell, since it may have been reused, or come from another machine. */
+#include "cli/memory.h"
+#include "cli/recovery/repair.h"
+#include "writer/files.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+bool loom_is_on_this_host(const char *loom)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, sizeof host);
+	size_t length = strcspn(host, ".");
+	return strcspn(loom, ".") == length && strncmp(loom, host, length) == 0;
+}
+
+static bool other_hosts_can_write(int directory_fd)
+{
+	static const uint32_t shared[] = {
+		0x6969 /* NFS */,	 0x0bd00bd0 /* Lustre */,   0x47504653 /* GPFS */,
+		0x19830326 /* BeeGFS */, 0x00c36400 /* Ceph */,	    0xff534d42 /* CIFS */,
+		0xfe534d42 /* SMB2 */,	 0xaad7aaea /* PanFS */,    0x65735546 /* FUSE */,
+		0x6b414653 /* AFS */,	 0x20030528 /* OrangeFS */,
+	};
+	struct statfs system;
+	if (fstatfs(directory_fd, &system) < 0)
+		return true;
+	for (size_t i = 0; i < COUNT_OF(shared); i++)
+		if ((uint32_t)system.f_type == shared[i])
+			return true;
+	return false;
+}
+
+/* Returns the letter of the task's state, or 0 if there is no such task. */
+static char task_state(int pid, int tid, int *parent_pid)
+{
+	char path[64], text[256];
+	snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
+	const char *name_end =
+		file_read_text(AT_FDCWD, path, text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
+	if (!name_end || strlen(name_end) < 5)
+		return 0;
+	*parent_pid = (int)strtol(name_end + 4, NULL, 10);
+	return name_end[2];
+}
+
+bool awaits_its_run(int pid)
+{
+	int parent_pid;
+	if (task_state(pid, pid, &parent_pid) != 'Z' || parent_pid == getpid())
+		return false;
+	char path[64], name[32];
+	snprintf(path, sizeof path, "/proc/%d/comm", parent_pid);
+	return file_read_text(AT_FDCWD, path, name, sizeof name) > 0 &&
+	       strcmp(name, "ovnitrace\n") == 0;
+}
+
+/* libovni keeps a thread's stream open from its start to its end. */
+static enum liveness holds_open(int tid, int events_fd)
+{
+	struct stat events, file;
+	if (fstat(events_fd, &events) < 0)
+		return DEAD;
+	char path[64];
+	snprintf(path, sizeof path, "/proc/%d/fd", tid);
+	DIR *descriptors = opendir(path);
+	if (!descriptors)
+		return errno == ENOENT ? DEAD : UNSURE;
+	enum liveness found = DEAD;
+	for (const struct dirent *entry; found != ALIVE && (entry = readdir(descriptors));) {
+		if (fstatat(dirfd(descriptors), entry->d_name, &file, 0) < 0)
+			found = errno == EACCES ? UNSURE : found;
+		else if (file.st_dev == events.st_dev && file.st_ino == events.st_ino)
+			found = ALIVE;
+	}
+	closedir(descriptors);
+	return found;
+}
+
+/* Ours keeps nothing open. */
+static enum liveness is_traced(int tid)
+{
+	char path[64], *line = NULL;
+	snprintf(path, sizeof path, "/proc/%d/maps", tid);
+	FILE *maps = fopen(path, "re");
+	if (!maps)
+		return errno == ENOENT ? DEAD : UNSURE;
+	enum liveness found = DEAD;
+	for (size_t size = 0; found == DEAD && getline(&line, &size, maps) > 0;)
+		found = strstr(line, "libovnitrace") ? ALIVE : DEAD;
+	free(line);
+	fclose(maps);
+	return found;
+}
+
+enum liveness stream_liveness(const struct stream *stream, int directory_fd, int events_fd)
+{
+	bool is_of_this_host = loom_is_on_this_host(stream->loom);
+	if (!is_of_this_host && other_hosts_can_write(directory_fd))
+		return UNSURE;
+	int pid = stream->pid % ALIAS_STEP, tid = stream->tid % ALIAS_STEP, parent_pid;
+	char state = task_state(pid, tid, &parent_pid);
+	/* A program tells libovni its tid, and may have made one up. */
+	if (!state && !stream->format) {
+		tid = pid;
+		state = task_state(pid, tid, &parent_pid);
+	}
+	if (!state || state == 'Z' || state == 'X')
+		return DEAD;
+	enum liveness found = stream->format ? is_traced(tid) : holds_open(tid, events_fd);
+	/* In a trace copied from elsewhere, the pid is just a number. */
+	return found == UNSURE && !is_of_this_host ? DEAD : found;
+}

@@ -1,0 +1,197 @@
+/* The models other than ovni's own, as far as one thread goes. Their events
+ * come from the tables in cli/models; only the exceptions are here. */
+#include "cli/models/models.h"
+#include "cli/validity/thread.h"
+
+#include <inttypes.h>
+
+enum { PILE_MPI = MARK_TYPE_LIMIT, PILE_NOSV, PILE_NANOS6, PILE_NODES, PILE_OPENMP, PILE_TAMPI };
+/* The roles of a Nanos6 thread nest on their own, and may stay open. */
+enum { PILE_NANOS6_ROLE = PILE_COUNT - 1 };
+
+static const struct model_rules {
+	int pile;
+	/* Events may come while the thread is cooling or warming. */
+	bool active_is_enough;
+	/* A region may lie directly inside another of its kind. */
+	bool repeats;
+} rules[UINT8_MAX + 1] = {
+	['M'] = {PILE_MPI, false, false},   ['V'] = {PILE_NOSV, true, true},
+	['6'] = {PILE_NANOS6, true, false}, ['D'] = {PILE_NODES, false, false},
+	['P'] = {PILE_OPENMP, false, true}, ['T'] = {PILE_TAMPI, false, false},
+};
+
+/* Pairs whose nesting the emulator does not follow. */
+static bool is_unfollowed(uint32_t closer)
+{
+	return closer == MCV('V', 'H', 'A') || closer == MCV('6', 't', ']') ||
+	       closer == MCV('P', 'B', 'S');
+}
+
+/* Either form of nOS-V's scheduler service closes the other. */
+static uint32_t plain_closer(uint32_t closer)
+{
+	return closer == MCV('V', 'S', 'n') ? MCV('V', 'S', ']') : closer;
+}
+
+static const char *region_name(uint32_t closer)
+{
+	const struct event_info *info = event_info_find(closer);
+	return info->role == ROLE_POINT ? "task body" : info->text;
+}
+
+static struct pile *pile_of(struct thread_rules *thread, uint32_t mcv)
+{
+	bool is_role = (mcv & UINT16_MAX) == MCV('6', 'H', 0);
+	return &thread->piles[is_role ? PILE_NANOS6_ROLE : rules[mcv & UINT8_MAX].pile];
+}
+
+static bool enter(struct thread_rules *thread, struct region region)
+{
+	struct pile *pile = pile_of(thread, region.closer);
+	if (!rules[region.closer & UINT8_MAX].repeats && pile->depth &&
+	    pile->regions[pile->depth - 1].closer == region.closer)
+		return refuse(&thread->fault, RULE_NESTING, "%s starts directly inside itself",
+			      region_name(region.closer));
+	return thread_push(thread, pile, region);
+}
+
+static bool leave(struct thread_rules *thread, uint32_t closer)
+{
+	struct pile *pile = pile_of(thread, closer);
+	if (!pile->depth)
+		return refuse(&thread->fault, RULE_NESTING, "%s ends, but nothing is open",
+			      region_name(closer));
+	const struct region *top = &pile->regions[pile->depth - 1];
+	if (plain_closer(top->closer) != plain_closer(closer))
+		return refuse(&thread->fault, RULE_NESTING,
+			      "%s ends, but %s is open, from byte %" PRIu64, region_name(closer),
+			      region_name(top->closer), top->offset);
+	pile->depth--;
+	return true;
+}
+
+/* In nOS-V and Nanos6 a running body is a region too. */
+static bool take_body(struct thread_rules *thread, const uint8_t *event, uint64_t offset)
+{
+	uint32_t closer = MCV(event[1], 'T', 'e');
+	if (event[3] == 'e')
+		return leave(thread, closer);
+	if (event[3] == 'x') {
+		struct region body = {offset, 0, closer, false};
+		memcpy(&body.value, event + EVENT_HEADER_SIZE, event[1] == 'V' ? 8 : 4);
+		return enter(thread, body);
+	}
+	struct pile *pile = pile_of(thread, closer);
+	for (int i = pile->depth - 1; i >= 0; i--) {
+		if (pile->regions[i].closer == closer) {
+			pile->regions[i].is_suspended = event[3] == 'p';
+			break;
+		}
+	}
+	return true;
+}
+
+/* Only the form; tasks.c follows what it means. */
+static bool take_task_event(struct thread_rules *thread, const uint8_t *event, uint64_t offset)
+{
+	size_t size = event_size(event) - EVENT_HEADER_SIZE;
+	bool creates = (event[3] | 0x20) == 'c';
+	size_t wanted = creates || event[1] == 'V' ? 8 : 4;
+	thread->depends_on_others = true;
+	if (event[2] == 'Y' || event[2] == 'O')
+		return (event_is_jumbo(event) && size >= 8) ||
+		       refuse(&thread->fault, RULE_PAYLOAD, "needs a jumbo with an id and a label");
+	if (size < wanted || (size > wanted && creates && event[1] != 'V'))
+		return refuse(&thread->fault, RULE_PAYLOAD,
+			      "needs a payload of %zu bytes, and has %zu", wanted, size);
+	return creates || event[1] == 'P' || take_body(thread, event, offset);
+}
+
+static bool take_progress(struct thread_rules *thread, const uint8_t *event)
+{
+	uint8_t *last = &thread->progress[event[1] == 'V'];
+	if (event[3] == (*last ? *last : 'p'))
+		return refuse(&thread->fault, RULE_THREAD_STATE,
+			      "the thread is in that state of progress already");
+	*last = event[3];
+	return true;
+}
+
+static bool take_counters(struct thread_rules *thread, const uint8_t *event)
+{
+	size_t count = thread->declarations->counter_count;
+	if (count && event_is_jumbo(event) && event_size(event) == JUMBO_HEADER_SIZE + 8 * count)
+		return true;
+	return refuse(&thread->fault, RULE_PAYLOAD,
+		      "needs a jumbo with one value for each of the %zu counters in nosv.hwc",
+		      count);
+}
+
+static bool take_point(struct thread_rules *thread, const uint8_t *event, uint64_t offset)
+{
+	if (event[1] == 'P' || event[2] == 'T' || event[2] == 'Y')
+		return take_task_event(thread, event, offset);
+	if (event[2] == 'P')
+		return take_progress(thread, event);
+	return event_mcv(event) != MCV('V', 'W', 'C') || take_counters(thread, event);
+}
+
+static bool take_switch(struct thread_rules *thread, uint32_t mcv)
+{
+	if (thread->is_out_of_cpu == (mcv == EVENT_SWITCH_OUT))
+		return refuse(&thread->fault, RULE_THREAD_STATE, "the thread is %s its CPU already",
+			      thread->is_out_of_cpu ? "off" : "on");
+	thread->is_out_of_cpu = !thread->is_out_of_cpu;
+	return true;
+}
+
+static bool state_allows(const struct thread_rules *thread, uint8_t model)
+{
+	if (model == 'V' && thread->is_out_of_cpu)
+		return false;
+	return thread->state == STATE_RUNNING ||
+	       (rules[model].active_is_enough &&
+		(thread->state == STATE_COOLING || thread->state == STATE_WARMING));
+}
+
+bool regions_take(struct thread_rules *thread, const uint8_t *event, uint64_t offset)
+{
+	uint32_t mcv = event_mcv(event);
+	const struct event_info *info = event_info_find(mcv);
+	/* An obsolete event of Nanos6, which draws only a warning. */
+	if (!info && mcv != MCV('6', 'T', 'C'))
+		return refuse(&thread->fault, RULE_UNKNOWN_EVENT, "no model has such an event");
+	bool *required = &thread->declarations->models[event[1]];
+	*required |= thread->declarations->learns;
+	if (!*required)
+		return refuse(&thread->fault, RULE_MODEL, "no stream has '%s' in ovni.require",
+			      model_find((char)event[1])->name);
+
+	if (event[1] == 'K')
+		return take_switch(thread, mcv);
+	if (!state_allows(thread, event[1]))
+		return thread_refuse_state(thread);
+	if (!info)
+		return true;
+	if (info->role == ROLE_POINT)
+		return take_point(thread, event, offset);
+	if (info->role == ROLE_LEAVE)
+		return is_unfollowed(mcv) || leave(thread, mcv);
+	return is_unfollowed(info->partner) ||
+	       enter(thread, (struct region){offset, 0, info->partner, false});
+}
+
+bool regions_end(struct thread_rules *thread)
+{
+	for (int i = PILE_MPI; i <= PILE_TAMPI; i++) {
+		const struct pile *pile = &thread->piles[i];
+		if (!pile->depth)
+			continue;
+		const struct region *top = &pile->regions[pile->depth - 1];
+		return refuse(&thread->fault, RULE_LEFT_OPEN,
+			      "the stream ends inside %s, open from byte %" PRIu64,
+			      region_name(top->closer), top->offset);
+	}
+	return true;
+}

@@ -1,0 +1,86 @@
+/* The rules that one stream must keep whatever the others do: thread states,
+ * marks, flushes, and the regions of each model. */
+#pragma once
+
+#include "cli/trace.h"
+#include "cli/validity/fault.h"
+#include "writer/event.h"
+
+enum {
+	EVENT_REMOTE_AFFINITY = MCV('O', 'A', 'r'),
+	NESTING_LIMIT = 512,
+	LABEL_LIMIT = 511,
+	/* One for each mark type, then those of the models. */
+	PILE_COUNT = MARK_TYPE_LIMIT + 7,
+};
+
+/* No machine has more, so a higher index is damage and not worth learning. */
+enum { LEARNT_CPU_LIMIT = 1 << 16 };
+
+enum mark_kind { MARK_UNDECLARED, MARK_SINGLE, MARK_STACK };
+
+/* What the metadata of a trace allows its events to use. */
+struct declarations {
+	/* By a model's letter. */
+	bool models[UINT8_MAX + 1];
+	enum mark_kind marks[MARK_TYPE_LIMIT];
+	/* Of nOS-V's hardware counters. */
+	size_t counter_count;
+	/* Of the stream's loom. */
+	int cpu_count;
+	/* Declare whatever is missing instead of refusing it. */
+	bool learns;
+};
+
+enum thread_state {
+	STATE_NEW,
+	STATE_RUNNING,
+	STATE_COOLING,
+	STATE_PAUSED,
+	STATE_WARMING,
+	STATE_DEAD
+};
+
+/* An open mark, model region or task body. */
+struct region {
+	uint64_t offset;
+	/* The mark's value, or the task's and body's ids. */
+	int64_t value;
+	uint32_t closer;
+	bool is_suspended;
+};
+
+struct pile {
+	struct region *regions;
+	int depth;
+};
+
+/* Starts zeroed but for `declarations`. A refused event changes nothing in it. */
+struct thread_rules {
+	struct declarations *declarations;
+	enum thread_state state;
+	bool is_out_of_cpu, is_flushing;
+	/* It used a physical CPU or a task, which other streams may use too. */
+	bool depends_on_others;
+	/* The last VP or 6P event; 0 at first, which means progressing. */
+	uint8_t progress[2];
+	struct pile piles[PILE_COUNT];
+	struct fault fault;
+};
+
+/* Takes the event at `offset`, of which the first 1 KiB is enough. If it
+ * returns false, `fault` says why. So do the others. */
+bool thread_rules_take(struct thread_rules *thread, const uint8_t *event, uint64_t offset);
+/* Whether the stream may end here. */
+bool thread_rules_end(struct thread_rules *thread);
+void thread_rules_free(struct thread_rules *thread);
+
+/* The state after an OH event, valid or not. */
+enum thread_state thread_state_after(enum thread_state state, uint32_t mcv);
+
+/* For the rules of the other models, in regions.c. */
+bool thread_refuse_state(struct thread_rules *thread);
+bool thread_push(struct thread_rules *thread, struct pile *pile, struct region region);
+bool regions_take(struct thread_rules *thread, const uint8_t *event, uint64_t offset);
+/* Whether no region is open that must close before the end. */
+bool regions_end(struct thread_rules *thread);
