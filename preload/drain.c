@@ -71,16 +71,18 @@ static void free_up_to(struct thread *thread, uint64_t position, uint64_t slack)
 			  thread->drain_error);
 }
 
+/* `to` is unused, or an earlier copy that stays sound throughout: a kill may come
+ * at any moment, and the bytes before its head only get the values that they have. */
 static void copy_ring(struct ring *to, struct ring *from)
 {
 	uint64_t state = from->state, head = state_head(state);
-	to->status = RING_FREE;
 	memcpy(to->bytes, from->bytes, head < from->capacity ? head : from->capacity);
 	memcpy(to->bytes + from->capacity, ring_kept(from), ring_checkpoint(from)->kept_size);
-	/* The copy counts for a sealer only once it is whole. */
 	struct ring header = *from;
 	header.state = state;
-	header.status = RING_FREE;
+	header.status = to->status;
+	/* Paired with the sealer's load of the state: the bytes are there before the head. */
+	atomic_thread_fence(memory_order_release);
 	*to = header;
 	to->status = from->status;
 }
@@ -92,11 +94,14 @@ void drain_copy_ring(struct thread *thread)
 		process->state == PROCESS_RUNNING ? rings_add(&thread->ring_is_private) : NULL;
 	lock_release(&process->registry_lock);
 	lock_take(&thread->lock, LOCK_FOREVER);
+	/* First, or the owner would go on filling the ring that a kill loses. */
+	thread->appender.limit = 0;
+	atomic_thread_fence(memory_order_seq_cst);
+	thread->quick_limit = 0;
 	if (ring)
 		copy_ring(ring, thread->appender.ring);
 	thread->next_ring = ring;
 	thread->ring_generation = rings_generation();
-	thread->appender.limit = thread->quick_limit = 0;
 	lock_release(&thread->lock);
 }
 
@@ -143,6 +148,7 @@ bool drain_make_room(struct thread *thread, size_t size)
 void drain_around_ring(struct thread *thread, struct iovec *parts, size_t count, uint64_t clock_ns)
 {
 	lock_take_between_execs(&thread->lock);
+	move_to_copy(thread);
 	struct ring *ring = thread->appender.ring;
 	struct stream_home home;
 	int error = home_open(&home);

@@ -234,12 +234,13 @@ static void undo_exec(struct thread *self, void *unused)
 	FOR_EACH_THREAD (thread) {
 		if (!thread->appender.ring || thread->appender.ring->status != RING_IN_USE)
 			continue;
+		/* In this order, or a kill could leave an open stream that no ring can close. */
+		if (thread->ring_generation != rings_generation())
+			drain_copy_ring(thread);
 		lock_take(&thread->lock, LOCK_FOREVER);
 		if (!error)
 			stream_unseal(&home, thread->appender.ring);
 		lock_release(&thread->lock);
-		if (thread->ring_generation != rings_generation())
-			drain_copy_ring(thread);
 	}
 	if (!error)
 		home_expect_exec(&home, false);

@@ -62,10 +62,10 @@ static void refresh_quick_limit(struct thread *thread)
 	if (!appender->sequence_slot || !appender->limit)
 		return;
 	thread->quick_limit = appender->limit;
-	/* Paired with the pausing thread, which sets the flag and then clears
-	 * every quick limit: one of the two sees the other's store. */
+	/* Paired with the thread that pauses tracing or copies our ring, which says so
+	 * and then clears the quick limit: one of the two sees the other's store. */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (process->paused || thread->cpus.urgent)
+	if (process->paused || thread->cpus.urgent || !appender->limit)
 		thread->quick_limit = 0;
 }
 

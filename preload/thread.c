@@ -43,10 +43,12 @@ static void open_ring(struct thread *thread, void *unused)
 	(void)unused;
 	struct appender *appender = &thread->appender;
 	lock_take_between_execs(&process->registry_lock);
+	if (thread->next_ring)
+		appender->ring = thread->next_ring;
+	thread->next_ring = NULL;
 	if (process->state <= PROCESS_RUNNING &&
 	    (!appender->ring || thread->ring_generation != rings_generation())) {
 		appender->ring = rings_add(&thread->ring_is_private);
-		thread->next_ring = NULL;
 		thread->ring_generation = rings_generation();
 	}
 	if (process->state <= PROCESS_RUNNING && appender->ring) {

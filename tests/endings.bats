@@ -113,6 +113,13 @@ recorded_status() {
   [ "$(dumped 'map(select(.type == "end").ending) | unique')" = '["killed"]' ]
 }
 
+@test "a kill while a thread recovers from a failed exec loses nothing" {
+  install -m 755 /dev/null text
+  run -137 ovnitrace run --buffer 32M -- "$programs/ways_out" by_kill_soon_after_failed_exec ./text
+  assert_whole 2 5001
+  [ "$(count_calls "$trace" fdatasync)" -ge 300000 ]
+}
+
 @test "run seals after SIGKILL, and records it" {
   run -137 ovnitrace run -- "$programs/ways_out" by_kill
   assert_whole 3 15000

@@ -76,6 +76,24 @@ static void fail_exec(void)
 	leave_marks(1);
 }
 
+static void *fill_ring(void *busy)
+{
+	for (int i = 0; i < 300000; i++)
+		fdatasync(-1);
+	return work(busy);
+}
+
+/* With a large ring, the other thread is then still moving to its new one. */
+static void by_kill_soon_after_failed_exec(void)
+{
+	CHECK(sem_init(&marked, 0, 0) == 0);
+	start_thread(fill_ring, &marked);
+	CHECK(sem_wait(&marked) == 0);
+	fail_exec();
+	usleep(2000);
+	raise(SIGKILL);
+}
+
 /* The main thread blocks every signal once it has begun to seal. */
 static void *exec_during_sealing(void *unused)
 {
@@ -150,4 +168,4 @@ RUN_SCENARIOS(SCENARIO(by_exit), SCENARIO(by_underscore_exit), SCENARIO(by_quick
 	      SCENARIO(by_signal_before_exec), SCENARIO(by_signal_with_bad_stack),
 	      SCENARIO(by_abort_with_smashed_stack), SCENARIO(by_raw_exec), SCENARIO(by_overflow),
 	      SCENARIO(by_kill), SCENARIO(by_exit_after_failed_exec),
-	      SCENARIO(by_kill_after_failed_exec))
+	      SCENARIO(by_kill_after_failed_exec), SCENARIO(by_kill_soon_after_failed_exec))
