@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from statistics import fmean
 
 from machine import Command, Machine, Sample, bytes_under, files_under, output_of
 from rounds import Figure, Formula, Trial, added, of, ratio, scaled
@@ -40,39 +41,42 @@ def two_thread_trace(session: Session, tracer: Tracer, calls: int) -> Iterator[P
         yield trace.path
 
 
-def reader(machine: Machine, command: Command, is_peer: bool = False) -> Trial:
-    """Text goes to the null device; "bytes" is the size of what it writes to `out`."""
+def mean_of(samples: list[Sample]) -> Sample:
+    return {key: fmean(sample[key] for sample in samples) for key in samples[0]}
+
+
+def reader(machine: Machine, *commands: Command, is_peer: bool = False) -> Trial:
+    """The mean of the commands, run back to back; their outputs stay until the last has ended.
+    Text goes to the null device; "bytes" is the size of what one writes to `out`."""
+
+    def read(command: Command, folder: Path) -> Sample:
+        tool = installed(str(command[0]))
+        sample = machine.measure([tool, *command[1:]], folder, keep_output=False)
+        return sample | {"bytes": bytes_under(folder)}
 
     def run() -> Sample:
-        tool = installed(str(command[0]))
-        with machine.folder() as folder:
-            sample = machine.measure([tool, *command[1:]], folder, keep_output=False)
-            return sample | {"bytes": bytes_under(folder)}
+        with ExitStack() as kept:
+            samples = [read(each, kept.enter_context(machine.folder())) for each in commands]
+        return mean_of(samples)
 
     return Trial(run, is_peer=is_peer)
 
 
-def our_readers(machine: Machine, trace: Path) -> dict[str, Trial]:
+def our_readers(machine: Machine, *traces: Path) -> dict[str, Trial]:
     """Every command that reads a trace, and every format that this build exports."""
-    arguments: dict[str, Command] = {
-        "check": [],
-        "repair": [],
-        "top": [],
-        "dump": [],
-        "dump --raw": [],
-        "report": [],
-        "expect": ["--calls", "write>=1"],
-        "diff": [trace],
-        "snapshot": ["-o", "out"],
-        "merge": ["-o", "out"],
-        "export -f html": ["-o", "out"],
-    }
     listing = output_of([machine.ovnitrace, "export", "--help"]).partition("Formats:")[2]
-    for name in re.findall(r"^  (\w+)", listing, re.MULTILINE):
-        arguments[f"export -f {name}"] = ["-o", "out"]
+    exports = [f"export -f {name}" for name in re.findall(r"^  (\w+)", listing, re.MULTILINE)]
+    printers = ["check", "repair", "top", "dump", "dump --raw", "report", "expect", "diff"]
+    writers = ["snapshot", "merge", *exports]
+
+    def command(name: str, trace: Path) -> Command:
+        arguments: dict[str, Command] = {"expect": ["--calls", "write>=1"], "diff": [trace]}
+        more = ["-o", "out"] if name in writers else arguments.get(name, [])
+        return [machine.ovnitrace, *name.split(), *more, trace]
+
     return {
-        name: reader(machine, [machine.ovnitrace, *name.split(), *more, trace])
-        for name, more in arguments.items()
+        name: reader(machine, *(command(name, trace) for trace in traces))
+        for name in printers + writers
     }
 
 
@@ -122,15 +126,27 @@ def readers(session: Session) -> Iterator[Figure]:
 
 
 def tenfold(session: Session, jobs: list[tuple[Command, int]], flat: bool) -> Iterator[Figure]:
-    """`jobs` are a small and a large command, each with the number of its writes."""
+    """`jobs` are a small and a large command, each with the number of its writes.
+
+    A sample of the small one is the mean of ten runs, each with a trace of its own. So both
+    samples last as long and touch as many pages: a single short run would more easily fall in
+    a quiet moment of the host, and find its bytes in the processor's cache."""
+
+    def record(traces: ExitStack, runs: int, job: tuple[Command, int]) -> list[Recorded]:
+        return [traces.enter_context(recorded(session, session.ours, *job)) for _ in range(runs)]
+
+    def trace_again(runs: int, job: tuple[Command, int]) -> Sample:
+        with ExitStack() as traces:
+            samples = [trace.sample for trace in record(traces, runs, job)]
+        return mean_of(samples)
+
     trials: dict[str, Trial] = {}
-    with ExitStack() as traces:
-        for size, (command, writes) in zip(["small", "large"], jobs):
-            trace = traces.enter_context(recorded(session, session.ours, command, writes))
-            same_size = {"tracing": session.trial(session.ours, command, writes)}
-            same_size |= our_readers(session.machine, trace.path)
+    with ExitStack() as kept:
+        for size, runs, job in zip(["small", "large"], [10, 1], jobs):
+            same_size = {"tracing": Trial(partial(trace_again, runs, job))}
+            same_size |= our_readers(session.machine, *(t.path for t in record(kept, runs, job)))
             trials |= {f"{name}, {size}": trial for name, trial in same_size.items()}
-        rounds = session.interleave(trials, 3)
+        rounds = session.interleave(trials, 5)
 
     for name in same_size:
         longer = ratio(of(f"{name}, large", "cpu"), of(f"{name}, small", "cpu"))
