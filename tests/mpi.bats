@@ -67,6 +67,12 @@ polling_is_folded() {
   done
 }
 
+@test "a thread that is given the handle of another's completed receive does not take its message" {
+  use mpich
+  play 1 threads_reuse
+  [ "$(reported '[.mpi.matched_messages, .ranks[0].received_bytes]')" = '[2,12]' ]
+}
+
 @test "a bad argument fails in the program's own call" {
   for mpi in mpich openmpi; do
     use "$mpi"

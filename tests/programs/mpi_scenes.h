@@ -165,6 +165,62 @@ static void threads(void)
 		pthread_join(workers[i], NULL);
 }
 
+static pthread_barrier_t turns;
+
+static int hold_up(void *unused, MPI_Status *status)
+{
+	(void)unused, (void)status;
+	pthread_barrier_wait(&turns);
+	pthread_barrier_wait(&turns);
+	return MPI_SUCCESS;
+}
+
+static int free_nothing(void *unused)
+{
+	(void)unused;
+	return MPI_SUCCESS;
+}
+
+static int cancel_nothing(void *unused, int is_complete)
+{
+	(void)unused, (void)is_complete;
+	return MPI_SUCCESS;
+}
+
+/* A complete request, whose wait or test runs `query`. */
+static MPI_Request calling(MPI_Grequest_query_function *query)
+{
+	MPI_Request request;
+	MPI_Grequest_start(query, free_nothing, cancel_nothing, NULL, &request);
+	MPI_Grequest_complete(request);
+	return request;
+}
+
+static void *send_meanwhile(void *unused)
+{
+	MPI_Request request;
+	pthread_barrier_wait(&turns);
+	MPI_Issend(out, 2, MPI_INT, rank, 2, MPI_COMM_WORLD, &request);
+	MPI_Recv(in, 2, MPI_INT, rank, 2, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+	MPI_Wait(&request, MPI_STATUS_IGNORE);
+	pthread_barrier_wait(&turns);
+	return unused;
+}
+
+/* A wait has completed a receive, and is held up while another thread gets its handle. */
+static void threads_reuse(void)
+{
+	pthread_t other;
+	MPI_Request requests[2];
+	pthread_barrier_init(&turns, NULL, 2);
+	CHECK(pthread_create(&other, NULL, send_meanwhile, NULL) == 0);
+	MPI_Irecv(in, 1, MPI_INT, rank, 1, MPI_COMM_WORLD, requests);
+	MPI_Send(out, 1, MPI_INT, rank, 1, MPI_COMM_WORLD);
+	requests[1] = calling(hold_up);
+	MPI_Waitall(2, requests, no_statuses);
+	pthread_join(other, NULL);
+}
+
 static void errors(void)
 {
 	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -233,13 +289,13 @@ int main(int argc, char **argv)
 		void (*play)(void);
 	} scenes[] = {SCENE(messages), SCENE(reversed), SCENE(many),   SCENE(collectives),
 		      SCENE(polling),  SCENE(threads),	SCENE(errors), SCENE(killed),
-		      SCENE(children), SCENE(late)};
+		      SCENE(children), SCENE(late), SCENE(threads_reuse)};
 	CHECK(argc == 2);
 	/* Its stream is finished before the rank is known. */
 	pthread_t early;
 	CHECK(pthread_create(&early, NULL, nothing, NULL) == 0 && pthread_join(early, NULL) == 0);
 	int level;
-	if (strcmp(argv[1], "threads") == 0)
+	if (strstr(argv[1], "threads"))
 		MPI_Init_thread(&argc, &argv, MPI_THREAD_MULTIPLE, &level);
 	else
 		MPI_Init(&argc, &argv);

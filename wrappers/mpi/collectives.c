@@ -31,29 +31,30 @@ static void describe(struct invocation *in, struct communicator *communicator, i
 
 int mpi_collective(struct invocation *in)
 {
-	struct communicator *communicator = communicator_find(mpi_handle(ARGUMENT('c')));
-	describe(in, communicator, -1);
+	describe(in, in->communicator, -1);
 	int result = invocation_run(in);
-	if (!result)
-		describe(in, invocation_communicator(in, communicator), block_bytes(in));
-	return invocation_end(in, result);
+	if (result)
+		return invocation_end(in, result);
+	invocation_learn_communicator(in);
+	describe(in, in->communicator, block_bytes(in));
+	return invocation_end(in, 0);
 }
 
 int mpi_derive(struct invocation *in)
 {
-	struct communicator *parent =
-		HAS('c') ? communicator_find(mpi_handle(ARGUMENT('c'))) : NULL;
 	int result = invocation_run(in);
 	if (result)
 		return invocation_end(in, result);
 	/* All members of the parent make these calls in one order, so they count alike. */
-	parent = invocation_communicator(in, parent);
-	if (parent)
-		parent->derived_count++;
+	invocation_learn_communicator(in);
+	if (in->communicator)
+		in->communicator->derived_count++;
 	word handle = mpi_handle_at(ARGUMENT('C'), 0);
 	if (handle != mpi.null_communicator) {
 		communicator_forget(handle);
-		describe(in, communicator_learn(handle, parent), -1);
+		struct communicator *made = communicator_learn(handle, in->communicator);
+		describe(in, made, -1);
+		communicator_release(made);
 	}
 	return invocation_end(in, 0);
 }
@@ -62,7 +63,9 @@ int mpi_free_communicator(struct invocation *in)
 {
 	if (ARGUMENT('C')) {
 		word handle = mpi_handle_at(ARGUMENT('C'), 0);
-		describe(in, communicator_find(handle), -1);
+		struct communicator *freed = communicator_find(handle);
+		describe(in, freed, -1);
+		communicator_release(freed);
 		communicator_forget(handle);
 	}
 	return invocation_end(in, invocation_run(in));

@@ -8,13 +8,13 @@ enum { FIRST_BUCKET_COUNT = 64 };
 
 struct handle_table {
 	struct handle_entry **buckets;
-	size_t bucket_count, count;
-	uint64_t serial;
+	size_t bucket_count;
+	_Atomic size_t count;
 	atomic_int lock;
 };
 
 static struct handle_table communicators, requests;
-static struct communicator world;
+struct communicator world_communicator;
 
 static void lock(struct handle_table *table)
 {
@@ -58,6 +58,12 @@ static void grow(struct handle_table *table)
 	mpi_free(old);
 }
 
+/* The lock orders the changes, which therefore need no atomic addition. */
+static void count_by(struct handle_table *table, int change)
+{
+	atomic_store_explicit(&table->count, table->count + change, memory_order_relaxed);
+}
+
 static bool add(struct handle_table *table, struct handle_entry *entry, word handle)
 {
 	lock(table);
@@ -65,23 +71,27 @@ static bool add(struct handle_table *table, struct handle_entry *entry, word han
 		grow(table);
 	bool has_room = table->buckets;
 	if (has_room) {
-		*entry = (struct handle_entry){.handle = handle, .serial = ++table->serial};
+		*entry = (struct handle_entry){.handle = handle};
 		link_entry(table, entry);
-		table->count++;
+		count_by(table, 1);
 	}
 	unlock(table);
 	return has_room;
 }
 
-static void *find(struct handle_table *table, word handle, uint64_t serial)
+/* The caller holds the lock. */
+static struct handle_entry *search(const struct handle_table *table, word handle, const void *owner)
 {
-	struct handle_entry *found = NULL;
+	struct handle_entry *entry = table->count ? *bucket_of(table, handle) : NULL;
+	while (entry && (entry->handle != handle || entry->owner != owner))
+		entry = entry->next;
+	return entry;
+}
+
+static void *find(struct handle_table *table, word handle, const void *owner)
+{
 	lock(table);
-	for (struct handle_entry *entry = table->count ? *bucket_of(table, handle) : NULL; entry;
-	     entry = entry->next)
-		if (entry->handle == handle && entry->serial <= serial &&
-		    (!found || entry->serial > found->serial))
-			found = entry;
+	struct handle_entry *found = search(table, handle, owner);
 	unlock(table);
 	return found;
 }
@@ -93,19 +103,31 @@ static void take_out(struct handle_table *table, const struct handle_entry *entr
 	while (*link != entry)
 		link = &(*link)->next;
 	*link = entry->next;
-	table->count--;
+	count_by(table, -1);
 	unlock(table);
 }
 
-void communicator_start_world(int size)
+static struct communicator *hold(struct communicator *communicator)
 {
-	world.size = world.peer_count = size;
-	world.is_in_world_order = true;
+	if (communicator && communicator != &world_communicator)
+		communicator->references++;
+	return communicator;
+}
+
+void communicator_release(struct communicator *communicator)
+{
+	if (communicator && communicator != &world_communicator && --communicator->references == 0)
+		mpi_free(communicator);
 }
 
 struct communicator *communicator_find(word handle)
 {
-	return handle == mpi.world ? &world : find(&communicators, handle, UINT64_MAX);
+	if (handle == mpi.world)
+		return &world_communicator;
+	lock(&communicators);
+	struct communicator *found = hold((void *)search(&communicators, handle, NULL));
+	unlock(&communicators);
+	return found;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -164,60 +186,84 @@ struct communicator *communicator_learn(word handle, const struct communicator *
 	if (parent)
 		hash = mix(mix(hash, parent->id), parent->derived_count);
 	made->id = (uint32_t)hash ?: 1;
-	made->references = 1;
+	made->references = 2;
 	if (add(&communicators, &made->entry, handle))
 		return made;
 	mpi_free(made);
 	return NULL;
 }
 
-static void release(struct communicator *communicator)
-{
-	if (communicator != &world && --communicator->references == 0)
-		mpi_free(communicator);
-}
-
 void communicator_forget(word handle)
 {
 	/* Threads that met an unknown one at once have each added it. */
-	for (struct communicator *known; (known = find(&communicators, handle, UINT64_MAX));) {
+	for (struct communicator *known; (known = find(&communicators, handle, NULL));) {
 		take_out(&communicators, &known->entry);
-		release(known);
+		communicator_release(known);
 	}
 }
 
 void request_add(word handle, enum request_kind kind, const struct envelope *envelope)
 {
-	struct request *request = envelope->communicator ? mpi_allocate(sizeof *request) : NULL;
+	/* One that ended unseen, as in a callback, has left its entry behind. */
+	struct request *request = request_find(handle, NULL);
+	if (request)
+		request_remove(request);
+	request = envelope->communicator ? mpi_allocate(sizeof *request) : NULL;
 	if (!request)
 		return;
 	request->kind = kind;
 	request->envelope = *envelope;
-	/* A program may free a communicator while receives on it are pending. */
-	if (envelope->communicator != &world)
-		envelope->communicator->references++;
+	hold(envelope->communicator);
 	if (!add(&requests, &request->entry, handle)) {
-		release(envelope->communicator);
+		communicator_release(envelope->communicator);
 		mpi_free(request);
 	}
 }
 
-uint64_t request_newest_serial(void)
+bool request_any_is_known(void)
 {
-	lock(&requests);
-	uint64_t serial = requests.count ? requests.serial : 0;
-	unlock(&requests);
-	return serial;
+	return requests.count;
 }
 
-struct request *request_find(word handle, uint64_t serial)
+static void change_owner(const word *handles, size_t count, const void *from, const void *to)
 {
-	return serial ? find(&requests, handle, serial) : NULL;
+	lock(&requests);
+	for (size_t i = 0; i < count; i++) {
+		struct handle_entry *entry = search(&requests, handles[i], from);
+		if (entry)
+			entry->owner = to;
+	}
+	unlock(&requests);
+}
+
+const void *request_claim(const word *handles, size_t count, const void *address)
+{
+	if (!mpi.is_threaded)
+		return NULL;
+	change_owner(handles, count, NULL, address);
+	return address;
+}
+
+void request_give_back(const word *handles, size_t count, const void *owner)
+{
+	if (owner)
+		change_owner(handles, count, owner, NULL);
+}
+
+struct request *request_find(word handle, const void *owner)
+{
+	return find(&requests, handle, owner);
+}
+
+struct envelope request_take(struct request *request)
+{
+	struct envelope envelope = request->envelope;
+	take_out(&requests, &request->entry);
+	mpi_free(request);
+	return envelope;
 }
 
 void request_remove(struct request *request)
 {
-	take_out(&requests, &request->entry);
-	release(request->envelope.communicator);
-	mpi_free(request);
+	communicator_release(request_take(request).communicator);
 }

@@ -7,8 +7,8 @@
 struct handle_entry {
 	struct handle_entry *next;
 	word handle;
-	/* Rises with each entry. */
-	uint64_t serial;
+	/* The call that may be about to complete it, or NULL; see request_claim(). */
+	const void *owner;
 };
 
 struct communicator {
@@ -23,12 +23,15 @@ struct communicator {
 	int world_ranks[];
 };
 
-void communicator_start_world(int size);
-/* NULL if it is not known. Asks MPI nothing, so the handle may be a bad one. */
+extern struct communicator world_communicator __attribute__((visibility("hidden")));
+
+/* Both give a reference, or NULL: a program may free a communicator that is in use.
+ * The first asks MPI nothing, so the handle may be a bad one. The second needs a valid
+ * one; `parent`, which may be NULL, is the one over which it was made collectively. */
 struct communicator *communicator_find(word handle);
-/* Asks MPI about a valid handle. `parent`, which may be NULL, is the one over
- * which it was made collectively. Returns NULL if there is no memory. */
 struct communicator *communicator_learn(word handle, const struct communicator *parent);
+/* Ignores NULL. */
+void communicator_release(struct communicator *communicator);
 void communicator_forget(word handle);
 
 static inline int communicator_peer(const struct communicator *communicator, int rank)
@@ -44,6 +47,14 @@ struct envelope {
 	int peer, tag;
 	int64_t bytes;
 };
+
+static inline struct envelope envelope_arrived(struct communicator *communicator,
+					       struct mpi_status status)
+{
+	int peer = communicator_peer(communicator, status.source);
+	return peer < 0 ? (struct envelope){communicator, NO_PEER, NO_TAG, -1}
+			: (struct envelope){communicator, peer, status.tag, status.bytes};
+}
 
 enum request_kind {
 	/* Also a message that a probe has matched. */
@@ -64,10 +75,16 @@ struct request {
 
 void request_add(word handle, enum request_kind kind, const struct envelope *envelope);
 
-/* 0 if no request is known. Once a call has completed a request, another thread
- * may be given the same handle, so ask this before the call. */
-uint64_t request_newest_serial(void);
+bool request_any_is_known(void);
 
-/* The newest one with this handle, up to `serial`; NULL if there is none. */
-struct request *request_find(word handle, uint64_t serial);
+/* Once MPI has completed a request, it may give the handle to another thread, which must
+ * not find what it stood for. So a call claims its requests first, under any address of
+ * its own. The result is their `owner` until it gives back those that are left. */
+const void *request_claim(const word *handles, size_t count, const void *address);
+void request_give_back(const word *handles, size_t count, const void *owner);
+
+/* NULL if there is none. A NULL `owner` finds one that is not claimed. */
+struct request *request_find(word handle, const void *owner);
 void request_remove(struct request *request);
+/* The same, but leaves the reference to its communicator to the caller. */
+struct envelope request_take(struct request *request);

@@ -120,7 +120,9 @@ int mpi_dispatch(struct invocation *in, unsigned form)
 		return pass_unrecorded(in, row->kind);
 	thread->mpi.frame = call->frame;
 	thread->mpi.shows_io = row->kind == KIND_INIT || row->kind == KIND_WITH_IO;
+	in->communicator = HAS('c') ? communicator_find(mpi_handle(ARGUMENT('c'))) : NULL;
 	int result = handle(in, row->kind);
+	communicator_release(in->communicator);
 	thread->mpi.frame = 0;
 	return result;
 }
@@ -196,6 +198,15 @@ int invocation_end_message(struct invocation *in, const struct envelope *envelop
 	return invocation_end(in, 0);
 }
 
+void invocation_describe_pending(struct invocation *in, struct envelope envelope)
+{
+	int64_t size = envelope.bytes;
+	envelope.bytes = -1;
+	invocation_describe(in, &envelope);
+	if (size >= 0)
+		field_list_add(&in->call.fields, FIELD_SIZE, size);
+}
+
 void invocation_add_message(struct invocation *in, enum direction direction,
 			    const struct envelope *envelope)
 {
@@ -207,9 +218,10 @@ void invocation_add_message(struct invocation *in, enum direction direction,
 	emit_record(in->thread, RECORD_MESSAGE, &fields, 0);
 }
 
-struct communicator *invocation_communicator(struct invocation *in, struct communicator *known)
+void invocation_learn_communicator(struct invocation *in)
 {
-	return known || !HAS('c') ? known : communicator_learn(mpi_handle(ARGUMENT('c')), NULL);
+	if (!in->communicator && HAS('c'))
+		in->communicator = communicator_learn(mpi_handle(ARGUMENT('c')), NULL);
 }
 
 int64_t invocation_bytes(const struct invocation *in, word count, word datatype)

@@ -51,6 +51,8 @@ struct invocation {
 	void *function;
 	/* NULL if the thread is not traced. */
 	struct thread *thread;
+	/* That of parameter c, if it is known; held until the wrapper returns. */
+	struct communicator *communicator;
 	/* Not 0 while a poll, which may yet prove fruitless, is not recorded. */
 	uint64_t poll_start_ns;
 	struct call call;
@@ -99,12 +101,15 @@ static inline void invocation_describe(struct invocation *in, const struct envel
 	envelope_to_fields(envelope, &in->call.fields);
 }
 
+/* The same for a message that is not moved yet, whose bytes are the field SIZE. */
+void invocation_describe_pending(struct invocation *in, struct envelope envelope);
+
 /* Records a message that the call's fields do not describe. */
 void invocation_add_message(struct invocation *in, enum direction direction,
 			    const struct envelope *envelope);
 
-/* These two are for after a call that succeeded. The first may return NULL. */
-struct communicator *invocation_communicator(struct invocation *in, struct communicator *known);
+/* These two are for after a call that succeeded. The first may leave it unknown. */
+void invocation_learn_communicator(struct invocation *in);
 int64_t invocation_bytes(const struct invocation *in, word count, word datatype);
 
 /* job.c */
@@ -117,6 +122,8 @@ int mpi_receive_matched(struct invocation *in);
 int mpi_persist(struct invocation *in);
 int mpi_start(struct invocation *in);
 int mpi_free_request(struct invocation *in);
+
+/* completions.c */
 int mpi_complete(struct invocation *in);
 
 /* collectives.c */

@@ -35,7 +35,8 @@ int mpi_init(struct invocation *in)
 	int rank = 0, size = 1;
 	mpi.comm_rank(mpi.world, &rank);
 	mpi.comm_size(mpi.world, &size);
-	communicator_start_world(size);
+	world_communicator =
+		(struct communicator){.size = size, .peer_count = size, .is_in_world_order = true};
 	rank_take(in->thread, rank, size);
 	mpi.started = any_call_is_on();
 	return invocation_end(in, 0);

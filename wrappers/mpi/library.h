@@ -50,6 +50,10 @@ static inline word mpi_handle_at(word array, size_t index)
 	return mpi.is_open_mpi ? ((const word *)array)[index] : ((const uint32_t *)array)[index];
 }
 
+struct status_space {
+	word words[STATUS_SIZE_LIMIT / sizeof(word)];
+};
+
 struct mpi_status {
 	/* `source` is negative if nothing was received. */
 	int source, tag, error;
