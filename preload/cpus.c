@@ -77,7 +77,7 @@ static bool claim(struct thread *thread, int directory, int cpu)
 
 static void alert(struct thread *thread)
 {
-	/* Paired with refresh_quick_limit(): one of the two sees the other's store. */
+	/* Paired with guard_refresh_quick_limit(): one of the two sees the other's store. */
 	thread->cpus.watched = thread->cpus.urgent = true;
 	thread->quick_limit = 0;
 }

@@ -56,7 +56,7 @@ void guard_restore_signals(uint64_t mask)
 	SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, NULL, KERNEL_SIGSET_SIZE);
 }
 
-static void refresh_quick_limit(struct thread *thread)
+void guard_refresh_quick_limit(struct thread *thread)
 {
 	struct appender *appender = &thread->appender;
 	if (!appender->sequence_slot || !appender->limit)
@@ -83,7 +83,7 @@ void guard_run_blocked(struct thread *thread, guarded_work *work, void *argument
 	thread->own_read_bytes = file_traffic.read_bytes;
 	thread->own_written_bytes = file_traffic.written_bytes;
 	thread->guarded = thread->muted = false;
-	refresh_quick_limit(thread);
+	guard_refresh_quick_limit(thread);
 	errno = saved_errno;
 }
 

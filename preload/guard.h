@@ -15,6 +15,9 @@ void guard_run(struct thread *thread, guarded_work *work, void *argument);
 /* The same, for a caller that has blocked signals itself. */
 void guard_run_blocked(struct thread *thread, guarded_work *work, void *argument);
 
+/* Allows the shortcuts (quick.h) again, unless something forbids them. */
+void guard_refresh_quick_limit(struct thread *thread);
+
 /* Returns the mask to restore. */
 uint64_t guard_block_signals(void);
 void guard_restore_signals(uint64_t mask);

@@ -73,6 +73,23 @@ polling_is_folded() {
   [ "$(reported '[.mpi.matched_messages, .ranks[0].received_bytes]')" = '[2,12]' ]
 }
 
+@test "sends and receives keep their values once the shortcuts have begun" {
+  for mpi in mpich openmpi; do
+    use "$mpi"
+    play 2 stream --buffer 16K
+    assert_valid "$trace"
+    [ "$(matrix)" = '[[0,1,300,2400]]' ]
+    [ "$(reported '[.mpi.matched_messages, .ranks[1].received_bytes, .ranks[].polls]')" = '[300,2400,300,300]' ]
+    [ "$(ovnitrace dump --calls MPI_Send "$trace" | grep -c EIO)" -eq 600 ]
+  done
+}
+
+@test "a pause that begins during a run of tests holds" {
+  use mpich
+  play 1 paused --buffer 16K
+  [ "$(count_calls "$trace" MPI_Iprobe) $(count_calls "$trace" MPI_Barrier)" = "1 0" ]
+}
+
 @test "a bad argument fails in the program's own call" {
   for mpi in mpich openmpi; do
     use "$mpi"
@@ -123,9 +140,9 @@ fortran_counts_once() {
   [ "$(mpi_calls length)" -eq 0 ]
 }
 
-@test "an MPI that comes with a module is traced" {
+@test "an MPI that comes with a module is traced, also after a stub has come and gone" {
   use mpich
-  "${launcher[@]}" -n 2 ovnitrace run -- "$programs/mpi_plugin_host" "$programs/libmpi_scenes" messages
+  "${launcher[@]}" -n 2 ovnitrace run -- "$programs/mpi_plugin_host" "$programs"/libmpi_{stub,scenes} messages
   [ "$(reported .mpi.matched_messages)" -eq 18 ]
 }
 

@@ -2,6 +2,7 @@
 #include "preload/modules.h"
 #include "preload/omp_runtime.h"
 #include "preload/stacks.h"
+#include "wrappers/mpi/dispatch.h"
 #include "wrappers/wrap.h"
 
 EXPORT(int, dlclose, (void *library))
@@ -9,6 +10,7 @@ EXPORT(int, dlclose, (void *library))
 	int result = NEXT(dlclose)(library);
 	modules_forget_unloaded();
 	omp_runtime_forget();
+	mpi_forget_unloaded();
 	return result;
 }
 

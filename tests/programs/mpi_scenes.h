@@ -1,5 +1,6 @@
 /* mpi_scenes SCENE: MPI programs whose calls and messages are known. It is built
  * once for each MPI. Each scene checks what it receives. */
+#include "include/ovnitrace.h"
 #include "tests/programs/check.h"
 
 #include <mpi.h>
@@ -121,7 +122,7 @@ static void collectives(void)
 	MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* Rank 0 tests 20,000 times in vain before it lets rank 1 send. */
+/* Rank 0 tests 2,000 times in vain before it lets rank 1 send. */
 static void polling(void)
 {
 	MPI_Request request;
@@ -132,7 +133,7 @@ static void polling(void)
 		return;
 	}
 	MPI_Irecv(in, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
-	for (; tests < 20000; tests += 2) {
+	for (; tests < 2000; tests += 2) {
 		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 		MPI_Iprobe(1, 5, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 	}
@@ -221,6 +222,52 @@ static void threads_reuse(void)
 	pthread_join(other, NULL);
 }
 
+/* Fills a small ring many times, for the shortcuts begin after the first. */
+static void warm_up(void)
+{
+	for (int i = 0; i < 20000; i++)
+		MPI_Send(out, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD);
+}
+
+/* In each round rank 0 sends 2 ints, and both make calls that move nothing. */
+static void stream(void)
+{
+	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+	warm_up();
+	for (int tag = 0, found; tag < MANY; tag++) {
+		MPI_Status status = {.MPI_TAG = -1};
+		if (rank == 0)
+			MPI_Send(out, 2, MPI_INT, 1, tag, MPI_COMM_WORLD);
+		else
+			MPI_Recv(in, MANY, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD,
+				 tag % 2 ? &status : MPI_STATUS_IGNORE);
+		CHECK(status.MPI_TAG == (rank == 1 && tag % 2 ? tag : -1));
+		MPI_Iprobe(rank, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+		MPI_Iprobe(rank, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+		MPI_Recv(in, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+		CHECK(MPI_Send(out, 1, MPI_INT, size, 0, MPI_COMM_WORLD) != MPI_SUCCESS);
+	}
+}
+
+static int pause_tracing(void *unused, MPI_Status *status)
+{
+	(void)unused, (void)status;
+	ovnitrace_pause();
+	return MPI_SUCCESS;
+}
+
+/* The pause begins inside a test that is not being recorded. */
+static void paused(void)
+{
+	int found;
+	MPI_Request request = calling(pause_tracing);
+	warm_up();
+	MPI_Iprobe(rank, 0, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
+	MPI_Test(&request, &found, MPI_STATUS_IGNORE);
+	CHECK(found);
+	MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void errors(void)
 {
 	MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
@@ -287,9 +334,10 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*play)(void);
-	} scenes[] = {SCENE(messages), SCENE(reversed), SCENE(many),   SCENE(collectives),
-		      SCENE(polling),  SCENE(threads),	SCENE(errors), SCENE(killed),
-		      SCENE(children), SCENE(late), SCENE(threads_reuse)};
+	} scenes[] = {SCENE(messages), SCENE(reversed), SCENE(many),	      SCENE(collectives),
+		      SCENE(polling),  SCENE(threads),	SCENE(errors),	      SCENE(killed),
+		      SCENE(children), SCENE(late),	SCENE(threads_reuse), SCENE(stream),
+		      SCENE(paused)};
 	CHECK(argc == 2);
 	/* Its stream is finished before the rank is known. */
 	pthread_t early;

@@ -61,9 +61,10 @@ static void finish_request(struct invocation *in, struct request *request, struc
 		return;
 	request->is_started = false;
 	status.source = status.is_cancelled ? NO_PEER : status.source;
-	struct envelope received = request->kind == REQUEST_EXCHANGE
-					   ? request->envelope
-					   : envelope_arrived(request->envelope.communicator, status);
+	struct envelope received =
+		request->kind == REQUEST_EXCHANGE
+			? request->envelope
+			: envelope_arrived(request->envelope.communicator, status);
 	if (HAS('A'))
 		invocation_add_message(in, DIRECTION_RECEIVED, &received);
 	else

@@ -63,9 +63,6 @@ struct invocation {
 #define INTEGER(letter) ((int)ARGUMENT(letter))
 #define POINTEE(letter) (*(const int *)ARGUMENT(letter))
 
-/* For the wrappers, which have filled in the arguments and prepared the call. */
-int mpi_dispatch(struct invocation *in, unsigned form);
-
 /* Makes the program's call. */
 int invocation_pass(struct invocation *in);
 

@@ -6,7 +6,7 @@
  * Each symbol has the library's first version, and not as its default. The loader
  * gives such a symbol to an import without a version, but dlsym passes over it:
  * a program that looks for MPI that way finds what it would find untraced. */
-#include "wrappers/mpi/invocation.h"
+#include "wrappers/mpi/dispatch.h"
 #include "wrappers/wrap.h"
 
 #define PARAMETERS \
@@ -37,7 +37,9 @@
 		in.call.id = call_id; \
 		in.call.site = (uintptr_t)__builtin_return_address(0); \
 		in.call.frame = (uintptr_t)__builtin_dwarf_cfa(); \
-		return mpi_dispatch(&in, form); \
+		return (call_id) == CALL_MPI_Send   ? mpi_dispatch_send(&in, form) \
+		       : (call_id) == CALL_MPI_Recv ? mpi_dispatch_receive(&in, form) \
+						    : mpi_dispatch(&in, form); \
 	}
 
 #define MPI(id, name, effect, kind, event, letters) \

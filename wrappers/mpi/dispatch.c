@@ -1,0 +1,125 @@
+#include "wrappers/mpi/dispatch.h"
+
+#include "preload/loader.h"
+#include "preload/thread.h"
+#include "writer/builder.h"
+#include "writer/mpi_event.h"
+
+/* MPI_ERR_OTHER in MPICH. To Open MPI's callers it is an error too. */
+enum { ERROR_NO_LIBRARY = 15 };
+
+static const struct row {
+	uint8_t kind, parameter_count;
+	char letters[PARAMETER_LIMIT + 1];
+} rows[MPI_CALL_LIMIT] = {
+#define MPI(id, name, effect, kind, event, letters) \
+	[(id)-FIRST_MPI_CALL] = {KIND_##kind, sizeof(letters) - 1, letters},
+#define MPI_LARGE MPI
+#include "calls/mpi.def"
+};
+
+struct mpi_function mpi_functions[MPI_CALL_LIMIT];
+static atomic_bool has_resolved;
+
+static __attribute__((noinline)) void *resolve(unsigned id, unsigned form)
+{
+	struct mpi_function *function = &mpi_functions[id - FIRST_MPI_CALL];
+	const char *letters = rows[id - FIRST_MPI_CALL].letters;
+	for (uint8_t i = 0; letters[i]; i++)
+		if (letters[i] != '.')
+			function->places[letters[i] - FIRST_LETTER] = i + 1;
+	char symbol[sizeof call_table[0].name + 4];
+	struct builder builder = BUILDER_ON(symbol);
+	builder_add(&builder, "%s%s%s", form & FORM_PROFILING ? "P" : "", call_table[id].name,
+		    form & FORM_LARGE ? "_c" : "");
+	void *next = loader_find_next(symbol, NULL);
+	has_resolved = true;
+	/* Paired with the load in mpi_dispatch(), which goes on to read `places`. */
+	atomic_store_explicit(&function->next[form], next, memory_order_release);
+	return next;
+}
+
+void mpi_forget_unloaded(void)
+{
+	struct dl_find_object object;
+	if (!has_resolved)
+		return;
+	if (mpi.started && !loader_object_at(mpi.start, &object))
+		mpi.started = false;
+	for (size_t i = 0; i < MPI_CALL_LIMIT; i++) {
+		for (size_t form = 0; form < FORM_COUNT; form++) {
+			void *next = mpi_functions[i].next[form];
+			if (next && !loader_object_at((uintptr_t)next, &object))
+				mpi_functions[i].next[form] = NULL;
+		}
+	}
+}
+
+static int handle(struct invocation *in, enum mpi_kind kind)
+{
+	switch (kind) {
+	case KIND_INIT:
+		return mpi_init(in);
+	case KIND_TRANSFER:
+		return mpi_transfer(in);
+	case KIND_PROBE:
+		return mpi_probe(in);
+	case KIND_MATCHED:
+		return mpi_receive_matched(in);
+	case KIND_PERSIST:
+		return mpi_persist(in);
+	case KIND_START:
+		return mpi_start(in);
+	case KIND_FREE_REQUEST:
+		return mpi_free_request(in);
+	case KIND_COMPLETE:
+		return mpi_complete(in);
+	case KIND_COLLECTIVE:
+		return mpi_collective(in);
+	case KIND_DERIVE:
+		return mpi_derive(in);
+	case KIND_FREE_COMMUNICATOR:
+		return mpi_free_communicator(in);
+	default:
+		return mpi_plain(in);
+	}
+}
+
+/* A callback, or an untraced thread, may free what a recorded call has made. */
+static int pass_unrecorded(struct invocation *in, enum mpi_kind kind)
+{
+	in->thread = NULL;
+	bool frees = kind == KIND_FREE_COMMUNICATOR || kind == KIND_FREE_REQUEST;
+	return frees ? handle(in, kind) : invocation_pass(in);
+}
+
+int mpi_dispatch(struct invocation *in, unsigned form)
+{
+	struct call *call = &in->call;
+	const struct row *row = &rows[call->id - FIRST_MPI_CALL];
+	struct mpi_function *function = &mpi_functions[call->id - FIRST_MPI_CALL];
+	in->function = atomic_load_explicit(&function->next[form], memory_order_acquire);
+	if (!in->function && !(in->function = resolve(call->id, form)))
+		return ERROR_NO_LIBRARY;
+	in->arguments[0] = 0;
+	in->places = function->places;
+	in->form = form;
+	in->parameter_count = row->parameter_count;
+	in->poll_start_ns = 0;
+	if (!mpi.started && row->kind != KIND_INIT)
+		return invocation_pass(in);
+
+	call_prepare(call, call->id, mpi_entry_mcv(call->id), (void *)call->site,
+		     (void *)call->frame);
+	struct thread *thread = in->thread = thread_current();
+	if (!thread || thread->mpi.frame > call->frame ||
+	    (form & FORM_PROFILING && mpi_library_is_caller(call->site)))
+		return pass_unrecorded(in, row->kind);
+	thread->mpi.frame = call->frame;
+	thread->mpi.shows_io = row->kind == KIND_INIT || row->kind == KIND_WITH_IO;
+	in->communicator = HAS('c') ? communicator_find(mpi_handle(ARGUMENT('c'))) : NULL;
+	int result = handle(in, row->kind);
+	communicator_release(in->communicator);
+	thread->mpi.frame = 0;
+	return result;
+}
