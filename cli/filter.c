@@ -3,7 +3,6 @@
 #include "cli/models/models.h"
 #include "cli/table.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 
 enum verdict { UNDECIDED, SELECTED, LEFT_OUT };
@@ -18,12 +17,8 @@ struct thread_verdict {
 static void split_words(const char *list, char ***words, size_t *count)
 {
 	size_t old_count = *count;
-	for (const char *at = list; *(at += strspn(at, ", \t")); at += strcspn(at, ",")) {
-		size_t length = strcspn(at, ",");
-		while (length > 1 && isspace((unsigned char)at[length - 1]))
-			length--;
-		ARRAY_APPEND(*words, *count, copy_bytes(at, length));
-	}
+	for (const char *at = list; *(at += strspn(at, ", \t")); at += strcspn(at, ","))
+		ARRAY_APPEND(*words, *count, copy_trimmed(at, strcspn(at, ",")));
 	if (*count == old_count)
 		usage_error("the list '%s' names nothing", list);
 }
@@ -81,7 +76,7 @@ bool filter_option(struct filter *filter, int option, const char *argument)
 	return true;
 }
 
-static bool name_matches(const char *pattern, const char *name)
+static bool matches_any_case(const char *pattern, const char *name)
 {
 	return strcasecmp(pattern, name) == 0 || fnmatch(pattern, name, FNM_CASEFOLD) == 0;
 }
@@ -91,9 +86,9 @@ static bool names_mark(const char *word, const struct mark_type *type)
 	if (!type->title)
 		return false;
 	TABLE_FOR_EACH (label, type->labels)
-		if (name_matches(word, label->value))
+		if (matches_any_case(word, label->value))
 			return true;
-	return name_matches(word, type->title);
+	return matches_any_case(word, type->title);
 }
 
 static bool names_something(const char *word, const struct trace *trace)
@@ -101,10 +96,11 @@ static bool names_something(const char *word, const struct trace *trace)
 	if (strcasecmp(word, "all") == 0 || call_group_find(word, strlen(word)) >= 0)
 		return true;
 	for (int id = 0; id < CALL_ID_LIMIT; id++)
-		if (call_table[id].name[0] && name_matches(word, call_table[id].name))
+		if (call_table[id].name[0] && matches_any_case(word, call_table[id].name))
 			return true;
 	for (size_t i = 0; i < event_table_size; i++)
-		if ((event_table[i].mcv & 0xff) == 'M' && name_matches(word, event_table[i].text))
+		if ((event_table[i].mcv & 0xff) == 'M' &&
+		    matches_any_case(word, event_table[i].text))
 			return true;
 	for (int type = 0; type < MARK_TYPE_LIMIT; type++)
 		if (names_mark(word, &trace->mark_types[type]))
@@ -152,7 +148,7 @@ static bool list_selects(const struct filter_list *list, int id, const char *nam
 		if (list->ids[i] == id)
 			return true;
 	for (size_t i = 0; name && i < list->pattern_count; i++)
-		if (name_matches(list->patterns[i], name))
+		if (matches_any_case(list->patterns[i], name))
 			return true;
 	return !list->id_count && !list->pattern_count;
 }
@@ -186,7 +182,7 @@ static bool word_selects(const char *word, const struct call *call)
 		return true;
 	if (group >= 0 && call->id)
 		return call_in_group(call->id, group);
-	return strcasecmp(word, "all") == 0 || name_matches(word, call->name);
+	return strcasecmp(word, "all") == 0 || matches_any_case(word, call->name);
 }
 
 bool filter_call_name(struct filter *filter, const struct call *call)

@@ -1,5 +1,6 @@
 #include "cli/memory.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 static void *checked(void *memory)
@@ -38,6 +39,15 @@ void *copy_bytes(const void *bytes, size_t size)
 char *copy_string(const char *string)
 {
 	return checked(strdup(string));
+}
+
+char *copy_trimmed(const char *text, size_t length)
+{
+	for (; length && isspace((unsigned char)*text); length--)
+		text++;
+	while (length && isspace((unsigned char)text[length - 1]))
+		length--;
+	return copy_bytes(text, length);
 }
 
 char *format_string_list(const char *format, va_list arguments)

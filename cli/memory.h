@@ -20,6 +20,8 @@ void *reallocate_array(void *items, size_t count, size_t item_size) NEVER_NULL;
 /* The copy has a NUL after its `size` bytes. */
 void *copy_bytes(const void *bytes, size_t size) NEVER_NULL;
 char *copy_string(const char *string) NEVER_NULL;
+/* Without the white space at either end. */
+char *copy_trimmed(const char *text, size_t length) NEVER_NULL;
 char *format_string(const char *format, ...) PRINTF_LIKE(1) NEVER_NULL;
 char *format_string_list(const char *format, va_list arguments)
 	__attribute__((format(printf, 1, 0))) NEVER_NULL;

@@ -156,6 +156,11 @@ struct call {
 	const struct fields *fields;
 };
 
+static inline bool call_succeeded(const struct call *call)
+{
+	return call->outcome == OUTCOME_RETURNED && !call->error;
+}
+
 struct phase {
 	struct thread *thread;
 	enum phase_change change;

@@ -4,7 +4,6 @@
 #include "cli/escape.h"
 #include "cli/json.h"
 #include "cli/options.h"
-#include "cli/units.h"
 
 static const char help[] =
 	"Usage: ovnitrace diff [OPTION]... A B\n"
@@ -101,10 +100,7 @@ static void doubt_unequal_levels(struct profile *profile, const struct profile *
 
 static struct human human_value(enum measure measure, uint64_t value)
 {
-	if (measures[measure].quantity == QUANTITY_DURATION)
-		return human_duration((int64_t)value);
-	return measures[measure].quantity == QUANTITY_BYTES ? human_bytes(value)
-							    : human_count(value);
+	return quantity_human(measures[measure].quantity, value);
 }
 
 static void print_row(enum measure measure, uint64_t a, uint64_t b, const char *name)

@@ -1,6 +1,7 @@
 /* Makes the file names of two runs comparable. A name that both have is never
  * touched, so only what would otherwise show as a change can be taken for chance. */
 #include "cli/diff/profile.h"
+#include "cli/paths.h"
 
 #include <stdio.h>
 

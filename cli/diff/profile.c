@@ -1,8 +1,7 @@
-/* A profile rides the pass of `expect`, which leaves out `ovnitrace mark` and
- * knows what a trace may have missed. */
 #include "cli/diff/profile.h"
-#include "cli/expect/markers.h"
-#include "cli/expect/pass.h"
+#include "cli/evidence/doubts.h"
+#include "cli/evidence/markers.h"
+#include "cli/evidence/pass.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -29,6 +28,7 @@ struct file_use {
 
 struct reading {
 	struct profile *profile;
+	struct question question;
 	/* By index, to spare a look-up by name for each call. */
 	struct file_use *files;
 	struct figures **calls;
@@ -108,9 +108,9 @@ static void note_files(struct reading *reading, const struct call *call)
 		use_file(reading, call->to_file)->was_created = true;
 }
 
-static void on_call(struct assertion *assertion, const struct call *call)
+static void on_call(void *context, const struct call *call)
 {
-	struct reading *reading = assertion->state;
+	struct reading *reading = context;
 	struct profile *profile = reading->profile;
 	struct figures **row = ARRAY_AT(reading->calls, reading->call_count, call->name_index);
 	if (!*row)
@@ -131,11 +131,11 @@ static void on_call(struct assertion *assertion, const struct call *call)
 		note_files(reading, call);
 }
 
-static void on_record(struct assertion *assertion, struct thread *thread, enum record_kind kind,
+static void on_record(void *context, struct thread *thread, enum record_kind kind,
 		      const struct fields *fields, int64_t clock_ns)
 {
 	(void)clock_ns;
-	struct profile *profile = ((struct reading *)assertion->state)->profile;
+	struct profile *profile = ((struct reading *)context)->profile;
 	if (kind != RECORD_IMAGE)
 		return;
 	bool is_first = !profile->directory;
@@ -161,9 +161,8 @@ static char *without_numbers(const char *name)
 	return plain;
 }
 
-static void count_lives(struct assertion *assertion, const struct replay *replay)
+static void count_lives(struct profile *profile, const struct replay *replay)
 {
-	struct profile *profile = ((struct reading *)assertion->state)->profile;
 	for (size_t i = 0; i < replay->thread_count; i++) {
 		const struct thread *thread = replay->threads[i];
 		*table_slot(&profile->ids, (uint64_t)thread->tid) = profile;
@@ -185,24 +184,27 @@ static void count_lives(struct assertion *assertion, const struct replay *replay
 	profile->totals.of[MEASURE_DURATION_NS] = (uint64_t)(replay->end_ns - replay->start_ns);
 }
 
+static void on_finish(void *context, const struct replay *replay)
+{
+	struct reading *reading = context;
+	doubts_collect(&reading->profile->doubts, &reading->question, replay);
+	count_lives(reading->profile, replay);
+}
+
 struct profile *profile_read(const char *directory, const struct call_set *needed)
 {
-	static const struct assertion_kind kind = {
-		.call = on_call, .record = on_record, .judge = count_lives};
+	static const struct pass_hooks hooks = {on_call, on_record, on_finish};
 	struct reading reading = {.profile = allocate(sizeof *reading.profile)};
-	struct assertion assertion = {.kind = &kind, .state = &reading};
-	assertion_need_calls(&assertion, needed, LEVEL_CONTENDED);
-	struct assertion_list list = {.items = &(struct assertion *){&assertion}, .count = 1};
+	question_need_calls(&reading.question, needed, LEVEL_CONTENDED);
 	struct trace *trace = trace_open(directory, NULL);
-	if (trace && pass_run(trace, &list)) {
-		reading.profile->doubts = assertion.doubts;
-		replay_free(list.replay);
+	struct replay *replay = trace ? pass_run(trace, &hooks, &reading) : NULL;
+	if (replay) {
+		replay_free(replay);
 	} else {
 		free(reading.profile);
 		reading.profile = NULL;
 	}
-	if (trace)
-		trace_close(trace);
+	trace_close(trace);
 	free(reading.files);
 	free(reading.calls);
 	return reading.profile;

@@ -1,7 +1,11 @@
 /* What one trace did, in the terms in which two are compared. */
 #pragma once
 
-#include "cli/expect/list.h"
+#include "cli/evidence/call_set.h"
+#include "cli/evidence/quantity.h"
+#include "cli/memory.h"
+#include "cli/strings.h"
+#include "cli/table.h"
 
 enum measure {
 	MEASURE_PROCESSES,

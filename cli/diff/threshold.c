@@ -1,6 +1,5 @@
 #include "cli/diff/threshold.h"
 #include "cli/options.h"
-#include "cli/units.h"
 
 #include <strings.h>
 
@@ -12,18 +11,7 @@ static bool parse_term(struct threshold *threshold, const char *term)
 		threshold->percent += number;
 		return end > term && number >= 0 && number < 1e9 && !end[1];
 	}
-	int64_t ns = 0;
-	switch (measures[threshold->measure].quantity) {
-	case QUANTITY_COUNT:
-		return parse_count(term, &threshold->slack);
-	case QUANTITY_BYTES:
-		return parse_size(term, &threshold->slack);
-	case QUANTITY_DURATION:
-		if ((number != 0 && !*end) || !parse_duration(term, &ns))
-			return false;
-		threshold->slack = (uint64_t)ns;
-	}
-	return true;
+	return quantity_parse(measures[threshold->measure].quantity, term, &threshold->slack);
 }
 
 static void add_one(struct thresholds *thresholds, struct threshold threshold)

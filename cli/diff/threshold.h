@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/diff/profile.h"
+#include "cli/evidence/verdict.h"
 
 struct threshold {
 	/* A measure's name, or calls as the user typed them. */

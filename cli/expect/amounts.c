@@ -25,7 +25,7 @@ static void prepare_count(struct assertion *assertion)
 	struct amounts *amounts = read_condition(assertion, QUANTITY_COUNT);
 	amounts->calls = call_set_parse(assertion->origin, amounts->condition.subject);
 	amounts->relatives = call_set_relatives(&amounts->calls);
-	assertion_need_calls(assertion, &amounts->calls, LEVEL_ALWAYS);
+	question_need_calls(&assertion->question, &amounts->calls, LEVEL_ALWAYS);
 	assertion->expected = format_string("%s%s %s", amounts->condition.bound.words,
 					    assertion->kind == &errors_kind ? " failed" : "",
 					    amounts->condition.subject);
@@ -41,7 +41,7 @@ static void prepare_bytes(struct assertion *assertion)
 		die(assertion->origin, "--bytes takes 'read' or 'written', as in 'written<=1M'");
 	amounts->calls = call_set_of_effects(
 		EFFECTS(COPY) | (amounts->counts_reads ? EFFECTS(READ) : EFFECTS(WRITE)));
-	assertion_need_calls(assertion, &amounts->calls, LEVEL_ALWAYS);
+	question_need_calls(&assertion->question, &amounts->calls, LEVEL_ALWAYS);
 	assertion->expected = format_string("%s bytes %s", amounts->condition.bound.words,
 					    amounts->counts_reads ? "read" : "written");
 }
@@ -61,7 +61,7 @@ static void prepare_longest(struct assertion *assertion)
 	struct call_set needed = amounts->calls;
 	for (int id = 0; id < CALL_ID_LIMIT; id++)
 		needed.has[id] &= call_table[id].group != GROUP_LOCKS;
-	assertion_need_calls(assertion, &needed, LEVEL_CONTENDED);
+	question_need_calls(&assertion->question, &needed, LEVEL_CONTENDED);
 	const char *noun = is_wait ? "wait" : "call";
 	assertion->expected = format_string("a longest %s of %s", *subject ? subject : noun,
 					    amounts->condition.bound.words);
@@ -72,7 +72,7 @@ static void see_if_named(struct assertion *assertion, const struct call *call, u
 	struct amounts *amounts = assertion->state;
 	if (!amounts->calls.has[call->id] && !amounts->relatives.has[call->id])
 		return;
-	if (!scope_has_call(&assertion->scope, call))
+	if (!scope_has_call(&assertion->question.scope, call))
 		amounts->outside_count += amounts->calls.has[call->id];
 	else if (amounts->calls.has[call->id])
 		assertion_see(assertion, sighting_of_call(call), amount);
@@ -104,8 +104,8 @@ static void count_bytes(struct assertion *assertion, const struct call *call)
 	if (!call->bytes || !amounts->calls.has[call->id])
 		return;
 	bool is_destination = call->effect == EFFECT_COPY && !amounts->counts_reads;
-	if (scope_has_call(&assertion->scope, call) &&
-	    scope_has_file(&assertion->scope, is_destination ? call->to_file : call->file))
+	if (scope_has_call(&assertion->question.scope, call) &&
+	    scope_has_file(&assertion->question.scope, is_destination ? call->to_file : call->file))
 		assertion_see(assertion, sighting_of_call(call), call->bytes);
 }
 

@@ -1,60 +1,7 @@
 #include "cli/expect/assertion.h"
-#include "cli/json.h"
-#include "cli/units.h"
 
 #include <stddef.h>
 #include <stdio.h>
-
-/* Only the first few are ever shown, and a trace may give thousands. */
-enum { STRINGS_COMPARED = 64 };
-
-const char *const verdict_labels[VERDICT_COUNT] = {"ok    ", "FAIL  ", "ERROR "};
-const char *const verdict_keys[VERDICT_COUNT] = {"pass", "fail", "error"};
-
-int verdicts_exit_status(const size_t totals[VERDICT_COUNT])
-{
-	if (totals[VERDICT_FAILS])
-		return EXIT_DOES_NOT_HOLD;
-	return totals[VERDICT_UNDECIDED] ? EXIT_TROUBLE : EXIT_HOLDS;
-}
-
-void strings_add(struct strings *strings, const char *format, ...)
-{
-	va_list arguments;
-	va_start(arguments, format);
-	char *line = format_string_list(format, arguments);
-	va_end(arguments);
-	for (size_t i = 0; i < strings->count && i < STRINGS_COMPARED; i++) {
-		if (strcmp(strings->items[i], line) == 0) {
-			free(line);
-			return;
-		}
-	}
-	ARRAY_APPEND(strings->items, strings->count, line);
-}
-
-char *strings_join(const struct strings *strings, size_t limit)
-{
-	char *text;
-	size_t size;
-	FILE *to = open_memstream(&text, &size);
-	for (size_t i = 0; i < strings->count && i < limit; i++)
-		fprintf(to, "%s%s", i ? ", " : "", strings->items[i]);
-	if (strings->count > limit)
-		fputs(" and more", to);
-	if (strings->count == 0)
-		fputs("none", to);
-	fclose(to);
-	return text;
-}
-
-cJSON *strings_json(const struct strings *strings)
-{
-	cJSON *array = cJSON_CreateArray();
-	for (size_t i = 0; i < strings->count; i++)
-		cJSON_AddItemToArray(array, json_text(strings->items[i]));
-	return array;
-}
 
 static void put_word(FILE *to, const char *word)
 {
@@ -85,27 +32,13 @@ char *assertion_text(const struct assertion *assertion)
 		put_word(to, assertion->values.items[i]);
 	}
 	for (int narrowing = 0; narrowing < NARROWING_COUNT; narrowing++) {
-		if (!assertion->scope.globs[narrowing])
+		if (!assertion->question.scope.globs[narrowing])
 			continue;
 		fprintf(to, " --%s", narrowing_names[narrowing]);
-		put_word(to, assertion->scope.globs[narrowing]);
+		put_word(to, assertion->question.scope.globs[narrowing]);
 	}
 	fclose(to);
 	return text;
-}
-
-void assertion_need_calls(struct assertion *assertion, const struct call_set *calls,
-			  enum call_level level)
-{
-	for (int id = 0; id < CALL_ID_LIMIT; id++)
-		if (calls->has[id] && assertion->needs[id] < level)
-			assertion->needs[id] = level;
-}
-
-void assertion_need_effects(struct assertion *assertion, uint64_t effects)
-{
-	struct call_set calls = call_set_of_effects(effects);
-	assertion_need_calls(assertion, &calls, LEVEL_ALWAYS);
 }
 
 struct sighting sighting_of_call(const struct call *call)
@@ -151,7 +84,7 @@ void assertion_settle_sightings(struct assertion *assertion)
 {
 	size_t kept = 0;
 	for (size_t i = 0; i < assertion->sighting_count; i++)
-		if (scope_has_thread(&assertion->scope, assertion->sightings[i]->thread))
+		if (scope_has_thread(&assertion->question.scope, assertion->sightings[i]->thread))
 			assertion->sightings[kept++] = assertion->sightings[i];
 	assertion->sighting_count = kept;
 }

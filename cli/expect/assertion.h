@@ -2,9 +2,11 @@
  * hooks on the one pass. Everything here lives until the command exits. */
 #pragma once
 
+#include "cli/evidence/question.h"
+#include "cli/evidence/verdict.h"
 #include "cli/expect/condition.h"
-#include "cli/expect/scope.h"
 #include "cli/memory.h"
+#include "cli/strings.h"
 #include "cli/units.h"
 
 struct code_spot {
@@ -28,29 +30,12 @@ struct sighting {
 	bool needs_full_sight;
 };
 
-enum verdict { VERDICT_HOLDS, VERDICT_FAILS, VERDICT_UNDECIDED, VERDICT_COUNT };
-
-/* For the start of a line, and for JSON. */
-extern const char *const verdict_labels[VERDICT_COUNT], *const verdict_keys[VERDICT_COUNT];
-
-/* From how many there are of each. A failure outranks what could not be decided. */
-int verdicts_exit_status(const size_t totals[VERDICT_COUNT]);
-
-struct strings {
-	char **items;
-	size_t count;
-};
-
 struct assertion {
 	const struct assertion_kind *kind;
 	struct strings values;
 	/* For messages: "FILE:LINE", or NULL on the command line. */
 	const char *origin;
-	struct scope scope;
-	/* The least enum call_level at which each call must have been recorded. */
-	unsigned char needs[CALL_ID_LIMIT];
-	/* Finding no such thread or program is an answer, not a misspelt name. */
-	bool asks_if_name_occurs;
+	struct question question;
 	void *state;
 
 	/* In the order to show, once judged. */
@@ -89,18 +74,8 @@ extern const struct assertion_kind calls_kind, errors_kind, bytes_kind, longest_
 	longest_wait_kind, before_kind, durable_kind, threads_kind, processes_kind, fd_leaks_kind,
 	thread_leaks_kind, child_left_kind, network_kind, writes_under_kind, lock_inversion_kind;
 
-/* Adds nothing if the same string is there. */
-void strings_add(struct strings *strings, const char *format, ...) PRINTF_LIKE(2);
-/* "a, b, c and more" */
-char *strings_join(const struct strings *strings, size_t limit);
-cJSON *strings_json(const struct strings *strings);
-
 /* The options that give this assertion, quoted for a shell. */
 char *assertion_text(const struct assertion *assertion);
-
-void assertion_need_calls(struct assertion *assertion, const struct call_set *calls,
-			  enum call_level level);
-void assertion_need_effects(struct assertion *assertion, uint64_t effects);
 
 struct sighting sighting_of_call(const struct call *call);
 /* Equal sightings are kept once, so memory follows the program's size and not
@@ -114,11 +89,6 @@ void assertion_settle_sightings(struct assertion *assertion);
 void assertion_judge_bound(struct assertion *assertion, const struct bound *bound, uint64_t seen);
 /* For a kind whose sightings are all offences. Returns how many there were. */
 uint64_t assertion_judge_offences(struct assertion *assertion);
-
-static inline bool call_succeeded(const struct call *call)
-{
-	return call->outcome == OUTCOME_RETURNED && !call->error;
-}
 
 static inline struct sighting sighting_of_origin(const struct origin *origin)
 {

@@ -21,8 +21,8 @@ static void prepare(struct assertion *assertion)
 	before->first = call_set_parse(assertion->origin, values[0]);
 	before->second = call_set_parse(assertion->origin, values[1]);
 	before->relatives = call_set_relatives(&before->second);
-	assertion_need_calls(assertion, &before->first, LEVEL_ALWAYS);
-	assertion_need_calls(assertion, &before->second, LEVEL_ALWAYS);
+	question_need_calls(&assertion->question, &before->first, LEVEL_ALWAYS);
+	question_need_calls(&assertion->question, &before->second, LEVEL_ALWAYS);
 	assertion->expected =
 		format_string("a successful %s before every %s", values[0], values[1]);
 }
@@ -32,7 +32,7 @@ static void on_call(struct assertion *assertion, const struct call *call)
 	struct before *before = assertion->state;
 	int id = call->id;
 	if (!(before->first.has[id] || before->second.has[id] || before->relatives.has[id]) ||
-	    !scope_has_call(&assertion->scope, call))
+	    !scope_has_call(&assertion->question.scope, call))
 		return;
 	if (before->relatives.has[id] && !before->first.has[id])
 		before->stand_in = id;
@@ -58,7 +58,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 	TABLE_FOR_EACH (entry, &before->successes) {
 		const struct first_success *success = entry->value;
 		if (success->end_ns < first_ns &&
-		    scope_has_thread(&assertion->scope, success->thread))
+		    scope_has_thread(&assertion->question.scope, success->thread))
 			first_ns = success->end_ns;
 	}
 	assertion_settle_sightings(assertion);

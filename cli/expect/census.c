@@ -1,6 +1,6 @@
 /* --threads and --processes: how many there were in all. A peak would depend on timing. */
+#include "cli/evidence/markers.h"
 #include "cli/expect/assertion.h"
-#include "cli/expect/markers.h"
 
 static void prepare(struct assertion *assertion)
 {
@@ -10,8 +10,9 @@ static void prepare(struct assertion *assertion)
 		die(assertion->origin, "--%s takes only a comparison, such as '<=4'",
 		    assertion->kind->name);
 	/* Only these show a child that leaves no stream. */
-	assertion_need_effects(assertion, EFFECTS(FORK) | EFFECTS(SPAWN));
-	assertion->asks_if_name_occurs = condition->bound.most == 0 || condition->bound.least > 0;
+	question_need_effects(&assertion->question, EFFECTS(FORK) | EFFECTS(SPAWN));
+	assertion->question.asks_if_name_occurs =
+		condition->bound.most == 0 || condition->bound.least > 0;
 	assertion->expected = condition->bound.words;
 }
 
@@ -30,7 +31,7 @@ static bool is_counted(struct scope *scope, const struct thread *thread,
 static uint64_t count_unseen(struct assertion *assertion, const struct replay *replay)
 {
 	for (int i = 0; i < NARROWING_COUNT; i++)
-		if (assertion->scope.globs[i])
+		if (assertion->question.scope.globs[i])
 			return 0;
 	for (size_t i = 0; i < replay->unseen_child_count; i++)
 		assertion_see(assertion,
@@ -52,7 +53,8 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		bool is_first = !is_process_counted[process->index];
 		is_process_counted[process->index] = true;
 		const struct origin *origin = history_origin_of_thread(thread);
-		if (!(counts_threads || is_first) || !is_counted(&assertion->scope, thread, origin))
+		if (!(counts_threads || is_first) ||
+		    !is_counted(&assertion->question.scope, thread, origin))
 			continue;
 		count++;
 		struct sighting sighting =

@@ -1,7 +1,7 @@
 /* --no-fd-leaks. The kernel's table at exit decides, since some descriptors are
  * made and closed unseen. The calls only say who opened each. */
+#include "cli/evidence/markers.h"
 #include "cli/expect/assertion.h"
-#include "cli/expect/markers.h"
 
 #include <unistd.h>
 
@@ -129,7 +129,7 @@ static void judge_row(struct assertion *assertion, struct thread *thread, int fd
 	struct fd_leaks *leaks = assertion->state;
 	struct process *process = thread->process;
 	const struct descriptor *descriptor = descriptor_at(leaks, process, fd);
-	struct scope *scope = &assertion->scope;
+	struct scope *scope = &assertion->question.scope;
 	if (!is_leak(table_of(leaks, process), descriptor, process->image, path) ||
 	    !scope_has_image(scope, process->image))
 		return;
@@ -199,7 +199,8 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		const struct descriptor_table *table = table_of(assertion->state, process);
 		const struct image *image = process->image;
 		if (!image->is_recorded || markers_have_image(image) ||
-		    process->ending == ENDING_EXEC || !scope_has_image(&assertion->scope, image))
+		    process->ending == ENDING_EXEC ||
+		    !scope_has_image(&assertion->question.scope, image))
 			continue;
 		if (!table->has_exit_listing && process->ending != ENDING_RUNNING)
 			strings_add(

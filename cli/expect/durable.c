@@ -42,13 +42,14 @@ static void prepare(struct assertion *assertion)
 {
 	struct durable *durable = assertion->state;
 	durable->glob = path_glob_make(assertion->values.items[0]);
-	assertion_need_effects(assertion, EFFECTS(WRITE) | EFFECTS(COPY) | EFFECTS(RESIZE) |
-						  EFFECTS(SYNC) | EFFECTS(RENAME) | EFFECTS(LINK) |
-						  EFFECTS(REMOVE) | DESCRIPTOR_EFFECTS);
+	question_need_effects(&assertion->question, EFFECTS(WRITE) | EFFECTS(COPY) |
+							    EFFECTS(RESIZE) | EFFECTS(SYNC) |
+							    EFFECTS(RENAME) | EFFECTS(LINK) |
+							    EFFECTS(REMOVE) | DESCRIPTOR_EFFECTS);
 	/* Nothing sent on a socket reaches a file. */
 	for (int id = 0; id < CALL_ID_LIMIT; id++)
 		if (call_table[id].group == GROUP_NET)
-			assertion->needs[id] = LEVEL_OFF;
+			assertion->question.needs[id] = LEVEL_OFF;
 	assertion->expected =
 		copy_string("the last write, then a sync of that file, then any rename");
 }
@@ -114,7 +115,7 @@ static void note_change(struct assertion *assertion, const struct call *call,
 {
 	struct writer writer = writer_of(assertion->state, opening, file);
 	struct inode *inode = writer.inode;
-	if (!inode || !scope_has_caller(&assertion->scope, call))
+	if (!inode || !scope_has_caller(&assertion->question.scope, call))
 		return;
 	inode->last_change = sighting_of_call(call);
 	if (inode->renamed_ns > writer.opened_ns)

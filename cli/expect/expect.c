@@ -1,6 +1,5 @@
 /* ovnitrace expect: assertions on a trace. */
 #include "cli/commands.h"
-#include "cli/expect/pass.h"
 #include "cli/expect/results.h"
 #include "cli/options.h"
 
@@ -92,7 +91,7 @@ int expect_main(int argc, char **argv)
 	const char *directory = option_directory(argc, argv);
 	list_finish(&list);
 	struct trace *trace = trace_open(directory, NULL);
-	if (!trace || !pass_run(trace, &list))
+	if (!trace || !list_judge(&list, trace))
 		return EXIT_TROUBLE;
 	return results_print(&list, trace->directory, format, is_quiet);
 }

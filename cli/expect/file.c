@@ -260,9 +260,7 @@ void list_read_file(struct assertion_list *list, const char *path)
 		take_line(&line, list);
 		if (line.words.count == 0)
 			free(line.origin);
-		for (size_t i = 0; i < line.words.count; i++)
-			free(line.words.items[i]);
-		free(line.words.items);
+		strings_free(&line.words);
 	}
 	free(text);
 	if (list->count == first)

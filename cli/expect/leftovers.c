@@ -1,6 +1,6 @@
 /* --no-thread-leaks and --no-child-left: what a command leaves running. */
+#include "cli/evidence/markers.h"
 #include "cli/expect/assertion.h"
-#include "cli/expect/markers.h"
 
 struct thread_leaks {
 	/* By index: the threads that called exit or exec, and so ended all the others. */
@@ -9,7 +9,8 @@ struct thread_leaks {
 
 static void prepare_threads(struct assertion *assertion)
 {
-	assertion_need_effects(assertion, EFFECTS(CREATE_THREAD) | EFFECTS(JOIN) | EFFECTS(DETACH));
+	question_need_effects(&assertion->question,
+			      EFFECTS(CREATE_THREAD) | EFFECTS(JOIN) | EFFECTS(DETACH));
 	assertion->expected = copy_string("every thread ended, and was joined or detached");
 }
 
@@ -41,9 +42,9 @@ static void judge_thread(struct assertion *assertion, struct thread *thread)
 	if (thread->tid == thread->process->pid || !origin || thread->joined ||
 	    table_get(&leaks->finishers, thread->index) ||
 	    (thread->ending == ENDING_THREAD && thread->detached) ||
-	    !scope_has_thread(&assertion->scope, thread) ||
-	    !scope_has_image(&assertion->scope, origin->image) ||
-	    !scope_has_moment(&assertion->scope, origin->moment))
+	    !scope_has_thread(&assertion->question.scope, thread) ||
+	    !scope_has_image(&assertion->question.scope, origin->image) ||
+	    !scope_has_moment(&assertion->question.scope, origin->moment))
 		return;
 	enum ending ending = thread->process->ending;
 	if (ending == ENDING_SIGNAL || ending == ENDING_KILLED)
@@ -81,7 +82,8 @@ const struct assertion_kind thread_leaks_kind = {
 
 static void prepare_children(struct assertion *assertion)
 {
-	assertion_need_effects(assertion, EFFECTS(FORK) | EFFECTS(SPAWN) | EFFECTS(WAIT_CHILD));
+	question_need_effects(&assertion->question,
+			      EFFECTS(FORK) | EFFECTS(SPAWN) | EFFECTS(WAIT_CHILD));
 	assertion->expected = copy_string("no descendant outlives the command");
 }
 
@@ -142,7 +144,7 @@ static bool has_ended(const struct process *command)
 
 static void judge_children(struct assertion *assertion, const struct replay *replay)
 {
-	struct scope *scope = &assertion->scope;
+	struct scope *scope = &assertion->question.scope;
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *child = replay->processes[i];
 		const struct process *command = command_above(scope, parent_of(child));

@@ -40,12 +40,12 @@ static void narrow_from(struct assertion_list *list, size_t first, const char *o
 		struct assertion *assertion = list->items[i];
 		if (!(assertion->kind->narrowings >> narrowing & 1))
 			continue;
-		if (assertion->scope.globs[narrowing])
+		if (assertion->question.scope.globs[narrowing])
 			die(origin,
 			    "--%s is given twice for --%s; put it after each assertion that it "
 			    "narrows, or once before all of them",
 			    name, assertion->kind->name);
-		assertion->scope.globs[narrowing] = glob;
+		assertion->question.scope.globs[narrowing] = glob;
 		is_used = true;
 	}
 	if (!is_used)
@@ -78,7 +78,7 @@ static bool joins_earlier(struct assertion **earlier, size_t count, struct asser
 {
 	for (size_t i = 0; assertion->kind->accumulates && i < count; i++) {
 		if (earlier[i]->kind == assertion->kind &&
-		    same_scope(&earlier[i]->scope, &assertion->scope)) {
+		    same_scope(&earlier[i]->question.scope, &assertion->question.scope)) {
 			add_value(earlier[i], assertion->values.items[0]);
 			return true;
 		}
@@ -101,9 +101,9 @@ void list_finish(struct assertion_list *list)
 	for (size_t i = 0; i < list->count; i++) {
 		struct assertion *assertion = list->items[i];
 		assertion->state = allocate(assertion->kind->state_size + 1);
-		scope_prepare(&assertion->scope);
-		if (assertion->scope.globs[NARROW_PATH])
-			assertion_need_effects(assertion, DESCRIPTOR_EFFECTS);
+		scope_prepare(&assertion->question.scope);
+		if (assertion->question.scope.globs[NARROW_PATH])
+			question_need_effects(&assertion->question, DESCRIPTOR_EFFECTS);
 		assertion->kind->prepare(assertion);
 	}
 }

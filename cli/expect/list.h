@@ -27,3 +27,5 @@ void list_narrow(struct assertion_list *list, const char *origin, enum narrowing
 void list_read_file(struct assertion_list *list, const char *path);
 /* Makes each assertion ready for the pass. */
 void list_finish(struct assertion_list *list);
+/* Gives each its verdict. Prints the cause and returns false if the trace cannot be read. */
+bool list_judge(struct assertion_list *list, struct trace *trace);

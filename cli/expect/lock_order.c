@@ -57,8 +57,8 @@ struct lock_order {
 
 static void prepare(struct assertion *assertion)
 {
-	assertion_need_effects(assertion, EFFECTS(LOCK) | EFFECTS(READ_LOCK) | EFFECTS(TRY_LOCK) |
-						  EFFECTS(UNLOCK));
+	question_need_effects(&assertion->question, EFFECTS(LOCK) | EFFECTS(READ_LOCK) |
+							    EFFECTS(TRY_LOCK) | EFFECTS(UNLOCK));
 	assertion->expected = copy_string("locks are always taken in one order");
 }
 
@@ -117,7 +117,7 @@ static void release(struct holdings *holdings, struct lock *lock)
 static void note_wanted(struct assertion *assertion, const struct call *call,
 			const struct holdings *holdings, struct node *wanted)
 {
-	if (!holdings->count || !scope_has_caller(&assertion->scope, call))
+	if (!holdings->count || !scope_has_caller(&assertion->question.scope, call))
 		return;
 	struct edge edge = {wanted, sighting_of_call(call)};
 	/* After a gap, a lock may only seem to be held. */
@@ -143,7 +143,8 @@ static void note_lock(struct assertion *assertion, const struct call *call)
 	bool is_shared =
 		call->effect == EFFECT_READ_LOCK || call->id == CALL_pthread_rwlock_tryrdlock;
 	struct holding wanted = {lock, is_shared ? SHARED : EXCLUSIVE};
-	if (call->outcome == OUTCOME_UNFINISHED && scope_has_caller(&assertion->scope, call)) {
+	if (call->outcome == OUTCOME_UNFINISHED &&
+	    scope_has_caller(&assertion->question.scope, call)) {
 		holdings->stuck = (struct edge){&lock->nodes[wanted.mode], sighting_of_call(call)};
 		holdings->stuck_behind = process_find_tid(
 			call->thread->process, (int)fields_number(call->fields, FIELD_HOLDER, 0));

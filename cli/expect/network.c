@@ -8,11 +8,11 @@
 static void prepare(struct assertion *assertion)
 {
 	struct call_set calls = call_set_parse(NULL, "@net");
-	assertion_need_calls(assertion, &calls, LEVEL_ALWAYS);
+	question_need_calls(&assertion->question, &calls, LEVEL_ALWAYS);
 	/* The connection may have been made outside the scope, and only used inside it. */
 	for (int i = 0; i < NARROWING_COUNT; i++)
-		if (assertion->scope.globs[i])
-			assertion_need_effects(assertion, EFFECTS(READ) | EFFECTS(WRITE));
+		if (assertion->question.scope.globs[i])
+			question_need_effects(&assertion->question, EFFECTS(READ) | EFFECTS(WRITE));
 	assertion->expected = copy_string("no use of a network socket, and no look-up of a host");
 }
 
@@ -64,7 +64,7 @@ static void see_look_up(struct assertion *assertion, const struct call *call)
 
 static void on_call(struct assertion *assertion, const struct call *call)
 {
-	if (!scope_has_caller(&assertion->scope, call))
+	if (!scope_has_caller(&assertion->question.scope, call))
 		return;
 	if (call->effect == EFFECT_RESOLVE)
 		see_look_up(assertion, call);

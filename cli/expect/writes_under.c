@@ -25,7 +25,7 @@ static void prepare(struct assertion *assertion)
 	for (size_t i = 0; i < assertion->values.count; i++)
 		ARRAY_APPEND(writes->directories.items, writes->directories.count,
 			     path_resolve(assertion->values.items[i]));
-	assertion_need_effects(assertion, CHANGE_EFFECTS | DESCRIPTOR_EFFECTS);
+	question_need_effects(&assertion->question, CHANGE_EFFECTS | DESCRIPTOR_EFFECTS);
 	char *list = strings_join(&writes->directories, SIZE_MAX);
 	assertion->expected = format_string("files are changed only under %s", list);
 	free(list);
@@ -75,7 +75,7 @@ static bool is_outside(struct assertion *assertion, const struct call *call,
 				    ? "a file whose name fell into a gap in the trace"
 				    : "a descriptor that no traced call opened; leave it out with "
 				      "--program");
-	if (!file || file->kind != FILE_PATH || !scope_has_file(&assertion->scope, file))
+	if (!file || file->kind != FILE_PATH || !scope_has_file(&assertion->question.scope, file))
 		return false;
 	struct answers *answers = &writes->outside[target];
 	unsigned char *answer = ARRAY_AT(answers->items, answers->count, file->index);
@@ -125,7 +125,7 @@ static bool changes_outside(struct assertion *assertion, const struct call *call
 
 static void on_call(struct assertion *assertion, const struct call *call)
 {
-	if (call_succeeded(call) && scope_has_caller(&assertion->scope, call) &&
+	if (call_succeeded(call) && scope_has_caller(&assertion->question.scope, call) &&
 	    changes_outside(assertion, call))
 		assertion_see(assertion, sighting_of_call(call), 0);
 }

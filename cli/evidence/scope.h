@@ -1,7 +1,7 @@
-/* The part of a trace that an assertion is about. */
+/* The part of a trace that a question is about. */
 #pragma once
 
-#include "cli/expect/history.h"
+#include "cli/evidence/history.h"
 #include "cli/paths.h"
 #include "cli/table.h"
 
@@ -40,9 +40,5 @@ bool scope_has_process(struct scope *scope, const struct process *process);
 /* By program and phase; the second also by either of its files. */
 bool scope_has_caller(struct scope *scope, const struct call *call);
 bool scope_has_call(struct scope *scope, const struct call *call);
-
-/* The calls without which the trace cannot say what a descriptor refers to. */
-#define DESCRIPTOR_EFFECTS \
-	(EFFECTS(OPEN) | EFFECTS(NEW_FD) | EFFECTS(DUP) | EFFECTS(CLOSE) | EFFECTS(CHDIR))
 
 bool image_follows_descriptors(const struct image *image);

@@ -1,4 +1,4 @@
-#include "cli/expect/markers.h"
+#include "cli/evidence/markers.h"
 #include "cli/memory.h"
 #include "cli/table.h"
 

@@ -1,4 +1,4 @@
-#include "cli/expect/history.h"
+#include "cli/evidence/history.h"
 #include "cli/memory.h"
 #include "cli/paths.h"
 #include "cli/table.h"

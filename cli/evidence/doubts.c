@@ -1,6 +1,6 @@
-/* Why a trace may not hold everything that an assertion is about. */
-#include "cli/expect/markers.h"
-#include "cli/expect/pass.h"
+#include "cli/evidence/doubts.h"
+#include "cli/evidence/markers.h"
+#include "cli/memory.h"
 #include "cli/units.h"
 
 enum {
@@ -24,33 +24,34 @@ void doubts_clear(void)
 	written_count = 0;
 }
 
-static void doubt_name(struct assertion *assertion, enum narrowing narrowing, struct strings *known)
+static void doubt_name(struct strings *doubts, struct question *question, enum narrowing narrowing,
+		       struct strings *known)
 {
 	char *list = strings_join(known, NAMES_SHOWN);
-	strings_add(&assertion->doubts, "no %s matches '%s'; the trace has: %s",
-		    narrowing_names[narrowing], assertion->scope.globs[narrowing], list);
+	strings_add(doubts, "no %s matches '%s'; the trace has: %s", narrowing_names[narrowing],
+		    question->scope.globs[narrowing], list);
 	free(list);
-	for (size_t i = 0; i < known->count; i++)
-		free(known->items[i]);
-	free(known->items);
+	strings_free(known);
 }
 
-static void doubt_thread_name(struct assertion *assertion, const struct replay *replay)
+static void doubt_thread_name(struct strings *doubts, struct question *question,
+			      const struct replay *replay)
 {
 	for (size_t i = 0; i < replay->thread_count; i++)
-		if (scope_has_thread(&assertion->scope, replay->threads[i]))
+		if (scope_has_thread(&question->scope, replay->threads[i]))
 			return;
 	struct strings known = {0};
 	for (size_t i = 0; i < replay->thread_count; i++)
 		if (!markers_have_process(replay->threads[i]->process))
 			strings_add(&known, "%s", replay->threads[i]->name);
-	doubt_name(assertion, NARROW_THREAD, &known);
+	doubt_name(doubts, question, NARROW_THREAD, &known);
 }
 
-static void doubt_program_name(struct assertion *assertion, const struct replay *replay)
+static void doubt_program_name(struct strings *doubts, struct question *question,
+			       const struct replay *replay)
 {
 	for (size_t i = 0; i < replay->process_count; i++)
-		if (scope_has_process(&assertion->scope, replay->processes[i]))
+		if (scope_has_process(&question->scope, replay->processes[i]))
 			return;
 	struct strings known = {0};
 	for (size_t i = 0; i < replay->process_count; i++)
@@ -58,31 +59,32 @@ static void doubt_program_name(struct assertion *assertion, const struct replay 
 		     image = image->previous)
 			if (!markers_have_image(image))
 				strings_add(&known, "%s", image->program);
-	doubt_name(assertion, NARROW_PROGRAM, &known);
+	doubt_name(doubts, question, NARROW_PROGRAM, &known);
 }
 
-static void doubt_phase_name(struct assertion *assertion)
+static void doubt_phase_name(struct strings *doubts, struct question *question)
 {
 	struct strings known = {0};
 	for (size_t i = 0; history_phase_name(i); i++)
 		strings_add(&known, "%s", history_phase_name(i));
-	doubt_name(assertion, NARROW_PHASE, &known);
+	doubt_name(doubts, question, NARROW_PHASE, &known);
 }
 
-static void doubt_levels(struct assertion *assertion, const struct image *image)
+static void doubt_levels(struct strings *doubts, struct question *question,
+			 const struct image *image)
 {
 	unsigned groups_named = 0;
 	for (int id = 0; id < CALL_ID_LIMIT; id++) {
 		const struct call_info *call = &call_table[id];
-		if (image->levels[id] >= assertion->needs[id])
+		if (image->levels[id] >= question->needs[id])
 			continue;
-		int group = call->is_lock && assertion->needs[id] == LEVEL_ALWAYS ? GROUP_LOCKS
-										  : call->group;
+		int group = call->is_lock && question->needs[id] == LEVEL_ALWAYS ? GROUP_LOCKS
+										 : call->group;
 		if (groups_named >> group & 1)
 			continue;
 		groups_named |= 1U << group;
 		strings_add(
-			&assertion->doubts,
+			doubts,
 			"%s was %s; trace with the group '%s', as in 'ovnitrace run --calls +%s'",
 			call->name,
 			image->levels[id] ? "recorded only when contended" : "not recorded",
@@ -90,72 +92,71 @@ static void doubt_levels(struct assertion *assertion, const struct image *image)
 	}
 }
 
-static void doubt_process(struct assertion *assertion, const struct process *process,
-			  struct span span)
+static void doubt_process(struct strings *doubts, struct question *question,
+			  const struct process *process, struct span span)
 {
 	const char *program = process->image->program;
 	if (process->ending == ENDING_EXEC)
 		strings_add(
-			&assertion->doubts,
+			doubts,
 			"the trace lost sight of %s (pid %d) at an exec; if it clears its "
 			"environment, trace with 'ovnitrace run --follow-env'; static and set-uid "
 			"programs cannot be traced",
 			program, process->pid);
 	/* It may yet become or start any program. */
 	if (process->ending == ENDING_RUNNING && span.end_ns == INT64_MAX)
-		strings_add(&assertion->doubts,
+		strings_add(doubts,
 			    "%s (pid %d) is still running; wait for it, or narrow to a phase that "
 			    "is over",
 			    program, process->pid);
 	bool is_in_scope = false;
 	for (const struct image *image = process->image; image; image = image->previous) {
-		if (markers_have_image(image) || !scope_has_image(&assertion->scope, image))
+		if (markers_have_image(image) || !scope_has_image(&question->scope, image))
 			continue;
 		is_in_scope = true;
 		if (image->is_recorded)
-			doubt_levels(assertion, image);
+			doubt_levels(doubts, question, image);
 		else
-			strings_add(&assertion->doubts,
+			strings_add(doubts,
 				    "ovnitrace did not trace pid %d; start it with 'ovnitrace run'",
 				    process->pid);
 	}
 	if (is_in_scope && history_paused_during(process, span))
-		strings_add(&assertion->doubts,
+		strings_add(doubts,
 			    "%s (pid %d) paused tracing; narrow to a phase without the pause",
 			    program, process->pid);
 }
 
 /* The kernel's own count shows writes that went around libc. */
-static void doubt_written_bytes(struct assertion *assertion, const struct thread *thread)
+static void doubt_written_bytes(struct strings *doubts, struct question *question,
+				const struct thread *thread)
 {
 	const struct process *process = thread->process;
 	uint64_t traced = thread->index < written_count ? written_by_thread[thread->index] : 0;
 	if (thread->written_bytes < 0 ||
 	    (uint64_t)thread->written_bytes <= traced + UNEXPLAINED_BYTES_ALLOWED ||
-	    !scope_has_process(&assertion->scope, process) ||
-	    !scope_has_thread(&assertion->scope, thread) || history_paused_during(process, always))
+	    !scope_has_process(&question->scope, process) ||
+	    !scope_has_thread(&question->scope, thread) || history_paused_during(process, always))
 		return;
 	strings_add(
-		&assertion->doubts,
+		doubts,
 		"%s (pid %d) wrote %s that no traced call explains; a preload cannot see direct "
 		"system calls",
 		process->image->program, process->pid,
 		human_bytes((uint64_t)thread->written_bytes - traced).text);
 }
 
-static void doubt_whole_trace(struct assertion *assertion, const struct replay *replay)
+static void doubt_whole_trace(struct strings *doubts, const struct replay *replay)
 {
 	const struct loss *loss = &replay->loss;
-	if ((loss->events || loss->calls || loss->threads) && loss->error)
-		strings_add(&assertion->doubts,
-			    "events were lost (%s); remove the cause and trace again",
+	if (loss_is_any(loss) && loss->error)
+		strings_add(doubts, "events were lost (%s); remove the cause and trace again",
 			    strerror(loss->error));
-	else if (loss->events || loss->calls || loss->threads)
-		strings_add(&assertion->doubts,
-			    "events were lost to flight mode; trace with '--mode stream'");
+	else if (loss_is_any(loss))
+		strings_add(doubts, "events were lost to flight mode; trace with '--mode stream'");
 	for (size_t i = 0; i < replay->unseen_child_count; i++) {
 		const struct unseen_child *child = &replay->unseen_children[i];
-		strings_add(&assertion->doubts,
+		strings_add(doubts,
 			    "a child of %s (%s) left no trace; if its environment was cleared, "
 			    "trace with "
 			    "'ovnitrace run --follow-env'; static and set-uid programs cannot be "
@@ -164,26 +165,26 @@ static void doubt_whole_trace(struct assertion *assertion, const struct replay *
 			    *child->command ? child->command : "forked");
 	}
 	for (size_t i = 0; i < replay->blind_spot_count; i++)
-		strings_add(&assertion->doubts, "the tracer could not see everything: %s",
+		strings_add(doubts, "the tracer could not see everything: %s",
 			    replay->blind_spots[i]);
 }
 
-void doubts_collect(struct assertion *assertion, const struct replay *replay)
+void doubts_collect(struct strings *doubts, struct question *question, const struct replay *replay)
 {
-	const char *const *globs = assertion->scope.globs;
+	const char *const *globs = question->scope.globs;
 	struct span span = always;
 	if (globs[NARROW_PHASE] && !history_phase_span(globs[NARROW_PHASE], &span))
-		doubt_phase_name(assertion);
-	if (globs[NARROW_PROGRAM] && !assertion->asks_if_name_occurs)
-		doubt_program_name(assertion, replay);
-	if (globs[NARROW_THREAD] && !assertion->asks_if_name_occurs)
-		doubt_thread_name(assertion, replay);
+		doubt_phase_name(doubts, question);
+	if (globs[NARROW_PROGRAM] && !question->asks_if_name_occurs)
+		doubt_program_name(doubts, question, replay);
+	if (globs[NARROW_THREAD] && !question->asks_if_name_occurs)
+		doubt_thread_name(doubts, question, replay);
 	for (size_t i = 0; i < replay->process_count; i++)
 		if (!markers_have_process(replay->processes[i]))
-			doubt_process(assertion, replay->processes[i], span);
-	doubt_whole_trace(assertion, replay);
-	if (!assertion->needs[CALL_write])
+			doubt_process(doubts, question, replay->processes[i], span);
+	doubt_whole_trace(doubts, replay);
+	if (!question->needs[CALL_write])
 		return;
-	for (size_t i = 0; i < replay->thread_count && !assertion->doubts.count; i++)
-		doubt_written_bytes(assertion, replay->threads[i]);
+	for (size_t i = 0; i < replay->thread_count && !doubts->count; i++)
+		doubt_written_bytes(doubts, question, replay->threads[i]);
 }

@@ -1,5 +1,5 @@
-#include "cli/expect/scope.h"
-#include "cli/expect/markers.h"
+#include "cli/evidence/scope.h"
+#include "cli/evidence/markers.h"
 #include "cli/memory.h"
 
 const char *const narrowing_names[NARROWING_COUNT] = {"path", "thread", "program", "phase"};

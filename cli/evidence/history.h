@@ -1,4 +1,4 @@
-/* What assertions ask about the past: which phase it was, when tracing was
+/* What questions ask about the past: which phase it was, when tracing was
  * paused, and who started and awaited a thread or process. The pass feeds it. */
 #pragma once
 

@@ -1,0 +1,48 @@
+#include "cli/evidence/pass.h"
+#include "cli/evidence/doubts.h"
+#include "cli/evidence/markers.h"
+
+struct listener {
+	const struct pass_hooks *hooks;
+	void *context;
+};
+
+static void on_call(void *context, const struct call *call)
+{
+	const struct listener *listener = context;
+	if (markers_made_call(call))
+		return;
+	history_note_call(call);
+	doubts_note_call(call);
+	listener->hooks->call(listener->context, call);
+}
+
+static void on_record(void *context, struct thread *thread, enum record_kind kind,
+		      const struct fields *fields, int64_t clock_ns)
+{
+	const struct listener *listener = context;
+	if (kind == RECORD_LOSS)
+		history_note_loss(thread->process);
+	if (!markers_have_image(thread->process->image))
+		listener->hooks->record(listener->context, thread, kind, fields, clock_ns);
+}
+
+static void on_phase(void *context, const struct phase *phase)
+{
+	(void)context;
+	history_note_phase(phase);
+}
+
+struct replay *pass_run(struct trace *trace, const struct pass_hooks *hooks, void *context)
+{
+	static const struct replay_hooks ours = {
+		.call_end = on_call, .record = on_record, .phase = on_phase};
+	struct listener listener = {hooks, context};
+	struct replay *replay =
+		markers_find(trace) < 0 ? NULL : replay_run(trace, &ours, &listener);
+	if (replay)
+		hooks->finish(context, replay);
+	history_clear();
+	doubts_clear();
+	return replay;
+}
