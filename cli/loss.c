@@ -38,16 +38,11 @@ static char *fate_of(int error)
 
 char *loss_to_string(const struct loss *loss)
 {
-	char *events = count_with_noun(loss->events, "event", "events");
-	char *calls = count_with_noun(loss->calls, "call", "calls");
-	char *threads = count_with_noun(loss->threads, "whole thread", "whole threads");
 	char *fate = fate_of(loss->error);
-	char *text = format_string("%s (%s%s%s) %s %s", events, calls, loss->threads ? ", " : "",
-				   loss->threads ? threads : "", loss->events == 1 ? "was" : "were",
-				   fate);
-	free(events);
-	free(calls);
-	free(threads);
+	char *text = format_string("%s (%s%s%s) %s %s", COUNTED(loss->events, "event").text,
+				   COUNTED(loss->calls, "call").text, loss->threads ? ", " : "",
+				   loss->threads ? COUNTED(loss->threads, "whole thread").text : "",
+				   loss->events == 1 ? "was" : "were", fate);
 	free(fate);
 	return text;
 }

@@ -3,6 +3,13 @@
 
 #include <fnmatch.h>
 
+char *path_join(const char *directory, const char *name)
+{
+	size_t length = strlen(directory);
+	bool joined = !*name || !length || directory[length - 1] == '/';
+	return format_string("%s%s%s", directory, joined ? "" : "/", name);
+}
+
 char *path_resolve(const char *path)
 {
 	char *resolved = realpath(*path ? path : ".", NULL);

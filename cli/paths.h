@@ -1,7 +1,10 @@
-/* Comparing the names and paths that users type with those in a trace. */
+/* Paths, and comparing those that users type with those in a trace. */
 #pragma once
 
 #include <stdbool.h>
+
+/* "directory/name", or just `directory` if `name` is empty. Free it. */
+char *path_join(const char *directory, const char *name);
 
 /* Absolute, with the symbolic links resolved that exist now. The rest, which
  * may be gone or be a glob, stays as it is. Free the result. */

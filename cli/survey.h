@@ -2,17 +2,14 @@
  * judge or mend a trace which trace_open() might refuse. */
 #pragma once
 
-#include "cli/table.h"
+#include "cli/paths.h"
+#include "cli/walk.h"
 #include "writer/offsets_file.h"
 
 #include <stdbool.h>
 #include <stddef.h>
-#include <sys/stat.h>
 
-#define METADATA_NAME "stream.json"
-#define EVENTS_NAME "stream.obs"
 #define OFFSETS_NAME OWN_OFFSETS_NAME
-#define NOT_A_DIRECTORY "is not a directory; a trace is the directory that holds loom.*"
 
 enum survey_scope {
 	/* As the stock tools: each stream.json, also behind symbolic links. */
@@ -35,15 +32,6 @@ void survey_free(struct survey *survey);
 
 /* Whether a stream lies below one of the unsealed process directories. */
 bool survey_is_unsealed(const struct survey *survey, const char *stream);
-
-/* Whether a file of this name marks its directory as that of an unsealed process. */
-bool survey_names_rings(const char *name);
-
-/* Links may lead to one directory by many paths. Adds it to `seen`. */
-bool survey_is_first_visit(struct table *seen, const struct stat *status);
-
-/* "directory/name", or just `directory` if `name` is empty. Free it. */
-char *survey_path(const char *directory, const char *name);
 
 /* `directory`, or if that is NULL $OVNI_TRACEDIR, else "ovni". */
 const char *survey_default(const char *directory);

@@ -50,9 +50,12 @@ struct human human_count(uint64_t count)
 	return human;
 }
 
-char *count_with_noun(uint64_t count, const char *one, const char *many)
+struct wording count_with_noun(uint64_t count, const char *one, const char *many)
 {
-	return format_string("%s %s", human_count(count).text, count == 1 ? one : many);
+	struct wording label;
+	snprintf(label.text, sizeof label.text, "%s %s", human_count(count).text,
+		 count == 1 ? one : many);
+	return label;
 }
 
 static bool parse_quantity(const char *text, const struct unit *units, const char *number_bytes,

@@ -16,8 +16,15 @@ struct human human_duration(int64_t ns);
 struct human human_bytes(uint64_t bytes);
 /* "1,234,567" */
 struct human human_count(uint64_t count);
-/* "1 call", "1,200 calls". Free it. */
-char *count_with_noun(uint64_t count, const char *one, const char *many);
+
+/* A few words, returned by value likewise. */
+struct wording {
+	char text[96];
+};
+
+/* "1 child", "1,200 children"; the second is for a literal whose plural adds an s. */
+struct wording count_with_noun(uint64_t count, const char *one, const char *many);
+#define COUNTED(count, noun) count_with_noun(count, noun, noun "s")
 
 /* These take no negative value, ignore letter case and surrounding spaces, and
  * return false, printing nothing, for a bad or overlarge one. */

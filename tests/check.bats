@@ -46,7 +46,7 @@ metadata_refused() {
   run -0 ovnitrace check --quiet
   [ -z "$output" ]
   run -2 env OVNI_TRACEDIR=elsewhere ovnitrace check
-  [[ $output == *"elsewhere: cannot read: No such file"* ]]
+  [[ $output == *"elsewhere: cannot open the trace: No such file"* ]]
   run -2 ovnitrace check "$stream/stream.obs"
   [[ $output == *"is not a directory; a trace is the directory that holds loom.*" ]]
 }

@@ -131,7 +131,7 @@ static void find_straggler(struct team *team, struct member *pool, size_t count)
 		"nothing left to do.",
 		thread_label(thread).text, human_duration(delay_ns).text,
 		percent_of(delay_ns, process_run_ns(team->analysis, team->process)),
-		count == 2 ? "worker" : counted(count - 1, "worker").text);
+		count == 2 ? "worker" : COUNTED(count - 1, "worker").text);
 	finding_detail(finding, "It had %s of work; the typical worker had %s.",
 		       human_duration(effort_of(pool)).text,
 		       human_duration(effort_of(typical)).text);
@@ -238,7 +238,7 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 				      "of the work of %s.",
 				      thread_label(lone->thread).text,
 				      percent_of(lone->work_ns, team->work_ns),
-				      counted(team->count, "thread").text);
+				      COUNTED(team->count, "thread").text);
 		finding_detail(finding,
 			       "It had %s of work, and the next busiest %s. More threads "
 			       "will not help.",
@@ -252,7 +252,7 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 			"Serial phase: %s worked alone for %s (%d%% of the run), in a "
 			"program of %s.",
 			thread_label(lone->thread).text, human_duration(facts.cost_ns).text,
-			percent_of(facts.cost_ns, run_ns), counted(team->count, "thread").text);
+			percent_of(facts.cost_ns, run_ns), COUNTED(team->count, "thread").text);
 		add_stretch(finding, lone, 0);
 	} else {
 		return;
@@ -296,7 +296,7 @@ static void find_turns(struct team *team)
 		"Threads take turns: for %s (%d%% of the run), only one of %s worked at a time.",
 		human_duration(alone_ns).text,
 		percent_of(alone_ns, process_run_ns(team->analysis, team->process)),
-		counted(count, "thread").text);
+		COUNTED(count, "thread").text);
 	finding->place = add_waiter(finding, team, NULL);
 }
 

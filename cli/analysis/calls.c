@@ -105,20 +105,20 @@ static void find_syncs(struct analysis *analysis, const struct calls *calls)
 				    (struct finding){"slow_call", URGENCY_NOTE, .cost_ns = ns,
 						     .place = site_place(site)},
 				    "%s took %s in %s, at %s.", site->call, human_duration(ns).text,
-				    counted(count, "call").text, place_text(site_place(site)));
+				    COUNTED(count, "call").text, place_text(site_place(site)));
 		return;
 	}
 	struct finding facts = {"sync_loop", URGENCY_SLOW, .cost_ns = ns,
 				.place = site_place(site)};
 	struct finding *finding =
 		finding_add(analysis, facts, "%s in a loop: %s took %s (%d%% of the run), at %s.",
-			    site->call, counted(count, "call").text, human_duration(ns).text,
+			    site->call, COUNTED(count, "call").text, human_duration(ns).text,
 			    percent_of(ns, analysis->duration_ns), place_text(facts.place));
 	TALLY_FOR_EACH (entry, &files) {
 		const struct file *file = entry->object;
 		if (file && entry->count > 1 && share_of(entry->ns, ns) >= 0.1)
 			finding_detail(finding, "%s was synced %s.", file->name,
-				       counted(entry->count, "time").text);
+				       COUNTED(entry->count, "time").text);
 	}
 	finding_detail(finding, "Each waits for the disk. Sync once for a batch of writes.");
 }
@@ -133,7 +133,7 @@ static void find_spins(struct analysis *analysis, const struct calls *calls)
 		finding_detail(finding_add(analysis, facts,
 					   "Busy waiting: %s to %s found nothing to do and took "
 					   "%s, at %s.",
-					   counted(entry->count, "call").text, entry->site.call,
+					   COUNTED(entry->count, "call").text, entry->site.call,
 					   human_duration(entry->ns).text, place_text(facts.place)),
 			       "A blocking call would leave the CPU to others.");
 	}

@@ -118,7 +118,7 @@ static void add_target(struct analysis *analysis, const struct call *call)
 
 void files_add(struct analysis *analysis, const struct call *call)
 {
-	bool succeeded = !call->error && call->outcome == OUTCOME_RETURNED;
+	bool succeeded = call_succeeded(call);
 	if (call->to_file && succeeded)
 		add_target(analysis, call);
 	/* These take a file's name or descriptor, but their time is not the file's. */
@@ -160,7 +160,7 @@ static void find_waste(struct analysis *analysis, const struct file_totals *tota
 	static const char *const kinds[] = {"tiny_reads", "tiny_writes", "repeated_opens"};
 	struct finding facts = {kinds[waste], URGENCY_SLOW, .cost_ns = ns,
 				.place = tally_place(&totals->waste->sites[waste])};
-	struct label share = {"summed over threads"};
+	struct wording share = {"summed over threads"};
 	if (ns <= analysis->duration_ns)
 		snprintf(share.text, sizeof share.text, "%d%% of the run",
 			 percent_of(ns, analysis->duration_ns));
@@ -170,7 +170,7 @@ static void find_waste(struct analysis *analysis, const struct file_totals *tota
 			    "at %s.",
 			    totals->file->name,
 			    totals->uses & USE_MISSING ? "is missing, yet was" : "was",
-			    counted(totals->opens + totals->lookups, "time").text,
+			    COUNTED(totals->opens + totals->lookups, "time").text,
 			    human_duration(ns).text, share.text, place_text(facts.place));
 		return;
 	}
@@ -180,11 +180,11 @@ static void find_waste(struct analysis *analysis, const struct file_totals *tota
 	struct finding *finding = finding_add(
 		analysis, facts, "Tiny %s: %s %s %s took %s (%s), at %s.",
 		is_write ? "writes" : "reads",
-		counted(is_write ? totals->tiny_writes : totals->tiny_reads, "call").text,
+		COUNTED(is_write ? totals->tiny_writes : totals->tiny_reads, "call").text,
 		is_write ? "to" : "from", totals->file->name, human_duration(ns).text, share.text,
 		place_text(facts.place));
 	finding_detail(finding, "A call moves %s on average. A buffer would save most of them.",
-		       counted((bytes + calls / 2) / calls, "byte").text);
+		       COUNTED((bytes + calls / 2) / calls, "byte").text);
 }
 
 static int longest_first(const void *left, const void *right)
@@ -214,16 +214,16 @@ static const struct {
 } use_words[] = {{USE_READ, "read"},	   {USE_WRITTEN, "written"}, {USE_CREATED, "created"},
 		 {USE_RENAMED, "renamed"}, {USE_REMOVED, "removed"}, {USE_MISSING, "missing"}};
 
-static void add_remark(struct label *remarks, const char *remark)
+static void add_remark(struct wording *remarks, const char *remark)
 {
 	size_t used = strlen(remarks->text);
 	snprintf(remarks->text + used, sizeof remarks->text - used, "%s%.40s", used ? ", " : "",
 		 remark);
 }
 
-static struct label remarks_on(const struct file_totals *totals)
+static struct wording remarks_on(const struct file_totals *totals)
 {
-	struct label remarks = {""};
+	struct wording remarks = {""};
 	for (size_t i = 0; i < COUNT_OF(use_words); i++)
 		if (totals->uses & use_words[i].use & ~(USE_READ | USE_WRITTEN))
 			add_remark(&remarks, use_words[i].word);
@@ -232,9 +232,9 @@ static struct label remarks_on(const struct file_totals *totals)
 	if (is_wasteful(totals, WASTE_WRITES))
 		add_remark(&remarks, "tiny writes");
 	if (is_wasteful(totals, WASTE_OPENS))
-		add_remark(&remarks, counted(totals->opens + totals->lookups, "look-up").text);
+		add_remark(&remarks, COUNTED(totals->opens + totals->lookups, "look-up").text);
 	if (totals->syncs)
-		add_remark(&remarks, counted(totals->syncs, "sync").text);
+		add_remark(&remarks, COUNTED(totals->syncs, "sync").text);
 	return remarks;
 }
 
@@ -248,7 +248,7 @@ static void print(struct sheet *sheet, void *state)
 	sheet_line(sheet, "  %8s %11s %10s %10s  %s", "TIME", "CALLS", "READ", "WRITTEN", "NAME");
 	for (size_t i = 0; i < sheet_rows(sheet, analysis->file_count); i++) {
 		const struct file_totals *totals = &analysis->files[i];
-		struct label remarks = remarks_on(totals);
+		struct wording remarks = remarks_on(totals);
 		sheet_line(sheet, "  %8s %11s %10s %10s  %s%s%s%s",
 			   duration_cell(totals->total_ns).text, human_count(totals->calls).text,
 			   totals->reads ? human_bytes(totals->read_bytes).text : "-",

@@ -76,7 +76,7 @@ static char *describe_holder(const struct stand *stand)
 static char *describe(const struct stand *stand, size_t alike)
 {
 	char *who = alike ? format_string("%s, like %s,", thread_label(stand->thread).text,
-					  counted(alike, "other").text)
+					  COUNTED(alike, "other").text)
 			  : copy_string(thread_label(stand->thread).text);
 	const char *place = place_text(site_place(&stand->site));
 	char *line;
@@ -127,7 +127,7 @@ static void find_deadlock(struct hangs *hangs, const struct stand *stand)
 	const struct process *process = stand->thread->process;
 	struct finding *finding =
 		finding_add(hangs->analysis, facts_of("deadlock", URGENCY_FATAL, stand),
-			    "Deadlock: %s of %s (pid %d) %s.", counted(length, "thread").text,
+			    "Deadlock: %s of %s (pid %d) %s.", COUNTED(length, "thread").text,
 			    process->image->program, process->pid,
 			    length == 1 ? "waits for itself" : "wait for each other");
 	for (size_t i = 0; i < length && i < CYCLE_LINE_LIMIT; i++) {

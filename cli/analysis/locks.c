@@ -28,7 +28,7 @@ static int64_t tally_ns(const struct tally *tally)
 static char *name_threads(const struct tally *threads)
 {
 	struct tally sorted = tally_sorted(threads);
-	struct label first = thread_label(sorted.entries[0].object);
+	struct wording first = thread_label(sorted.entries[0].object);
 	if (!sorted.entries[1].count)
 		return copy_string(first.text);
 	return format_string("%s and %s", first.text,
@@ -119,7 +119,7 @@ static void find_hot_lock(struct analysis *analysis, const struct lock_totals *l
 	struct finding *finding = finding_add(
 		analysis, facts,
 		"Hot lock: threads waited %s for %s, in %s (%d%% of their busy time).",
-		human_duration(lock->wait_ns).text, lock->name, counted(lock->waits, "wait").text,
+		human_duration(lock->wait_ns).text, lock->name, COUNTED(lock->waits, "wait").text,
 		percent_of(lock->wait_ns, scope->busy_ns));
 	struct description description = describe(lock);
 	for (size_t i = 0; i < description.count; i++)
@@ -159,7 +159,7 @@ static void print(struct sheet *sheet, void *state)
 		sheet_line(sheet, "  %8s %11s %8s  %s%s%s%s", duration_cell(lock->wait_ns).text,
 			   human_count(lock->waits).text, duration_cell(lock->max_ns).text,
 			   lock->name, is_group ? "  (" : "",
-			   is_group ? counted(lock->lock_count, "lock").text : "",
+			   is_group ? COUNTED(lock->lock_count, "lock").text : "",
 			   is_group ? ")" : "");
 		/* The short table explains only the locks that matter. */
 		if (sheet->row_limit != SIZE_MAX &&

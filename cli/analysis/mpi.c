@@ -208,7 +208,7 @@ static void add_notes(struct analysis *analysis, const struct mpi_totals *totals
 			    (struct finding){"early_messages", URGENCY_NOTE, .cost_ns = 0},
 			    "The clocks disagree: %s arrived before being sent, by up to %s. "
 			    "'ovnitrace repair' aligns hosts by their messages.",
-			    counted(totals->early_count, "message").text,
+			    COUNTED(totals->early_count, "message").text,
 			    human_duration(totals->earliest_ns).text);
 }
 

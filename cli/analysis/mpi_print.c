@@ -74,7 +74,7 @@ void mpi_print(struct sheet *sheet, void *state)
 	if (!totals->ranks.count)
 		return;
 	sheet_heading(sheet, "MPI: %zu of %s, %d%% of their time in MPI, load balance %.0f%%",
-		      totals->ranks.count, counted((uint64_t)totals->rank_count, "rank").text,
+		      totals->ranks.count, COUNTED((uint64_t)totals->rank_count, "rank").text,
 		      percent_of(totals->mpi_ns, totals->span_ns), 100 * mpi_balance(totals));
 	print_ranks(sheet, totals);
 	if (!totals->routes.count)

@@ -205,7 +205,7 @@ static void find_imbalance(struct analysis *analysis, const struct region *regio
 		region->place->text, human_duration(cost_ns).text, percent_of(cost_ns, run_ns));
 	finding_detail(
 		finding, "In %s with %s, the busiest between barriers worked %s, and the mean %s.",
-		counted(region->count, "run").text, counted(region->thread_count, "thread").text,
+		COUNTED(region->count, "run").text, COUNTED(region->thread_count, "thread").text,
 		human_duration(region->longest_ns).text, human_duration(region->mean_ns).text);
 	if (facts.thread)
 		finding_detail(finding, "The others mostly wait for %s.",

@@ -173,6 +173,6 @@ void balance_find(struct analysis *analysis);
 
 bool process_crashed(const struct process *process);
 /* "exit 0", "killed by SIGTERM", "running" */
-struct label process_ending_label(const struct process *process);
+struct wording process_ending_label(const struct process *process);
 /* The length of the run that the process belongs to. */
 int64_t process_run_ns(const struct analysis *analysis, const struct process *process);

@@ -131,7 +131,7 @@ static void print(struct sheet *sheet, void *state)
 		   "WRITTEN", "LOCKED", "I/O", "NAME");
 	for (size_t i = 0; i < sheet_rows(sheet, by_name->count); i++) {
 		const struct phase_totals *phase = by_name->entries[i].value;
-		struct label times = counted(phase->count, "time");
+		struct wording times = COUNTED(phase->count, "time");
 		sheet_line(sheet, "  %8s %8s %11s %10s %10s %8s %8s  %s%s%s",
 			   human_duration(phase->start_ns).text,
 			   duration_cell(phase->total_ns).text,

@@ -51,9 +51,9 @@ bool process_crashed(const struct process *process)
 	       number == SIGABRT || number == SIGTRAP || number == SIGSYS;
 }
 
-struct label process_ending_label(const struct process *process)
+struct wording process_ending_label(const struct process *process)
 {
-	struct label label = {"ended"};
+	struct wording label = {"ended"};
 	const char *name = sigabbrev_np(signal_of(process));
 	if (signal_of(process) && name)
 		snprintf(label.text, sizeof label.text, "SIG%s", name);
@@ -62,11 +62,11 @@ struct label process_ending_label(const struct process *process)
 	else if (exit_code_of(process) >= 0)
 		snprintf(label.text, sizeof label.text, "exit %d", exit_code_of(process));
 	else if (process->ending == ENDING_RUNNING)
-		label = (struct label){"running"};
+		label = (struct wording){"running"};
 	else if (process->ending == ENDING_KILLED)
-		label = (struct label){"killed"};
+		label = (struct wording){"killed"};
 	else if (process->ending == ENDING_EXEC)
-		label = (struct label){"unseen"};
+		label = (struct wording){"unseen"};
 	return label;
 }
 
@@ -125,7 +125,7 @@ static void finish(struct analysis *analysis, void *state)
 					     .cost_ns = analysis->duration_ns},
 			    "This directory holds %s, and the figures are their sum. "
 			    "'ovnitrace run' starts a fresh trace.",
-			    counted(analysis->run_count, "separate run").text);
+			    COUNTED(analysis->run_count, "separate run").text);
 }
 
 struct node {

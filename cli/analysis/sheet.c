@@ -125,23 +125,14 @@ void json_add_thread(cJSON *object, const struct thread *thread)
 	json_add_known(object, "tid", thread ? thread->tid : -1);
 }
 
-struct label thread_label(const struct thread *thread)
+struct wording thread_label(const struct thread *thread)
 {
-	struct label label;
+	struct wording label;
 	if (*thread->name)
 		snprintf(label.text, sizeof label.text, "thread %d \"%.64s\"", thread->tid,
 			 thread->name);
 	else
 		snprintf(label.text, sizeof label.text, "thread %d", thread->tid);
-	return label;
-}
-
-struct label counted(uint64_t count, const char *noun)
-{
-	struct label label;
-	const char *plural = noun[strlen(noun) - 1] == 's' ? "es" : "s";
-	snprintf(label.text, sizeof label.text, "%s %s%s", human_count(count).text, noun,
-		 count == 1 ? "" : plural);
 	return label;
 }
 

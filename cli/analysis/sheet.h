@@ -37,15 +37,8 @@ void json_add_totals(cJSON *object, const struct totals *totals);
 /* Adds `pid` and `tid`, which are null for a NULL thread. */
 void json_add_thread(cJSON *object, const struct thread *thread);
 
-/* Returned by value, as struct human is. */
-struct label {
-	char text[96];
-};
-
 /* thread 12 "worker" */
-struct label thread_label(const struct thread *thread);
-/* "1 wait", "2,000 waits" */
-struct label counted(uint64_t count, const char *noun);
+struct wording thread_label(const struct thread *thread);
 /* "-" for no time, or an unknown one. */
 struct human duration_cell(int64_t ns);
 const char *place_text(const struct place *place);

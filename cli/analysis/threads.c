@@ -65,7 +65,7 @@ static void print(struct sheet *sheet, void *state)
 	}
 	ARRAY_SORT(rows, count, busiest_first);
 	sheet_heading(sheet, "Threads: %s in %s over %s, busiest first", human_count(count).text,
-		      counted(analysis->replay->process_count, "process").text,
+		      count_with_noun(analysis->replay->process_count, "process", "processes").text,
 		      human_duration(analysis->duration_ns).text);
 	sheet_line(sheet, "  %7s %8s %8s %8s %8s %8s %8s %8s  %s", "TID", "LIFE", "RUNNING",
 		   "READY", "LOCKED", "WAITING", "I/O", "ASLEEP", "NAME");

@@ -113,13 +113,8 @@ static void find_spots(struct analysis *analysis, struct tracing *tracing)
 	if (tracing->pause_count)
 		add_spot(tracing, "paused", -1, -1,
 			 format_string("The program paused tracing %s.",
-				       counted(tracing->pause_count, "time").text));
+				       COUNTED(tracing->pause_count, "time").text));
 	add_groups_off(tracing, replay);
-}
-
-static bool has_loss(const struct loss *loss)
-{
-	return loss->events || loss->calls || loss->threads;
 }
 
 static void finish(struct analysis *analysis, void *state)
@@ -128,7 +123,7 @@ static void finish(struct analysis *analysis, void *state)
 	find_spots(analysis, tracing);
 	const struct loss *loss = &analysis->replay->loss;
 	struct finding facts = {"lost_events", URGENCY_NOTE, .cost_ns = analysis->duration_ns};
-	if (has_loss(loss)) {
+	if (loss_is_any(loss)) {
 		char *text = loss_to_string(loss);
 		finding_add(analysis, facts, "The figures are too low, since %s.", text);
 		free(text);
@@ -146,12 +141,12 @@ static void print(struct sheet *sheet, void *state)
 	const struct replay *replay = sheet->analysis->replay;
 	sheet_heading(sheet, "Tracing");
 	sheet_line(sheet, "  %s in %s take %s. Writing them out during the run took %s, in %s.",
-		   counted(replay->call_count, "call").text,
-		   counted(replay->event_count, "event").text,
+		   COUNTED(replay->call_count, "call").text,
+		   COUNTED(replay->event_count, "event").text,
 		   human_bytes(replay->trace->total_bytes).text,
 		   human_duration(tracing->flush_ns).text,
-		   counted(tracing->flush_count, "drain").text);
-	char *loss = has_loss(&replay->loss) ? loss_to_string(&replay->loss) : NULL;
+		   COUNTED(tracing->flush_count, "drain").text);
+	char *loss = loss_is_any(&replay->loss) ? loss_to_string(&replay->loss) : NULL;
 	sheet_line(sheet, "  %s.", loss ? loss : "No event was lost");
 	free(loss);
 	for (size_t i = 0; i < sheet_rows(sheet, tracing->spot_count); i++)

@@ -147,13 +147,13 @@ static uint64_t judge_total(struct assertion *assertion)
 static void judge_count(struct assertion *assertion, const struct replay *replay)
 {
 	(void)replay;
-	assertion->found = count_with_noun(judge_total(assertion), "call", "calls");
+	assertion->found = copy_string(COUNTED(judge_total(assertion), "call").text);
 }
 
 static void judge_bytes(struct assertion *assertion, const struct replay *replay)
 {
 	(void)replay;
-	assertion->found = count_with_noun(judge_total(assertion), "byte", "bytes");
+	assertion->found = copy_string(COUNTED(judge_total(assertion), "byte").text);
 	for (size_t i = 0; i < assertion->sighting_count; i++)
 		assertion->sightings[i]->remark =
 			copy_string(human_bytes(assertion->sightings[i]->total).text);

@@ -78,9 +78,10 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 			assertion->sightings[kept++] = sighting;
 	}
 	assertion->sighting_count = kept;
-	assertion->found =
-		count_with_noun(assertion_judge_offences(assertion),
-				"place that calls it too early", "places that call it too early");
+	assertion->found = copy_string(count_with_noun(assertion_judge_offences(assertion),
+						       "place that calls it too early",
+						       "places that call it too early")
+					       .text);
 }
 
 const struct assertion_kind before_kind = {

@@ -66,8 +66,9 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 	}
 	free(is_process_counted);
 	count += count_unseen(assertion, replay);
-	assertion->found = count_with_noun(count, counts_threads ? "thread" : "process",
-					   assertion->kind->name);
+	assertion->found = copy_string(
+		count_with_noun(count, counts_threads ? "thread" : "process", assertion->kind->name)
+			.text);
 	assertion_judge_bound(assertion, &condition->bound, count);
 }
 

@@ -213,8 +213,8 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 							"recorded; add the group 'file' to "
 							"'ovnitrace run --calls'");
 	}
-	assertion->found = count_with_noun(assertion_judge_offences(assertion), "leaked descriptor",
-					   "leaked descriptors");
+	assertion->found =
+		copy_string(COUNTED(assertion_judge_offences(assertion), "leaked descriptor").text);
 }
 
 const struct assertion_kind fd_leaks_kind = {

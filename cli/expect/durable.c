@@ -294,8 +294,9 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 	size_t unsafe_count = 0;
 	for (const struct inode *inode = durable->inodes; inode; inode = inode->next)
 		unsafe_count += inode->is_reported;
-	assertion->found = count_with_noun(unsafe_count, "file that a crash can damage",
-					   "files that a crash can damage");
+	assertion->found = copy_string(count_with_noun(unsafe_count, "file that a crash can damage",
+						       "files that a crash can damage")
+					       .text);
 }
 
 const struct assertion_kind durable_kind = {

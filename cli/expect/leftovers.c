@@ -66,8 +66,8 @@ static void judge_threads(struct assertion *assertion, const struct replay *repl
 {
 	for (size_t i = 0; i < replay->thread_count; i++)
 		judge_thread(assertion, replay->threads[i]);
-	assertion->found = count_with_noun(assertion_judge_offences(assertion), "leaked thread",
-					   "leaked threads");
+	assertion->found =
+		copy_string(COUNTED(assertion_judge_offences(assertion), "leaked thread").text);
 }
 
 const struct assertion_kind thread_leaks_kind = {
@@ -165,8 +165,9 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 		    has_ended(command_above(scope, child->parent)))
 			see_child(assertion, origin, child->command, child->pid, unawaited);
 	}
-	assertion->found =
-		count_with_noun(assertion_judge_offences(assertion), "child left", "children left");
+	assertion->found = copy_string(
+		count_with_noun(assertion_judge_offences(assertion), "child left", "children left")
+			.text);
 }
 
 const struct assertion_kind child_left_kind = {

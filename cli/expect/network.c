@@ -75,8 +75,8 @@ static void on_call(struct assertion *assertion, const struct call *call)
 static void judge(struct assertion *assertion, const struct replay *replay)
 {
 	(void)replay;
-	assertion->found = count_with_noun(assertion_judge_offences(assertion), "network call",
-					   "network calls");
+	assertion->found =
+		copy_string(COUNTED(assertion_judge_offences(assertion), "network call").text);
 }
 
 const struct assertion_kind network_kind = {

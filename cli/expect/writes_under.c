@@ -152,9 +152,10 @@ static void on_record(struct assertion *assertion, struct thread *thread, enum r
 static void judge(struct assertion *assertion, const struct replay *replay)
 {
 	(void)replay;
-	assertion->found =
-		count_with_noun(assertion_judge_offences(assertion), "call that writes elsewhere",
-				"calls that write elsewhere");
+	assertion->found = copy_string(count_with_noun(assertion_judge_offences(assertion),
+						       "call that writes elsewhere",
+						       "calls that write elsewhere")
+					       .text);
 }
 
 const struct assertion_kind writes_under_kind = {

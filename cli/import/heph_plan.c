@@ -66,10 +66,8 @@ static void find_gaps(struct planner *planner)
 		uint64_t missing = count_missing(file->entries + first, end - first);
 		facts_of(planner, stream)->missing_count = missing;
 		if (missing && ++gapped <= GAP_WARNING_LIMIT)
-			warning(file->name,
-				"gaps in the counter of stream %" PRIu32 ": %s %s missing", stream,
-				human_count(missing).text,
-				missing == 1 ? "event is" : "events are");
+			warning(file->name, "gaps in the counter of stream %" PRIu32 ": %s missing",
+				stream, count_with_noun(missing, "event is", "events are").text);
 	}
 	if (gapped > GAP_WARNING_LIMIT)
 		warning(file->name, "%zu more streams have gaps", gapped - GAP_WARNING_LIMIT);

@@ -81,7 +81,7 @@ static int copy_file(struct copy *copy, const struct stream *stream, uint64_t st
 {
 	if (start >= stream->file_size)
 		return 0;
-	char *path = survey_path(stream->directory, EVENTS_NAME);
+	char *path = path_join(stream->directory, EVENTS_NAME);
 	int fd = input_open(path, &(uint64_t){0}), result = fd < 0 ? input_fail(path, fd) : 0;
 	for (uint64_t at = start; result == 0 && at < stream->file_size;) {
 		static char buffer[256 * 1024];
@@ -122,12 +122,12 @@ static size_t write_early_start(const struct merge *merge, const struct stream *
 static int write_files(struct copy *copy, const struct input *input, const struct stream *stream,
 		       const char *place, const cJSON *metadata)
 {
-	char *name = survey_path(place, METADATA_NAME), *text = cJSON_Print(metadata);
+	char *name = path_join(place, METADATA_NAME), *text = cJSON_Print(metadata);
 	destination_append(copy->destination, name, text, strlen(text));
 	free(text);
 	free(name);
 
-	name = survey_path(place, EVENTS_NAME);
+	name = path_join(place, EVENTS_NAME);
 	FILE *events = destination_create(copy->destination, name);
 	free(name);
 	size_t start =

@@ -13,12 +13,20 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-bool loom_is_on_this_host(const char *loom)
+static bool loom_is_on_this_host(const char *loom)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 	gethostname(host, sizeof host);
 	size_t length = strcspn(host, ".");
 	return strcspn(loom, ".") == length && strncmp(loom, host, length) == 0;
+}
+
+bool path_is_of_this_host(const char *path)
+{
+	char *loom = path_loom(path);
+	bool is_here = !loom || loom_is_on_this_host(loom);
+	free(loom);
+	return is_here;
 }
 
 static bool other_hosts_can_write(int directory_fd)

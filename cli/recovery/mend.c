@@ -58,8 +58,8 @@ static int write_closers(struct mending *mending, size_t index, struct bedside *
 	if (result < 0)
 		return result;
 	patient->is_kept = patient->was_mended = true;
-	repair_tell(repair, ACTION_MENDED, stream->directory, "ended after %s events%s%s%s",
-		    human_count(scan->event_count).text, set_aside ? "; " : "",
+	repair_tell(repair, ACTION_MENDED, stream->directory, "ended after %s%s%s%s",
+		    COUNTED(scan->event_count, "event").text, set_aside ? "; " : "",
 		    set_aside ? human_bytes(set_aside).text : "", set_aside ? " set aside" : "");
 	return 1;
 }

@@ -191,7 +191,7 @@ int mending_plan(struct mending *mending)
 	struct system *system = &mending->system;
 	for (size_t i = 0; i < system->trace.stream_count; i++)
 		admit(mending, i);
-	char *path = survey_path(system->trace.directory, OFFSETS_NAME);
+	char *path = path_join(system->trace.directory, OFFSETS_NAME);
 	int result = system_load_offsets(system, path, &(size_t){0}, &(struct fault){0});
 	free(path);
 

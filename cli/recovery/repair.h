@@ -37,6 +37,8 @@ void repair_tell(const struct repair *repair, enum action action, const char *pa
 
 /* rings.c: seals each dead process, and sets aside rings that cannot be used. */
 int repair_rings(const struct repair *repair);
+/* The same for one, by its directory in the trace. */
+int repair_seal(const struct repair *repair, const char *process, int wait_status);
 
 /* mend.c: finishes the streams that have no rings, from their files alone. */
 int repair_streams(const struct repair *repair);
@@ -45,7 +47,8 @@ int repair_streams(const struct repair *repair);
 enum liveness { DEAD, ALIVE, UNSURE };
 /* `events_fd` is the open stream.obs, or negative. */
 enum liveness stream_liveness(const struct stream *stream, int directory_fd, int events_fd);
-bool loom_is_on_this_host(const char *loom);
+/* Also true if the path names no loom. */
+bool path_is_of_this_host(const char *path);
 /* The process has died, and an ovnitrace is about to reap it. */
 bool awaits_its_run(int pid);
 

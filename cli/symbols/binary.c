@@ -7,7 +7,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -80,9 +79,7 @@ static Elf *find_by_build_id(const char *directory, struct text build_id)
 {
 	if (build_id.size < 2)
 		return NULL;
-	char *digits = allocate(2 * build_id.size + 1);
-	for (size_t i = 0; i < build_id.size; i++)
-		snprintf(digits + 2 * i, 3, "%02x", (unsigned char)build_id.bytes[i]);
+	char *digits = bytes_to_hex(build_id);
 	char *path = format_string("%s/.build-id/%.2s/%s.debug", directory, digits, digits + 2);
 	free(digits);
 	return open_debug_file(path, build_id, 0);

@@ -1,4 +1,5 @@
 /* Takes from a stream.json what the readers need. Judging it is for `check`. */
+#include "cli/metadata.h"
 #include "cli/input.h"
 #include "cli/memory.h"
 #include "cli/survey.h"
@@ -10,48 +11,30 @@
 
 enum { METADATA_VERSION = 3, METADATA_SIZE_LIMIT = 8 << 20 };
 
-static const cJSON *member(const cJSON *object, const char *key)
-{
-	return cJSON_GetObjectItemCaseSensitive(object, key);
-}
-
 static int integer_member(const cJSON *object, const char *key, int absent)
 {
-	const cJSON *value = member(object, key);
+	const cJSON *value = metadata_item(object, key);
 	return cJSON_IsNumber(value) ? value->valueint : absent;
-}
-
-static const char *string_member(const cJSON *object, const char *key)
-{
-	return cJSON_GetStringValue(member(object, key));
-}
-
-static bool parse_integer(const char *text, int64_t *value)
-{
-	char *end;
-	errno = 0;
-	*value = text ? strtoll(text, &end, 10) : 0;
-	return text && end != text && !*end && !errno;
 }
 
 /* Streams should agree; where they do not, the first one counts. */
 static void take_mark_type(struct trace *trace, const cJSON *declaration)
 {
 	int64_t number;
-	const char *title = string_member(declaration, "title");
-	if (!title || !parse_integer(declaration->string, &number) || number < 0 ||
+	const char *title = metadata_string(declaration, "title");
+	if (!title || !metadata_parse_number(declaration->string, &number) || number < 0 ||
 	    number >= MARK_TYPE_LIMIT)
 		return;
 	struct mark_type *type = &trace->mark_types[number];
 	if (!type->title) {
-		const char *channel = string_member(declaration, "chan_type");
+		const char *channel = metadata_string(declaration, "chan_type");
 		type->title = copy_string(title);
 		type->is_stack = channel && strcmp(channel, "stack") == 0;
 		type->labels = allocate(sizeof *type->labels);
 	}
-	const cJSON *labels = member(declaration, "labels");
+	const cJSON *labels = metadata_item(declaration, "labels");
 	for (const cJSON *label = labels ? labels->child : NULL; label; label = label->next) {
-		if (!cJSON_IsString(label) || !parse_integer(label->string, &number))
+		if (!cJSON_IsString(label) || !metadata_parse_number(label->string, &number))
 			continue;
 		void **slot = table_slot(type->labels, (uint64_t)number);
 		if (!*slot)
@@ -71,10 +54,11 @@ static const char *shared_loom_name(struct trace *trace, const char *name)
 
 static void take_members(struct trace *trace, struct stream *stream, const cJSON *metadata)
 {
-	const cJSON *ovni = member(metadata, "ovni"), *ours = member(metadata, "ovnitrace");
-	const char *part = string_member(ovni, "part");
+	const cJSON *ovni = metadata_item(metadata, "ovni"),
+		    *ours = metadata_item(metadata, "ovnitrace");
+	const char *part = metadata_string(ovni, "part");
 	stream->is_thread = part && strcmp(part, "thread") == 0;
-	stream->loom = shared_loom_name(trace, string_member(ovni, "loom"));
+	stream->loom = shared_loom_name(trace, metadata_string(ovni, "loom"));
 	stream->pid = integer_member(ovni, "pid", 0);
 	stream->tid = integer_member(ovni, "tid", 0);
 	stream->app_id = integer_member(ovni, "app_id", 0);
@@ -84,12 +68,12 @@ static void take_members(struct trace *trace, struct stream *stream, const cJSON
 	stream->format = integer_member(ours, "format", 0);
 	stream->clock_offset_ns = stream->loom ? offsets_of_loom(trace, stream->loom) : 0;
 	int64_t wall_offset_ns;
-	if (!parse_integer(string_member(ours, "wall_offset_ns"), &wall_offset_ns) ||
+	if (!metadata_parse_number(metadata_string(ours, "wall_offset_ns"), &wall_offset_ns) ||
 	    __builtin_sub_overflow(wall_offset_ns, stream->clock_offset_ns,
 				   &stream->wall_offset_ns))
 		stream->wall_offset_ns = 0;
 
-	const cJSON *types = member(ovni, "mark");
+	const cJSON *types = metadata_item(ovni, "mark");
 	for (const cJSON *type = types ? types->child : NULL; type; type = type->next)
 		take_mark_type(trace, type);
 }

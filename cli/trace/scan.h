@@ -45,7 +45,7 @@ enum { STREAM_LIMIT = 1 << 22, FOLLOWED_STREAM_LIMIT = 1 << 20 };
 /* Each function that returns an int prints the cause of a negative errno. */
 
 /* Lists the streams below the trace's directory, in path order. */
-int walk_trace(struct trace *trace, struct found_streams *found);
+int find_streams(struct trace *trace, struct found_streams *found);
 void found_streams_free(struct found_streams *found);
 
 /* Takes in one stream.json. Returns 1 if it is unusable but may be half made. */

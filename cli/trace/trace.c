@@ -8,7 +8,6 @@
 
 #include <errno.h>
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -126,7 +125,7 @@ static int update_stream(struct trace *trace, struct stream *stream, struct foun
 static int scan(struct trace *trace)
 {
 	struct found_streams found = {0};
-	int result = walk_trace(trace, &found);
+	int result = find_streams(trace, &found);
 	if (!trace->streams)
 		trace->streams =
 			allocate_array(trace->is_followed ? FOLLOWED_STREAM_LIMIT : found.count,
@@ -153,14 +152,9 @@ static int load(struct trace *trace)
 	int waits_left = trace->is_followed ? START_WAIT_MS / START_POLL_MS : 0;
 	for (; waits_left > 0 && access(trace->directory, F_OK) != 0; waits_left--)
 		usleep(START_POLL_MS * 1000);
-	struct stat status;
-	if (stat(trace->directory, &status) != 0)
-		return fail_errno(trace->directory, "open the trace");
-	if (!S_ISDIR(status.st_mode)) {
-		fail(trace->directory, NOT_A_DIRECTORY);
-		return -ENOTDIR;
-	}
-	int result = offsets_load(trace);
+	int result = walk_check_root(trace->directory);
+	if (result == 0)
+		result = offsets_load(trace);
 	while (result == 0 && (result = scan(trace)) == 0 && !trace->start_ns && waits_left-- > 0)
 		usleep(START_POLL_MS * 1000);
 	if (result < 0)

@@ -29,7 +29,7 @@ static struct problem *add_problem(struct verdict *verdict, const char *director
 	bool is_repairable = rule == RULE_UNFINISHED || rule == RULE_MISSING_FILE ||
 			     rule == RULE_CUT_EVENT || rule == RULE_LEFT_OPEN;
 	ARRAY_APPEND(verdict->problems, verdict->problem_count,
-		     (struct problem){survey_path(directory, name), offset, *fault, is_repairable});
+		     (struct problem){path_join(directory, name), offset, *fault, is_repairable});
 	return &verdict->problems[verdict->problem_count - 1];
 }
 
@@ -41,7 +41,7 @@ static int note_if_alive(void *context, const struct unsealed_stream *stream)
 
 static void add_unsealed(struct verdict *verdict, const char *directory, const char *process)
 {
-	char *path = survey_path(directory, process);
+	char *path = path_join(directory, process);
 	bool is_alive = false;
 	/* A process that has sealed itself since the survey is no problem. */
 	if (unsealed_view(path, note_if_alive, &is_alive) != -ENOENT) {
@@ -59,7 +59,7 @@ static int judge_metadata(struct check *check, struct stream *stream)
 	struct fault fault = {0};
 	int64_t offset = NO_OFFSET;
 	size_t size;
-	char *path = survey_path(stream->directory, METADATA_NAME), *text = NULL;
+	char *path = path_join(stream->directory, METADATA_NAME), *text = NULL;
 	int result = input_read(path, TEXT_FILE_LIMIT, &text, &size);
 	if (result < 0)
 		input_fail(path, result);
@@ -80,7 +80,7 @@ static int judge_metadata(struct check *check, struct stream *stream)
 static int judge_offsets(struct check *check)
 {
 	struct fault fault = {0};
-	char *path = survey_path(check->system.trace.directory, OFFSETS_NAME);
+	char *path = path_join(check->system.trace.directory, OFFSETS_NAME);
 	size_t last_line = 0;
 	int result = system_load_offsets(&check->system, path, &last_line, &fault);
 	if (fault.rule)
@@ -166,7 +166,7 @@ static int judge_stream(struct check *check, struct stream *stream)
 	struct scan scan = {.thread.declarations = &check->system.declarations,
 			    .clock_offset_ns = stream->clock_offset_ns,
 			    .has_records = stream->format > 0};
-	char *path = survey_path(stream->directory, EVENTS_NAME);
+	char *path = path_join(stream->directory, EVENTS_NAME);
 	int result = scan_stream(stream, path, &scan);
 	uint64_t offset = judge_scanned(check, stream, &scan);
 

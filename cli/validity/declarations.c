@@ -63,7 +63,7 @@ static bool add_label(struct system *system, int type, const cJSON *label, struc
 {
 	int64_t value;
 	const char *text = cJSON_GetStringValue(label);
-	if (!metadata_key_number(label, &value) || !text || strlen(text) > LABEL_LIMIT)
+	if (!metadata_parse_number(label->string, &value) || !text || strlen(text) > LABEL_LIMIT)
 		return refuse(fault, RULE_MARK_TYPE,
 			      "label '%s' of mark type %d must give a number a text of at most %d "
 			      "bytes",
@@ -89,7 +89,8 @@ static bool add_label(struct system *system, int type, const cJSON *label, struc
 static bool add_mark_type(struct system *system, const cJSON *mark, struct fault *fault)
 {
 	int64_t number;
-	if (!metadata_key_number(mark, &number) || number < 0 || number >= MARK_TYPE_LIMIT)
+	if (!metadata_parse_number(mark->string, &number) || number < 0 ||
+	    number >= MARK_TYPE_LIMIT)
 		return refuse(fault, RULE_MARK_TYPE, "mark type '%s' is not in 0 to 99",
 			      mark->string);
 	int type = (int)number;
@@ -134,7 +135,7 @@ static bool add_counters(struct system *system, const cJSON *counters, struct fa
 	for (const cJSON *counter = counters->child; counter; counter = counter->next) {
 		int64_t index;
 		const char *name = metadata_string(counter, "name");
-		if (!metadata_key_number(counter, &index) || (uint64_t)index >= own ||
+		if (!metadata_parse_number(counter->string, &index) || (uint64_t)index >= own ||
 		    index >= COUNTER_LIMIT || !name ||
 		    disagreement(system, AGREE_COUNTER, index, 0, name))
 			return refuse(fault, RULE_METADATA,

@@ -16,7 +16,7 @@ void system_init(struct system *system, const char *directory, const struct surv
 	for (size_t i = 0; i < trace->stream_count; i++)
 		trace->streams[i] =
 			(struct stream){.index = i,
-					.directory = survey_path(directory, survey->streams[i]),
+					.directory = path_join(directory, survey->streams[i]),
 					.relative_directory = survey->streams[i]};
 }
 

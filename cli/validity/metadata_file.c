@@ -3,8 +3,6 @@
 #include "cli/table.h"
 
 #include <ctype.h>
-#include <errno.h>
-#include <limits.h>
 
 /* The first byte that cJSON lets pass and JSON forbids, or NULL. */
 static const char *find_lenience(const char *at, const char *end)
@@ -57,48 +55,4 @@ cJSON *metadata_parse(const char *text, size_t size, struct fault *fault, int64_
 		return metadata;
 	cJSON_Delete(metadata);
 	return NULL;
-}
-
-cJSON *metadata_item(const cJSON *object, const char *path)
-{
-	size_t length = strcspn(path, ".");
-	for (cJSON *item = cJSON_IsObject(object) ? object->child : NULL; item; item = item->next)
-		if (strncmp(item->string, path, length) == 0 && !item->string[length])
-			return path[length] ? metadata_item(item, path + length + 1) : item;
-	return NULL;
-}
-
-const char *metadata_string(const cJSON *object, const char *path)
-{
-	return cJSON_GetStringValue(metadata_item(object, path));
-}
-
-int metadata_integer(const cJSON *object, const char *path)
-{
-	const cJSON *item = metadata_item(object, path);
-	double value = item && cJSON_IsNumber(item) ? item->valuedouble : 0;
-	return value > INT_MIN && value < INT_MAX + 1.0 ? (int)value : INT_MIN;
-}
-
-bool metadata_key_number(const cJSON *item, int64_t *number)
-{
-	char *end;
-	errno = 0;
-	*number = strtoll(item->string, &end, 10);
-	return errno == 0 && end > item->string && !*end;
-}
-
-void metadata_set(cJSON *object, const char *path, cJSON *value)
-{
-	size_t length = strcspn(path, ".");
-	char *key = copy_bytes(path, length);
-	cJSON *old = metadata_item(object, key);
-	cJSON *item = !path[length] ? value : cJSON_IsObject(old) ? old : cJSON_CreateObject();
-	if (!old)
-		cJSON_AddItemToObject(object, key, item);
-	else if (item != old)
-		cJSON_ReplaceItemInObjectCaseSensitive(object, key, item);
-	free(key);
-	if (path[length])
-		metadata_set(item, path + length + 1, value);
 }

@@ -27,16 +27,13 @@ void print_escaped_line(char *line)
 static char *summarize(const char *directory, const struct verdict *verdict)
 {
 	size_t count = verdict->problem_count;
-	char *problems = count_with_noun(count, "problem", "problems");
-	char *events = count_with_noun(verdict->event_count, "event", "events");
-	char *streams = count_with_noun(verdict->stream_count, "stream", "streams");
-	char *line = count ? format_string("%s: not valid: %s%s", directory, problems,
-					   count > SHOWN_LINE_LIMIT ? "; --json lists all" : "")
-			   : format_string("%s: valid: %s in %s", directory, events, streams);
-	free(problems);
-	free(events);
-	free(streams);
-	return line;
+	if (count)
+		return format_string("%s: not valid: %s%s", directory,
+				     COUNTED(count, "problem").text,
+				     count > SHOWN_LINE_LIMIT ? "; --json lists all" : "");
+	return format_string("%s: valid: %s in %s", directory,
+			     COUNTED(verdict->event_count, "event").text,
+			     COUNTED(verdict->stream_count, "stream").text);
 }
 
 void verdict_print(const char *directory, const struct verdict *verdict)
