@@ -81,7 +81,14 @@ static inline void fields_decode_short(struct fields *fields, const uint8_t *pay
 	fields->numbers[FIELD_FD] = (int16_t)(call.site_and_fd >> 48);
 	fields->numbers[FIELD_SIZE] = call.size;
 	fields->numbers[FIELD_RESULT] = call.result;
-	if (__builtin_expect(call.result < 0, 0)) {
+	if (__builtin_expect(call.result >= 0, 1))
+		return;
+	int64_t size, offset;
+	if (short_call_get_transfer(&call, &size, &offset)) {
+		fields_set_number(fields, FIELD_SIZE, size);
+		fields_set_number(fields, FIELD_RESULT, size);
+		fields_set_number(fields, FIELD_OFFSET, offset);
+	} else {
 		fields->numbers[FIELD_RESULT] = -1;
 		fields_set_number(fields, FIELD_ERRNO, -(int64_t)call.result);
 	}

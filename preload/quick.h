@@ -21,9 +21,15 @@ ALWAYS_INLINE void quick_note_entry(struct open_call *entry, const struct call *
 		to->numbers[i] = call->fields.numbers[i];
 }
 
+enum {
+	QUICK_SIZED = FIELD_FD | FIELD_SIZE << 8,
+	QUICK_TRANSFER = QUICK_SIZED | FIELD_OFFSET << 16,
+	QUICK_ERRNO_LIMIT = 4096,
+};
+
 ALWAYS_INLINE bool quick_has_short_form(uint64_t tags)
 {
-	return tags == FIELD_FD || tags == (FIELD_FD | FIELD_SIZE << 8);
+	return tags == FIELD_FD || tags == QUICK_SIZED || tags == QUICK_TRANSFER;
 }
 
 ALWAYS_INLINE bool quick_shorten(const struct call *call, int64_t result, int error,
@@ -38,8 +44,14 @@ ALWAYS_INLINE bool quick_shorten(const struct call *call, int64_t result, int er
 	*values = (struct short_call){call->site | (uint64_t)fd << 48,
 				      has_size ? (uint32_t)size : SHORT_CALL_NO_SIZE,
 				      (int32_t)(error ? -error : result)};
-	return fd == (int16_t)fd && size < SHORT_CALL_NO_SIZE && !(call->site >> 48) &&
-	       (error ? result == -1 : (uint64_t)result <= INT32_MAX);
+	if (fd != (int16_t)fd || call->site >> 48)
+		return false;
+	if (tags == QUICK_TRANSFER)
+		return (uint64_t)result == size &&
+		       short_call_put_transfer(values, size, (uint64_t)call->fields.numbers[2]);
+	return size < SHORT_CALL_NO_SIZE &&
+	       (error ? result == -1 && (unsigned)error < QUICK_ERRNO_LIMIT
+		      : (uint64_t)result <= INT32_MAX);
 }
 
 ALWAYS_INLINE uint64_t quick_end_clock(const struct call *call)

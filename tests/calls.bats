@@ -29,6 +29,13 @@ open -1 null null data
 END
 }
 
+@test "sizes and offsets are exact on both sides of the short form's limits" {
+  values offsets >expected
+  [ "$(wc -l <expected)" -eq 60 ]
+  assert_valid "$trace"
+  dumped '.[] | "\(.values.fd) \(.values.size) \(.values.offset) \(.result)"' --call pread | diff expected -
+}
+
 @test "old symbol versions reach their old bodies, and are traced" {
   [ "$(uname -m)" = x86_64 ] || skip "only x86-64 has them"
   run -0 values old_versions

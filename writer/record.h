@@ -120,6 +120,29 @@ struct short_call {
 
 #define SHORT_CALL_NO_SIZE UINT32_MAX
 
+/* A call that moved all of SIZE bytes at an OFFSET uses `size` and `result` as one
+ * word: SIZE lowest, then OFFSET, then two bits that no RESULT or ERRNO has. */
+enum { TRANSFER_SIZE_BITS = 22, TRANSFER_OFFSET_BITS = 40, TRANSFER_MARK = 2 };
+
+/* Returns false if the values do not fit. */
+static inline bool short_call_put_transfer(struct short_call *call, uint64_t size, uint64_t offset)
+{
+	uint64_t packed = (uint64_t)TRANSFER_MARK << 62 | offset << TRANSFER_SIZE_BITS | size;
+	call->size = (uint32_t)packed;
+	call->result = (int32_t)(packed >> 32);
+	return !(size >> TRANSFER_SIZE_BITS | offset >> TRANSFER_OFFSET_BITS);
+}
+
+/* Returns false if the call is no such transfer. */
+static inline bool short_call_get_transfer(const struct short_call *call, int64_t *size,
+					   int64_t *offset)
+{
+	uint64_t packed = call->size | (uint64_t)(uint32_t)call->result << 32;
+	*size = (int64_t)(packed & ((1ULL << TRANSFER_SIZE_BITS) - 1));
+	*offset = (int64_t)(packed << 2 >> (2 + TRANSFER_SIZE_BITS));
+	return packed >> 62 == TRANSFER_MARK;
+}
+
 static inline uint8_t *varint_put(uint8_t *to, uint64_t value)
 {
 	for (; value >= 0x80; value >>= 7)

@@ -127,5 +127,24 @@ static void clock_readings(void)
 		CHECK(pwrite(-1, "", 0, now_ns()) == -1);
 }
 
+/* Reads on both sides of each limit of the short form, and prints what dump must show.
+ * The calls before them get the tracer onto its quickest path. */
+static void offsets(void)
+{
+	static char bytes[4 << 20];
+	static const size_t sizes[] = {0, 1, sizeof bytes - 1, sizeof bytes};
+	static const off_t places[] = {-1, 0, 1, (1LL << 40) - 1, 1LL << 40};
+	int fds[] = {open("/dev/zero", O_RDONLY), open("/dev/null", O_RDONLY), -1};
+	for (long long end_ns = now_ns() + 10000000, count = 0; now_ns() < end_ns || count < 10000;
+	     count++)
+		fsync(-1);
+	for (int i = 0; i < 3 * 4 * 5; i++) {
+		int fd = fds[i % 3];
+		size_t size = sizes[i / 3 % 4];
+		off_t at = places[i / 12];
+		printf("%d %zu %lld %zd\n", fd, size, (long long)at, pread(fd, bytes, size, at));
+	}
+}
+
 RUN_SCENARIOS(SCENARIO(aliases), SCENARIO(old_versions), SCENARIO(sockets), SCENARIO(locks),
-	      SCENARIO(mixed), SCENARIO(paused), SCENARIO(clock_readings))
+	      SCENARIO(mixed), SCENARIO(paused), SCENARIO(clock_readings), SCENARIO(offsets))
