@@ -14,6 +14,8 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 
+enum { WRITTEN_RING_LIMIT = 512 << 10 };
+
 static struct {
 	bool exists;
 	_Atomic unsigned generation;
@@ -85,6 +87,16 @@ static int hold_lock(int fd)
 	return 0;
 }
 
+/* Either way, no store to the ring can raise SIGBUS. Written zeros get their blocks
+ * only at a writeback, which most processes do not live to see; freeing blocks may
+ * wait for the device. But they take memory, so only one small ring has them. */
+static int reserve_ring(int fd, size_t offset, size_t size)
+{
+	bool is_written = !file.count && size <= WRITTEN_RING_LIMIT;
+	int error = is_written ? -EOPNOTSUPP : file_reserve(fd, offset, size, false);
+	return error == -EOPNOTSUPP ? file_write_zeros(fd, offset, size) : error;
+}
+
 static long map_ring(int directory)
 {
 	/* Opened anew: rings are inherited, and must not carry the lock. */
@@ -93,7 +105,7 @@ static long map_ring(int directory)
 		return fd;
 	size_t size = ring_size(settings.ring_capacity),
 	       offset = RINGS_HEADER_SIZE + file.count * size;
-	long result = file_reserve(fd, offset, size, false);
+	long result = reserve_ring(fd, offset, size);
 	if (result == 0)
 		result = SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
 	file_close(fd);

@@ -8,6 +8,7 @@
 #include <linux/magic.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -16,6 +17,7 @@
  * process for milliseconds. */
 enum { OUT_OF_THE_WAY = 60 };
 
+enum { ZEROS_SIZE = 4096, ZERO_PART_LIMIT = 128 };
 enum { IN_USE_SIZE = 256, RELEASE_SPINS = 10000, RELEASE_TRIES = 20000 };
 
 struct file_policy file_policy;
@@ -93,8 +95,11 @@ int file_open(int directory, const char *name, int flags)
 		}
 	}
 	if (fd >= 0 && flags & O_CREAT) {
-		/* The program's umask may deny us our own file. */
-		SYSTEM(fchmod, fd, S_IRUSR | S_IWUSR);
+		/* The program's umask may deny us our own file. Asking is cheaper than setting. */
+		struct stat made = {0};
+		SYSTEM(fstat, fd, &made);
+		if ((made.st_mode & ALLPERMS) != (S_IRUSR | S_IWUSR))
+			SYSTEM(fchmod, fd, S_IRUSR | S_IWUSR);
 		file_bequeath(fd, "");
 	}
 	return fd;
@@ -196,6 +201,22 @@ int file_write_parts(int fd, uint64_t offset, struct iovec *parts, size_t count)
 int file_write(int fd, uint64_t offset, const void *bytes, size_t size)
 {
 	return file_write_parts(fd, offset, &(struct iovec){(void *)bytes, size}, 1);
+}
+
+int file_write_zeros(int fd, uint64_t offset, uint64_t size)
+{
+	static const char zeros[ZEROS_SIZE];
+	int error = 0;
+	while (!error && size) {
+		struct iovec parts[ZERO_PART_LIMIT];
+		size_t count = 0, total = 0;
+		for (; count < ZERO_PART_LIMIT && total < size; total += parts[count++].iov_len)
+			parts[count] = (struct iovec){(void *)zeros, MIN(size - total, sizeof zeros)};
+		error = file_write_parts(fd, offset, parts, count);
+		offset += total;
+		size -= total;
+	}
+	return error;
 }
 
 int file_copy(int to, uint64_t to_offset, int from, uint64_t from_offset, uint64_t size)

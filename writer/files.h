@@ -58,6 +58,7 @@ int file_reserve(int fd, uint64_t offset, uint64_t size, bool keep_size);
 int file_write(int fd, uint64_t offset, const void *bytes, size_t size);
 /* Changes `parts`. */
 int file_write_parts(int fd, uint64_t offset, struct iovec *parts, size_t count);
+int file_write_zeros(int fd, uint64_t offset, uint64_t size);
 int file_copy(int to, uint64_t to_offset, int from, uint64_t from_offset, uint64_t size);
 
 /* Both give a text that ends in a NUL, cut to fit, and return its length. */

@@ -3,15 +3,24 @@
 #include "calls/table.h"
 #include "writer/record.h"
 
+#define LABEL(id, name) ",\"" #id "\":\"" #name "\""
+
+/* Made by the compiler, since every process writes them. MPI's rows come last. */
+static const char labels[] =
+#define ROW(id, name, ...) LABEL(id, name)
+#include "calls/rows.def"
+	;
+
+enum {
+	SIZE_BEFORE_MPI = 0
+#define ROW(id, name, group, ...) +(GROUP_##group != GROUP_MPI) * (sizeof LABEL(id, name) - 1)
+#include "calls/rows.def"
+};
+
 static void add_labels(struct builder *json, bool uses_mpi)
 {
-	const char *separator = ", \"labels\": {";
-	for (int id = 0; id < CALL_ID_LIMIT; id++) {
-		if (!call_table[id].name[0] || (call_table[id].group == GROUP_MPI && !uses_mpi))
-			continue;
-		builder_add(json, "%s\"%d\":\"%s\"", separator, id, call_table[id].name);
-		separator = ",";
-	}
+	builder_add(json, ", \"labels\": {");
+	builder_add_bytes(json, labels + 1, (uses_mpi ? sizeof labels - 1 : SIZE_BEFORE_MPI) - 1);
 	builder_add(json, "}");
 }
 
