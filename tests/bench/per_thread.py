@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rounds import OURS, Figure, Rounds, added, of, ratio, scaled
 from session import Session
+from tracers import Files
 
 KIB = 1 << 10
 
@@ -14,13 +15,20 @@ def against_libovni(rounds: Rounds, wall: str, cpu: str, limit: float) -> Iterat
         yield rounds.figure(f"ovnitrace / libovni{name}", "x", against, at_most)
 
 
+def floor_against_libovni(rounds: Rounds, floor: Files, wall: str) -> Figure:
+    against = ratio(added(floor.name, wall), added("libovni", wall))
+    return rounds.figure(f"{floor.name} / libovni", "x", against)
+
+
 def startup(session: Session) -> Iterator[Figure]:
     """Added wall time of a process that makes one call, into a new trace"""
+    floors = [Files(session.machine, serves) for serves in (False, True)]
     trials = {
         tracer.name: session.trial(tracer, session.workload("once"), 1, most_rounds)
         for tracer, most_rounds in [
             (session.untraced, None),
             (session.ours, None),
+            *((floor, None) for floor in floors),
             (session.libovni, None),
             (session.uftrace, 10),
             (session.lttng, 5),
@@ -34,14 +42,18 @@ def startup(session: Session) -> Iterator[Figure]:
     for name in list(trials)[1:]:
         yield rounds.figure(name, "ms", scaled(added(name, "wall"), 1e-6))
     yield from against_libovni(rounds, "wall", "cpu", 1)
+    for floor in floors:
+        yield floor_against_libovni(rounds, floor, "wall")
 
 
 def thread(session: Session) -> Iterator[Figure]:
     """Added wall time of a thread that is created, makes one call and is joined"""
+    floor = Files(session.machine, serves=False)
     trials = {}
     for tracer, usual_threads, most_rounds in [
         (session.untraced, 200, None),
         (session.ours, 200, None),
+        (floor, 200, None),
         (session.libovni, 200, None),
         (session.uftrace, 200, 5),
         (session.lttng, 200, 5),
@@ -54,6 +66,7 @@ def thread(session: Session) -> Iterator[Figure]:
     for name in list(trials)[1:]:
         yield rounds.figure(name, "us", scaled(added(name, "step_wall"), 1e-3))
     yield from against_libovni(rounds, "step_wall", "step_cpu", 0.4)
+    yield floor_against_libovni(rounds, floor, "step_wall")
 
 
 def memory(session: Session) -> Iterator[Figure]:

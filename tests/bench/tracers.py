@@ -87,6 +87,23 @@ class Floor(Peer):
         return sum(file.stat().st_size for file in folder.rglob("*.obs")) // MARK_PAIR_BYTES
 
 
+@dataclass
+class Files(Tracer):
+    """The floor of a process and of a thread. It records no call, so streams are counted."""
+
+    serves: bool
+
+    def __post_init__(self) -> None:
+        self.name = "floor with our promises" if self.serves else "floor"
+
+    def wrap(self, command: Command, folder: Path) -> Command:
+        settings = ["FLOOR_SERVES=1"] if self.serves else []
+        return [f"LD_PRELOAD={self.machine.program('libfiles')}", *settings, *command]
+
+    def count(self, folder: Path, call: str) -> int:
+        return len(list(folder.rglob("stream.json")))
+
+
 class Libovni(Peer):
     name = "libovni"
 

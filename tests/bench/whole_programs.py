@@ -20,10 +20,11 @@ Run = Callable[[Tracer], Sample]
 def compare(session: Session, run: Run, limit: float, *peers: Tracer) -> Iterator[Figure]:
     trials = {t.name: Trial(partial(run, t)) for t in (session.untraced, session.ours)}
     for peer in peers:
-        trials[peer.name] = Trial(partial(run, peer), most_rounds=1, is_peer=True)
+        most_rounds = None if peer is session.floor else 1
+        trials[peer.name] = Trial(partial(run, peer), most_rounds, is_peer=True)
     # What the same command differs from itself shows how far to trust the rest.
     trials["untraced again"] = trials[UNTRACED]
-    rounds = session.interleave(trials, 12)
+    rounds = session.interleave(trials, 30)
 
     yield rounds.figure("untraced", "ms", scaled(of(UNTRACED, "wall"), 1e-6))
     for name in list(trials)[1:]:
@@ -73,7 +74,7 @@ def sqlite3(session: Session) -> Iterator[Figure]:
     command = [installed("sqlite3"), "-batch", "-init", os.devnull, "orders.db", script]
     run = batch_job(session, command, "p?write", max(1, rows // 200))
     # uftrace sees only the calls of the main program, and these are a library's.
-    yield from compare(session, run, 2, session.strace)
+    yield from compare(session, run, 2, session.floor, session.strace)
 
 
 def make(session: Session) -> Iterator[Figure]:

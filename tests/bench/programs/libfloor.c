@@ -17,6 +17,7 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 	int stream_fd;
 } ring;
 static pthread_key_t at_thread_end;
+static __typeof__(pread64) *next_pread;
 /* Volatile, so that the compiler keeps the scaling that a real clock needs. */
 static volatile uint64_t ns_per_tick_q32 = 1ULL << 31;
 
@@ -66,17 +67,34 @@ static __attribute__((noinline)) void make_room(void)
 	CHECK(pthread_setspecific(at_thread_end, &ring) == 0);
 }
 
-ssize_t write(int fd, const void *from, size_t size)
+static inline __attribute__((always_inline)) void enter(void)
 {
 	if (ring.head >= ring.limit)
 		make_room();
 	ring.head = event_put_mark(ring.head, EVENT_MARK_PUSH, read_clock(), 1, MARK_TYPE_CALL);
-	ssize_t result = next_write(fd, from, size);
+}
+
+static inline __attribute__((always_inline)) ssize_t leave(ssize_t result)
+{
 	ring.head = event_put_mark(ring.head, EVENT_MARK_POP, read_clock(), 1, MARK_TYPE_CALL);
 	return result;
 }
 
+ssize_t write(int fd, const void *from, size_t size)
+{
+	enter();
+	return leave(next_write(fd, from, size));
+}
+
+/* Nearly all the calls of sqlite3. */
+ssize_t pread64(int fd, void *to, size_t size, off_t at)
+{
+	enter();
+	return leave(next_pread(fd, to, size, at));
+}
+
 static __attribute__((constructor)) void start(void)
 {
+	next_pread = dlsym(RTLD_NEXT, "pread64");
 	CHECK(pthread_key_create(&at_thread_end, drain) == 0);
 }
