@@ -1,9 +1,10 @@
 #include "cli/options.h"
 #include "cli/memory.h"
-#include "cli/units.h"
+#include "writer/amount.h"
 
 #include <errno.h>
 #include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <strings.h>
 
@@ -57,8 +58,8 @@ int option_next(int argc, char **argv, const char *letters, const struct option 
 
 int64_t option_duration_ns(const char *text)
 {
-	int64_t ns;
-	if (!parse_duration(text, &ns))
+	int64_t ns = amount_ns(text, 1000000000);
+	if (ns < 0)
 		usage_error("%s: '%s' is not a duration such as 250us, 1.5ms or 10s", option_name,
 			    text);
 	return ns;
@@ -66,16 +67,16 @@ int64_t option_duration_ns(const char *text)
 
 uint64_t option_count(const char *text)
 {
-	uint64_t count;
-	if (!parse_count(text, &count))
+	int64_t count = amount_count(text);
+	if (count < 0)
 		usage_error("%s: '%s' is not a whole number from 0 to 2^63 - 1", option_name, text);
-	return count;
+	return (uint64_t)count;
 }
 
 int option_id(const char *text)
 {
-	uint64_t id;
-	if (!parse_count(text, &id) || id == 0 || id > INT_MAX)
+	int64_t id = amount_count(text);
+	if (id <= 0 || id > INT_MAX)
 		usage_error("%s: '%s' is not a process or thread id", option_name, text);
 	return (int)id;
 }

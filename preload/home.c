@@ -3,10 +3,10 @@
 #include "preload/environment.h"
 #include "preload/kept.h"
 #include "preload/origin.h"
-#include "preload/place.h"
 #include "preload/rank.h"
 #include "writer/clock.h"
 #include "writer/files.h"
+#include "writer/place.h"
 #include "writer/system.h"
 
 #include <errno.h>

@@ -3,11 +3,11 @@
 #include "preload/environment.h"
 #include "preload/home.h"
 #include "preload/origin.h"
-#include "preload/place.h"
 #include "preload/process.h"
 #include "preload/warning.h"
 #include "writer/files.h"
 #include "writer/offsets_file.h"
+#include "writer/place.h"
 #include "writer/system.h"
 
 #include <errno.h>

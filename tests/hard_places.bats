@@ -90,9 +90,12 @@ assert_counted_loss() {
   run -0 preloaded OVNI_TRACEDIR=shared/ovni/ true
   [[ $output == *"cannot follow the symlink"* ]]
   run -2 ovnitrace run -o shared/ovni true
+  run -2 env -C shared ovnitrace run true
+  [[ $output == *"another user may have planted"* ]]
   [ "$(ls -A target)" = "" ]
 
   ln -s target own
+  run -0 ovnitrace run -o own true
   run -0 preloaded OVNI_TRACEDIR=own true
   assert_valid target
 }

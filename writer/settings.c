@@ -1,17 +1,14 @@
 #include "writer/settings.h"
 
+#include "writer/amount.h"
+#include "writer/letters.h"
 #include "writer/ring.h"
 
 enum { DEFAULT_CAPACITY = 256 << 10, DEFAULT_STACK_THRESHOLD_NS = 1000000, VALUE_LIMIT = 4096 };
 
-static bool is_space(char byte)
-{
-	return byte == ' ' || (byte >= '\t' && byte <= '\r');
-}
-
 static bool is_separator(char byte)
 {
-	return is_space(byte) || byte == ',' || byte == ';';
+	return letter_is_space(byte) || byte == ',' || byte == ';';
 }
 
 static void select_group(unsigned char *levels, enum call_group group, bool on)
@@ -88,9 +85,7 @@ static bool parse_calls(struct settings *settings, const char *value, struct bui
 		select_defaults(levels);
 	while (*value) {
 		bool on = *value != '-';
-		value += *value == '-' || *value == '+';
-		while (is_space(*value))
-			value++;
+		value = spaces_skip(value + (*value == '-' || *value == '+'));
 		size_t length = 0;
 		while (value[length] && !is_separator(value[length]))
 			length++;
@@ -106,26 +101,6 @@ static bool parse_calls(struct settings *settings, const char *value, struct bui
 	return true;
 }
 
-struct unit {
-	char name[6];
-	uint32_t factor;
-};
-
-/* "1.5 ms" as a number of the smallest unit, or -1. `units` ends with factor 0. */
-static int64_t parse_quantity(const char *value, const struct unit *units)
-{
-	int64_t whole = *value == '.' ? 0 : digits_read(&value), fraction = 0, scale = 1;
-	if (*value == '.')
-		for (value++; *value >= '0' && *value <= '9' && scale < 1000000000; scale *= 10)
-			fraction = fraction * 10 + (*value++ - '0');
-	while (is_space(*value))
-		value++;
-	for (; whole >= 0 && whole <= INT32_MAX && units->factor; units++)
-		if (!strcmp(value, units->name))
-			return whole * units->factor + fraction * units->factor / scale;
-	return -1;
-}
-
 static bool refuse(struct builder *complaint, const char *value, const char *accepted)
 {
 	builder_add(complaint, "cannot use '%q'; accepted: %s", value, accepted);
@@ -134,12 +109,7 @@ static bool refuse(struct builder *complaint, const char *value, const char *acc
 
 static bool parse_buffer(struct settings *settings, const char *value, struct builder *complaint)
 {
-	static const struct unit units[] = {
-		{"", 1},	  {"b", 1},	   {"k", 1 << 10},   {"kb", 1 << 10},
-		{"kib", 1 << 10}, {"m", 1 << 20},  {"mb", 1 << 20},  {"mib", 1 << 20},
-		{"g", 1 << 30},	  {"gb", 1 << 30}, {"gib", 1 << 30}, {"", 0},
-	};
-	int64_t size = parse_quantity(value, units);
+	int64_t size = amount_bytes(value);
 	if (size < RING_CAPACITY_LEAST || size > RING_CAPACITY_MOST)
 		return refuse(complaint, value, "a size from 16K to 1G, such as 256K");
 	for (settings->ring_capacity = RING_CAPACITY_LEAST;
@@ -158,9 +128,7 @@ static bool parse_mode(struct settings *settings, const char *value, struct buil
 
 static bool parse_stacks(struct settings *settings, const char *value, struct builder *complaint)
 {
-	static const struct unit units[] = {{"ns", 1},	     {"us", 1000},	{"µs", 1000},
-					    {"ms", 1000000}, {"s", 1000000000}, {"", 0}};
-	int64_t threshold_ns = parse_quantity(value, units);
+	int64_t threshold_ns = amount_ns(value, 0);
 	if (!strcmp(value, "off") || !strcmp(value, "none"))
 		settings->stack_threshold_ns = STACKS_OFF;
 	else if (!strcmp(value, "all"))
@@ -213,17 +181,14 @@ bool settings_apply(struct settings *settings, int which, const char *value,
 {
 	char text[VALUE_LIMIT];
 	struct builder clean = BUILDER_ON(text);
-	while (is_space(*value))
-		value++;
-	builder_add(&clean, "%s", value);
+	builder_add(&clean, "%s", spaces_skip(value));
 	if (clean.cut) {
 		builder_add(complaint, "the value is longer than %d bytes", VALUE_LIMIT - 1);
 		return false;
 	}
-	while (clean.size && is_space(text[clean.size - 1]))
+	while (clean.size && letter_is_space(text[clean.size - 1]))
 		text[--clean.size] = '\0';
 	for (char *letter = text; *letter; letter++)
-		if (*letter >= 'A' && *letter <= 'Z')
-			*letter += 'a' - 'A';
+		*letter = letter_lowered(*letter);
 	return !*text || setting_table[which].parse(settings, text, complaint);
 }

@@ -3,7 +3,9 @@
 #include "cli/message.h"
 #include "cli/run/job.h"
 #include "cli/run/run.h"
+#include "writer/files.h"
 #include "writer/offsets_file.h"
+#include "writer/place.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -89,36 +91,17 @@ static int move_aside(const char *path, int (*move)(const char *from, const char
 	}
 }
 
-static int make_with_parents(char *path)
+/* By the library's own rules. */
+static int make_with_parents(const char *path)
 {
-	for (char *end = path; *end++;) {
-		char saved = *end;
-		if (saved && saved != '/')
-			continue;
-		*end = '\0';
-		bool failed = mkdir(path, S_IRWXU) < 0 && errno != EEXIST;
-		*end = saved;
-		if (failed && !saved)
-			return fail_errno(path, "create");
-	}
-	return 0;
-}
-
-/* The same rule as the library's. */
-static int refuse_planted_link(const char *path)
-{
-	struct stat link, parent;
-	if (lstat(path, &link) < 0 || !S_ISLNK(link.st_mode))
-		return 0;
-	const char *slash = strrchr(path, '/');
-	char *parent_path = format_string("%.*s.", slash ? (int)(slash + 1 - path) : 0, path);
-	bool is_shared = stat(parent_path, &parent) < 0 || parent.st_mode & S_IWOTH;
-	free(parent_path);
-	if (is_shared || (link.st_uid && link.st_uid != geteuid()))
+	int directory = place_open_path(path);
+	file_close(directory);
+	if (directory == -ELOOP)
 		return fail(
 			path,
 			"is a symlink that another user may have planted; name its target with -o");
-	return 0;
+	errno = -directory;
+	return directory < 0 ? fail_errno(path, "use as a trace directory") : 0;
 }
 
 static char *resolve(const char *directory)
@@ -126,7 +109,7 @@ static char *resolve(const char *directory)
 	char *given = copy_string(directory), *path = NULL;
 	for (size_t length = strlen(given); length > 1 && given[length - 1] == '/';)
 		given[--length] = '\0';
-	if (refuse_planted_link(given) == 0 && make_with_parents(given) == 0) {
+	if (make_with_parents(given) == 0) {
 		path = realpath(given, NULL);
 		if (!path)
 			fail_errno(given, "use as a trace directory");

@@ -1,4 +1,4 @@
-#include "preload/place.h"
+#include "writer/place.h"
 
 #include "writer/builder.h"
 #include "writer/files.h"
@@ -58,9 +58,9 @@ static int open_through_link(char *path)
 		name--;
 	char first = *name;
 	*name = '\0';
-	SYSTEM(newfstatat, AT_FDCWD, path, &parent, 0);
+	long unknown = SYSTEM(newfstatat, AT_FDCWD, path, &parent, AT_EMPTY_PATH);
 	*name = first;
-	if (parent.st_mode & S_IWOTH || (link.st_uid && link.st_uid != SYSTEM(geteuid)))
+	if (unknown || parent.st_mode & S_IWOTH || (link.st_uid && link.st_uid != SYSTEM(geteuid)))
 		return -ELOOP;
 	return (int)SYSTEM(openat, AT_FDCWD, path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
