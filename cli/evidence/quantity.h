@@ -3,6 +3,8 @@
 
 #include "cli/units.h"
 
+#include <stdbool.h>
+
 enum quantity { QUANTITY_COUNT, QUANTITY_BYTES, QUANTITY_DURATION };
 
 /* As cli/units.h reads them, but a duration other than 0 needs its unit. */
