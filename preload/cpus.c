@@ -3,16 +3,13 @@
 #include "preload/emit.h"
 #include "preload/guard.h"
 #include "preload/home.h"
+#include "preload/loader.h"
 #include "preload/registry.h"
 #include "preload/switches.h"
 #include "writer/clock.h"
-#include "writer/files.h"
 #include "writer/notes.h"
 #include "writer/placement.h"
 #include "writer/system.h"
-
-#include <fcntl.h>
-#include <sys/mman.h>
 
 enum {
 	/* More than two threads' clocks can disagree, so that the emulator sees the
@@ -39,40 +36,38 @@ static int only_cpu(int tid)
 	return cpu;
 }
 
-/* The emulator wants every index up to the highest. The template has the first. */
-static bool list_cpus(struct thread *thread, int directory, int cpu)
+/* The emulator wants every index up to the highest. The template has the first too,
+ * but by these notes a later image finds that there are moves. */
+static bool list_cpus(int directory, int count)
 {
-	for (int index = thread->cpus.highest_listed + 1; index < cpu; index++) {
-		char text[64];
-		struct builder entry = BUILDER_ON(text);
-		builder_add(&entry, "{\"index\":%d,\"phyid\":%d}", index, index);
-		if (notes_add(directory, thread->tid, JSON_APPEND, "ovni.loom_cpus", text) < 0)
-			return false;
-		thread->cpus.highest_listed = index;
-		thread->appender.ring->metadata_version = 0;
-	}
-	return true;
+	struct process_cpus *all = &process->cpus;
+	char entry[CPU_ENTRY_SIZE];
+	lock_take(&all->listing_lock, LOCK_FOREVER);
+	while (all->listed_count < count &&
+	       notes_add(directory, NOTE_FOR_ALL, JSON_APPEND, "ovni.loom_cpus",
+			 placement_cpu_entry(entry, all->listed_count, all->listed_count)) == 0)
+		all->listed_count++;
+	bool is_listed = all->listed_count >= count;
+	lock_release(&all->listing_lock);
+	return is_listed;
 }
 
 static bool claim(struct thread *thread, int directory, int cpu)
 {
 	/* An earlier image may have used libovni, and given the process its loom. */
-	if (!process->has_placed && notes_mention(directory, "ovni.loom") > 0)
+	if (!process->cpus.has_claimed && notes_mention(directory, "ovni.loom") > 0)
 		process->program_places = true;
-	process->has_placed = true;
+	process->cpus.has_claimed = true;
 	if (process->program_places || !placement_claim(directory, cpu))
 		return false;
-	/* CPU 0 needs no note, but a later image must find that there are moves. */
-	if (list_cpus(thread, directory, cpu) &&
-	    (cpu > 1 || process->has_noted_moves ||
-	     notes_add(directory, NOTE_FOR_ALL, JSON_REMOVE, "moves", "") == 0)) {
-		process->has_noted_moves = true;
-		for (uint64_t until_ns = clock_now() + HANDOVER_NS; clock_now() < until_ns;)
-			continue;
-		return true;
+	if (!list_cpus(directory, cpu)) {
+		placement_release(directory, &(int16_t){(int16_t)cpu});
+		return false;
 	}
-	placement_release(directory, &(int16_t){(int16_t)cpu});
-	return false;
+	thread->appender.ring->metadata_version = 0;
+	for (uint64_t until_ns = clock_now() + HANDOVER_NS; clock_now() < until_ns;)
+		continue;
+	return true;
 }
 
 static void alert(struct thread *thread)
@@ -125,6 +120,8 @@ static void decide(struct thread *thread)
 		const struct ring *ring = thread->appender.ring;
 		int cpu = thread->cpus.rests ? 0 : only_cpu(thread->tid);
 		thread->cpus.awaited = 0;
+		if (cpu)
+			process->cpus.may_be_pinned = true;
 		struct stream_home home;
 		if ((cpu != ring->cpu || ring->move_ns) && home_open(&home) == 0) {
 			plan_move(thread, home.directory, cpu);
@@ -242,7 +239,8 @@ void cpus_begin(struct thread *thread)
 	thread->cpus = (struct thread_cpus){.has_begun = true};
 	lock_release(&thread->lock);
 	switches_begin(thread);
-	cpus_review(thread);
+	if (!thread->creator_tid || process->cpus.may_be_pinned)
+		cpus_review(thread);
 }
 
 void cpus_leave(struct thread *thread)
@@ -273,53 +271,18 @@ static void notice(struct thread *self, void *argument)
 
 void cpus_notice(int tid)
 {
+	/* First: a thread that has not begun yet will then look for itself. */
+	process->cpus.may_be_pinned = true;
 	struct thread *self = thread_current();
 	if (self && process->state == PROCESS_RUNNING)
 		guard_run(self, notice, &tid);
 }
 
-static void erase_in_stream(const char *name, void *directory)
+void cpus_expect(const pthread_attr_t *attributes)
 {
-	int stream = strncmp(name, "thread.", strlen("thread."))
-			     ? -1
-			     : file_open_directory(*(int *)directory, name);
-	int fd = stream < 0 ? -1 : file_open(stream, "stream.obs", O_RDWR);
-	long size = SYSTEM(lseek, fd, 0, SEEK_END);
-	long bytes = size > STREAM_HEADER_SIZE
-			     ? SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
-			     : -1;
-	if (bytes > 0) {
-		placement_erase((uint8_t *)bytes + STREAM_HEADER_SIZE, size - STREAM_HEADER_SIZE);
-		SYSTEM(munmap, bytes, size);
-	}
-	file_close(fd);
-	file_close(stream);
-}
-
-static void erase_in_ring(struct ring *ring)
-{
-	struct checkpoint next = *ring_checkpoint(ring);
-	uint64_t size = state_head(ring->state) - next.tail;
-	uint64_t to_lap_end = (uint64_t)(ring_kept(ring) - ring_at(ring, next.tail));
-	placement_erase(ring_at(ring, next.tail), size < to_lap_end ? size : to_lap_end);
-	placement_erase(ring->bytes, size < to_lap_end ? 0 : size - to_lap_end);
-	next.written.cpu = next.at_tail.cpu = 0;
-	ring_commit_checkpoint(ring, &next);
-}
-
-void cpus_withdraw(int directory, int spill_directory, bool erases)
-{
-	process->program_places = true;
-	if (!erases)
-		return;
-	file_list(directory, erase_in_stream, &directory);
-	if (spill_directory >= 0)
-		file_list(spill_directory, erase_in_stream, &spill_directory);
-	FOR_EACH_THREAD (thread) {
-		struct ring *ring = thread->appender.ring;
-		if (ring && ring->status == RING_IN_USE) {
-			erase_in_ring(ring);
-			placement_release_all(directory, ring);
-		}
-	}
+	/* Attributes without a mask give one with every bit set. */
+	uint64_t mask = 0;
+	if (LIBC(pthread_attr_getaffinity_np)(attributes, sizeof mask, (cpu_set_t *)&mask) ||
+	    mask != UINT64_MAX)
+		process->cpus.may_be_pinned = true;
 }

@@ -3,10 +3,15 @@
  *
  * Any thread may decide on a move and leave it in the ring of the thread that
  * moves. That one, or whoever seals its stream, writes the event at the move's time.
- * All but the first two functions are for guarded sections. */
+ * All but the first three functions are for guarded sections. */
 #pragma once
 
 #include "preload/thread.h"
+
+#include <pthread.h>
+
+/* Before a thread is created with these, which may pin it. */
+void cpus_expect(const pthread_attr_t *attributes);
 
 /* After the affinity of `tid` (0: the caller) has changed. */
 void cpus_notice(int tid);
@@ -22,7 +27,3 @@ void cpus_review(struct thread *thread);
 /* Leaves the thread's CPU to others, until the next cpus_review(). */
 void cpus_leave(struct thread *thread);
 void cpus_end(struct thread *thread);
-
-/* Takes back every move that the process has recorded, and makes no more: a libovni
- * program numbers the CPUs its own way. The caller holds every thread's lock. */
-void cpus_withdraw(int directory, int spill_directory, bool erases);

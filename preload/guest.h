@@ -5,6 +5,7 @@
 
 #include "preload/thread.h"
 #include "writer/json_text.h"
+#include "writer/stream.h"
 
 /* Well within the smallest ring. */
 enum { GUEST_PIECE_LIMIT = RING_CAPACITY_LEAST / 4 };
@@ -29,6 +30,10 @@ struct guest {
 
 /* Gives the process the program's names. False if it is not being traced. */
 bool guest_admit(int app_id, const char *loom, int pid);
+
+/* Erases every move that the process has recorded, and makes no more. The caller
+ * holds every thread's lock. */
+void guest_withdraw_moves(const struct stream_home *home);
 
 /* Records an edit of the metadata: the caller's, or with `for_all` every thread's. */
 void guest_note(bool for_all, enum json_edit edit, const char *path, const char *value);

@@ -6,6 +6,7 @@
 #include "preload/rank.h"
 #include "writer/clock.h"
 #include "writer/files.h"
+#include "writer/notes.h"
 #include "writer/place.h"
 #include "writer/system.h"
 
@@ -167,6 +168,8 @@ static int enter_process(int loom, bool forked, bool held)
 			return directory;
 		identity.stream_pid = (int32_t)pid;
 		bool ours = !error || take_exec_note(directory);
+		if (ours)
+			notes_begin(directory, !error);
 		if (ours && held)
 			kept_take(KEPT_PROCESS, directory);
 		else if (ours)

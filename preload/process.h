@@ -13,6 +13,16 @@ enum process_state {
 	PROCESS_UNTRACED,
 };
 
+/* See cpus.h. */
+struct process_cpus {
+	/* Until then, a new thread has inherited a mask of several CPUs. */
+	atomic_bool may_be_pinned;
+	atomic_bool has_claimed, has_noted_switches;
+	/* The CPUs that the notes list, and the lock for adding more. */
+	int listed_count;
+	atomic_int listing_lock;
+};
+
 /* In private memory that a fork wipes, even one that runs no handler. */
 struct process {
 	_Atomic int state;
@@ -20,7 +30,7 @@ struct process {
 	atomic_bool paused;
 	/* See guest.h. A guest, even of an earlier image, places its threads itself. */
 	atomic_bool has_guest, program_places, program_writes_mpi;
-	atomic_bool has_placed, has_noted_moves;
+	struct process_cpus cpus;
 	/* The thread that took the signal of which the process is dying, or 0. */
 	_Atomic int fatal_tid;
 	/* The thread that is about to exec; the others drain nothing meanwhile. */

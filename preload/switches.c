@@ -3,6 +3,7 @@
 #include "preload/emit.h"
 #include "preload/environment.h"
 #include "preload/home.h"
+#include "preload/process.h"
 #include "preload/warning.h"
 #include "writer/files.h"
 #include "writer/notes.h"
@@ -76,8 +77,11 @@ void switches_begin(struct thread *thread)
 	} else {
 		thread->cpus.switches = (struct perf_event_mmap_page *)buffer;
 		thread->cpus.watched = thread->cpus.urgent = true;
-		if (notes_add(home.directory, thread->tid, JSON_SET, "ovni.require.kernel",
-			      "\"1.0.0\"") < 0)
+		if (process->cpus.has_noted_switches ||
+		    notes_add(home.directory, NOTE_FOR_ALL, JSON_SET, "ovni.require.kernel",
+			      "\"1.0.0\"") == 0)
+			process->cpus.has_noted_switches = true;
+		else
 			switches_end(thread);
 	}
 	home_close(&home);

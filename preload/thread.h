@@ -37,7 +37,6 @@ struct thread_cpus {
 	/* The CPU whose claim another thread holds, and when to ask for it again. */
 	int awaited;
 	uint64_t retry_ns, patience_ns;
-	int highest_listed;
 	struct perf_event_mmap_page *switches;
 };
 

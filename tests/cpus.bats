@@ -32,6 +32,23 @@ assert_settled() {
   [ -z "$(find "$trace" -name notes)" ]
 }
 
+@test "threads that nobody pins are not asked for their mask, and no stream looks for notes" {
+  needs strace
+  strace -o /dev/null true || skip "ptrace is not allowed"
+  strace -f -o calls -e trace=%file,sched_getaffinity -E LD_PRELOAD="$library" \
+    "$programs/pinned_threads" free "$first" "$second"
+  [ "$(count_streams "$trace")" -eq 21 ]
+  [ "$(grep -c 'sched_getaffinity(' calls)" -eq 1 ]
+  run -1 grep '"notes' calls
+}
+
+@test "pinned threads add nothing to the notes that all streams read" {
+  run -0 pinned inherit OVNITRACE_SWITCHES=on
+  assert_settled
+  [ "$(count_streams "$trace")" -eq 21 ]
+  [ "$(cat "$trace"/loom.*/proc.*/notes* | wc -l)" -le $((second + 2)) ]
+}
+
 @test "a thread follows its own changes of affinity" {
   run -0 pinned self
   assert_settled

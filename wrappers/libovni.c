@@ -4,11 +4,11 @@
 #include "preload/warning.h"
 #include "writer/builder.h"
 #include "writer/clock.h"
+#include "writer/placement.h"
 #include "writer/system.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 
 enum { LOOM_LIMIT = 512, MARK_IS_STACK = 1, KEY_SIZE = 128 };
 
@@ -123,10 +123,9 @@ EXPORT(void, ovni_add_cpu, (int index, int physical_id))
 {
 	UNLESS_GUEST((void)0, ovni_add_cpu, index, physical_id);
 	REFUSE_IF(index < 0 || physical_id < 0, "a negative number", NULL);
-	char text[64];
-	struct builder cpu = BUILDER_ON(text);
-	builder_add(&cpu, "{\"index\":%d,\"phyid\":%d}", index, physical_id);
-	guest_note(false, JSON_APPEND, "ovni.loom_cpus", text);
+	char entry[CPU_ENTRY_SIZE];
+	guest_note(false, JSON_APPEND, "ovni.loom_cpus",
+		   placement_cpu_entry(entry, index, physical_id));
 }
 
 EXPORT(uint64_t, ovni_clock_now, (void))
@@ -213,27 +212,3 @@ EXPORT(void, ovni_mark_label, (int32_t type, int64_t value, const char *label))
 MARK(ovni_mark_push, EVENT_MARK_PUSH)
 MARK(ovni_mark_pop, EVENT_MARK_POP)
 MARK(ovni_mark_set, EVENT_MARK_SET)
-
-static bool names_a_process(const char *path)
-{
-	const char *name = path;
-	for (; *path; path++)
-		name = *path == '/' && path[1] ? path + 1 : name;
-	return !strncmp(name, "proc.", strlen("proc."));
-}
-
-/* A libovni that is linked in shows itself only by making its process's directory. */
-static int make_directory(__typeof__(mkdir) *function, const char *path, mode_t mode)
-{
-	int saved_errno = errno, result = function(path, mode);
-	if (result == 0 || errno != EEXIST || !names_a_process(path) || !guest_make_way(path))
-		return result;
-	errno = saved_errno;
-	return function(path, mode);
-}
-
-EXPORT(int, mkdir, (const char *path, mode_t mode))
-{
-	return RECORD_IF_ON(mkdir, ERRNO, make_directory(NEXT(mkdir), path, mode),
-			    TEXT(PATH, path));
-}

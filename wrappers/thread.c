@@ -1,3 +1,4 @@
+#include "preload/cpus.h"
 #include "preload/emit.h"
 #include "preload/sandbox.h"
 #include "wrappers/arguments.h"
@@ -64,6 +65,8 @@ EXPORT(int, pthread_create,
 	struct thread *thread = thread_reserve(routine, argument);
 	if (!thread)
 		return create(handle, attributes, routine, argument);
+	if (attributes)
+		cpus_expect(attributes);
 	return RECORD(CALL_pthread_create, false, CODE,
 		      create(handle, attributes, start_thread, thread),
 		      CREATION_FIELDS IN(DETACHED, is_detached(attributes)));

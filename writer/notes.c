@@ -7,9 +7,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/stat.h>
 
-enum { NOTES_SIZE_LIMIT = 1 << 30 };
+#define NAME(tid) notes_name((char[NAME_SIZE]){0}, tid)
+
+enum { NAME_SIZE = 24, NOTES_SIZE_LIMIT = 1 << 30 };
+
+static atomic_bool are_absent;
 
 /* A line is "<tid><edit><path>\t<value>\t". */
 struct note {
@@ -17,6 +22,24 @@ struct note {
 	enum json_edit edit;
 	const char *path, *value;
 };
+
+static const char *notes_name(char name[static NAME_SIZE], int tid)
+{
+	struct builder builder = builder_on(name, NAME_SIZE);
+	builder_add(&builder, tid == NOTE_FOR_ALL ? "notes" : "notes.%d", tid);
+	return name;
+}
+
+void notes_begin(int directory, bool is_new)
+{
+	are_absent = is_new || SYSTEM(faccessat, directory, NAME(NOTE_FOR_ALL), F_OK) == -ENOENT;
+}
+
+void notes_bequeath(int directory, int tid)
+{
+	file_bequeath(directory, NAME(NOTE_FOR_ALL));
+	file_bequeath(directory, NAME(tid));
+}
 
 int notes_add(int directory, int tid, enum json_edit edit, const char *path, const char *value)
 {
@@ -29,7 +52,8 @@ int notes_add(int directory, int tid, enum json_edit edit, const char *path, con
 				{tab, 1},
 				{(char *)value, strlen(value)},
 				{tab, 1}};
-	int fd = file_open(directory, NOTES_NAME, O_WRONLY | O_CREAT | O_APPEND);
+	are_absent = false;
+	int fd = file_open(directory, NAME(tid), O_WRONLY | O_CREAT | O_APPEND);
 	if (fd < 0)
 		return fd;
 	/* The offset serves the test of the size limit; O_APPEND overrules it. */
@@ -39,17 +63,19 @@ int notes_add(int directory, int tid, enum json_edit edit, const char *path, con
 	return error;
 }
 
-static int read_notes(int directory, struct json_text *notes)
+static int read_notes(int directory, int tid, struct json_text *notes)
 {
 	struct stat file = {0};
-	int error = (int)SYSTEM(newfstatat, directory, NOTES_NAME, &file, AT_SYMLINK_NOFOLLOW);
+	if (are_absent)
+		return -ENOENT;
+	int error = (int)SYSTEM(newfstatat, directory, NAME(tid), &file, AT_SYMLINK_NOFOLLOW);
 	if (error)
 		return error;
 	if (!S_ISREG(file.st_mode) || file.st_size > NOTES_SIZE_LIMIT)
 		return -EBADMSG;
 	if (!json_text_reserve(notes, (size_t)file.st_size))
 		return -ENOMEM;
-	long size = file_read_text(directory, NOTES_NAME, notes->bytes, (size_t)file.st_size + 1);
+	long size = file_read_text(directory, NAME(tid), notes->bytes, (size_t)file.st_size + 1);
 	return size < 0 ? (int)size : 0;
 }
 
@@ -87,7 +113,7 @@ int notes_mention(int directory, const char *path)
 {
 	struct json_text notes = {0};
 	struct note note;
-	int result = read_notes(directory, &notes);
+	int result = read_notes(directory, NOTE_FOR_ALL, &notes);
 	for (char *at = notes.bytes; result == 0 && next_note(&at, &note);)
 		result = !strcmp(note.path, path);
 	json_text_free(&notes);
@@ -119,20 +145,56 @@ static bool is_sound(const struct note *note, struct json_text *scratch)
 	       !notes_path_is_reserved(note->path) && (note->edit == JSON_REMOVE || (end && !*end));
 }
 
+/* An edit scans the whole text, so a run of appends to one list is made as one. */
+struct run {
+	const char *path;
+	struct json_text values;
+};
+
+static void end_run(struct run *run, struct json_text *noted)
+{
+	noted->failed |= run->values.failed;
+	if (run->values.size && !noted->failed)
+		json_text_edit(noted, JSON_APPEND, run->path, run->values.bytes);
+	run->values.size = 0;
+}
+
+static void apply(char *notes, int tid, struct json_text *noted)
+{
+	struct json_text scratch = {0};
+	struct run run = {.path = ""};
+	for (struct note note; !noted->failed && next_note(&notes, &note);) {
+		if ((note.tid != NOTE_FOR_ALL && note.tid != tid) || !is_sound(&note, &scratch))
+			continue;
+		if (note.edit != JSON_APPEND || strcmp(note.path, run.path) != 0)
+			end_run(&run, noted);
+		if (note.edit == JSON_APPEND) {
+			run.path = note.path;
+			json_text_add(&run.values, ",", run.values.size > 0);
+			json_text_add_string(&run.values, note.value);
+		} else {
+			json_text_edit(noted, note.edit, note.path, note.value);
+		}
+	}
+	end_run(&run, noted);
+	noted->failed |= scratch.failed;
+	json_text_free(&run.values);
+	json_text_free(&scratch);
+}
+
 int notes_apply(int directory, int stream_tid, const char *metadata, struct json_text *noted)
 {
-	struct json_text notes = {0}, scratch = {0};
-	struct note note;
+	struct json_text notes = {0};
+	int tid = stream_tid % ALIAS_STEP, error = read_notes(directory, NOTE_FOR_ALL, &notes);
 	*noted = (struct json_text){0};
-	int error = read_notes(directory, &notes);
-	if (!error)
+	if (!error) {
 		json_text_add_string(noted, metadata);
-	for (char *at = notes.bytes; !error && !noted->failed && next_note(&at, &note);)
-		if ((note.tid == NOTE_FOR_ALL || note.tid == stream_tid % ALIAS_STEP) &&
-		    is_sound(&note, &scratch))
-			json_text_edit(noted, note.edit, note.path, note.value);
-	error = noted->failed || scratch.failed ? -ENOMEM : error;
+		apply(notes.bytes, tid, noted);
+		error = read_notes(directory, tid, &notes);
+		if (!error)
+			apply(notes.bytes, tid, noted);
+		error = noted->failed ? -ENOMEM : error == -ENOENT ? 0 : error;
+	}
 	json_text_free(&notes);
-	json_text_free(&scratch);
 	return error;
 }

@@ -1,21 +1,27 @@
 /* What a process's stream.json files hold beyond the template (metadata.h): a
  * libovni program's metadata, and the CPUs and models that its streams use.
  *
- * Notes are edits, one a line, in a file of the process's directory. Each is there
- * before the first event that needs it, and so outlives a kill or an exec.
- * Most processes have none. All of these return negative errnos. */
+ * Notes are edits, one a line, in files of the process's directory: `notes` for all
+ * streams, and after it `notes.<tid>` for one. Each is there before the first event
+ * that needs it, and so outlives a kill or an exec. Most processes have none; one
+ * that has any has `notes`. All of these return negative errnos. */
 #pragma once
 
 #include "writer/json_text.h"
 
-#define NOTES_NAME "notes"
-
 enum { NOTE_FOR_ALL = 0 };
+
+/* In a traced process that has entered its directory: saves each stream the search
+ * for notes, until there is one. */
+void notes_begin(int directory, bool is_new);
+
+/* Gives the notes that the thread's stream needs to the heir (files.h). */
+void notes_bequeath(int directory, int tid);
 
 /* `value` has no line break. It reaches a stream.json when that is next written whole. */
 int notes_add(int directory, int tid, enum json_edit edit, const char *path, const char *value);
 
-/* 1 if a note edits `path`, 0 if none does, -ENOENT if there are no notes. */
+/* 1 if a note for all edits `path`, 0 if none does, -ENOENT if there are no notes. */
 int notes_mention(int directory, const char *path);
 
 /* Fills `noted` with `metadata` as the stream's notes change it; the caller frees

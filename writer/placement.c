@@ -7,6 +7,13 @@
 
 enum { CLAIM_NAME_SIZE = 24 };
 
+const char *placement_cpu_entry(char text[static CPU_ENTRY_SIZE], int index, int physical_id)
+{
+	struct builder entry = builder_on(text, CPU_ENTRY_SIZE);
+	builder_add(&entry, "{\"index\":%d,\"phyid\":%d}", index, physical_id);
+	return text;
+}
+
 uint8_t *placement_put_return(uint8_t *to, uint64_t clock_ns, enum program_state state)
 {
 	if (state == PROGRAM_PAUSED)

@@ -9,7 +9,10 @@
 
 #include "writer/ring.h"
 
-enum { CPU_LIMIT = 8192 };
+enum { CPU_LIMIT = 8192, CPU_ENTRY_SIZE = 48 };
+
+/* Returns `text`, filled with an element of ovni.loom_cpus. */
+const char *placement_cpu_entry(char text[static CPU_ENTRY_SIZE], int index, int physical_id);
 
 enum program_state { PROGRAM_RUNNING, PROGRAM_COOLING, PROGRAM_PAUSED, PROGRAM_WARMING };
 

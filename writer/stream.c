@@ -363,7 +363,7 @@ void stream_update_finished(const struct stream_home *home, int stream_tid)
 void stream_bequeath(const struct stream_home *home, const struct ring *ring)
 {
 	int tid = ring_checkpoint(ring)->stream_tid;
-	file_bequeath(home->directory, NOTES_NAME);
+	notes_bequeath(home->directory, ring->tid);
 	/* Without a stream yet, it may continue that of the image before. */
 	int stream = file_open_directory(home->directory, NAME(tid ? tid : ring->tid, ""));
 	if (stream < 0)

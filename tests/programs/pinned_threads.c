@@ -85,6 +85,12 @@ static void crowd(void)
 		pthread_join(threads[i], NULL);
 }
 
+static void come_and_go(void)
+{
+	for (int i = 0; i < 20; i++)
+		pthread_join(start(call_once, NULL), NULL);
+}
+
 static void move_self(void)
 {
 	pin(&single[0]);
@@ -132,6 +138,11 @@ int main(int argc, char **argv)
 		CHECK(pthread_setaffinity_np(start_computing(), sizeof *single, &single[1]) == 0);
 		if (strcmp(scene, "other") != 0)
 			raise(SIGKILL);
+	} else if (!strcmp(scene, "free")) {
+		come_and_go();
+	} else if (!strcmp(scene, "inherit")) {
+		pin(&single[1]);
+		come_and_go();
 	} else if (!strcmp(scene, "crowd")) {
 		crowd();
 	} else if (!strcmp(scene, "laps")) {
