@@ -36,6 +36,32 @@ remove_rings() {
   done
 }
 
+@test "a SIGKILL before any change to the trace's files loses no completed call" {
+  needs strace
+  strace -o /dev/null true || skip "ptrace is not allowed"
+  install -m 755 /dev/null text
+  judged=0
+  for call in mkdirat pwritev fallocate unlinkat flock execve; do
+    for ((step = 1; ; step++)); do
+      rm -rf "$trace"
+      : >counter
+      run strace -f -o /dev/null -e "trace=$call" -e "inject=$call:signal=KILL:when=$step" \
+        -E LD_PRELOAD="$library" -E OVNITRACE_BUFFER=16K "$programs/whole_life" first_image counter ./text
+      [ "$status" -ne 0 ] || break
+      [ "$status" -eq 137 ]
+      completed=$(tr -cd . <counter | wc -c)
+      [ "$completed" -gt 0 ] || continue
+      echo "killed at $call number $step"
+      ovnitrace repair "$trace"
+      assert_valid "$trace"
+      # The call that was under way may be there too.
+      [[ $(($(count_calls "$trace" fsync) - completed)) == [01] ]]
+      judged=$((judged + 1))
+    done
+  done
+  [ "$judged" -ge 30 ]
+}
+
 @test "check tells a live process from a dead one, and repair leaves the live one alone" {
   start_live env LD_PRELOAD="$library" "$programs/counted_calls" counts 0
   run -1 ovnitrace check "$trace"

@@ -211,7 +211,8 @@ int file_write_zeros(int fd, uint64_t offset, uint64_t size)
 		struct iovec parts[ZERO_PART_LIMIT];
 		size_t count = 0, total = 0;
 		for (; count < ZERO_PART_LIMIT && total < size; total += parts[count++].iov_len)
-			parts[count] = (struct iovec){(void *)zeros, MIN(size - total, sizeof zeros)};
+			parts[count] =
+				(struct iovec){(void *)zeros, MIN(size - total, sizeof zeros)};
 		error = file_write_parts(fd, offset, parts, count);
 		offset += total;
 		size -= total;

@@ -13,6 +13,7 @@ static const char labels[] =
 
 enum {
 	SIZE_BEFORE_MPI = 0
+// NOLINTNEXTLINE(bugprone-macro-parentheses): each row is a term of the sum.
 #define ROW(id, name, group, ...) +(GROUP_##group != GROUP_MPI) * (sizeof LABEL(id, name) - 1)
 #include "calls/rows.def"
 };
