@@ -2,7 +2,6 @@
 
 #include "preload/emit.h"
 #include "preload/environment.h"
-#include "preload/guard.h"
 #include "preload/guest.h"
 #include "preload/modules.h"
 #include "preload/omp_runtime.h"

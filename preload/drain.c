@@ -9,7 +9,6 @@
 #include "writer/clock.h"
 #include "writer/files.h"
 #include "writer/placement.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,8 +2,6 @@
  * handler, and without effect in a child that shares our memory. */
 #pragma once
 
-#include "preload/call.h"
-
 /* `status` as wait() will give it. Waits to be killed if a fatal signal came first. */
 void ending_by_exit(int status);
 
@@ -15,8 +13,3 @@ void ending_by_signal(int number);
 
 /* Before an exec: waits for an ending that another thread has begun. */
 void ending_await(void);
-
-/* Leaves finished streams, while every thread goes on recording. `fields` say
- * what is being run. If the exec fails, ending_undo_exec() must follow. */
-void ending_before_exec(const struct field_list *fields);
-void ending_undo_exec(void);

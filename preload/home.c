@@ -1,6 +1,7 @@
 #include "preload/home.h"
 
 #include "preload/environment.h"
+#include "preload/exec_note.h"
 #include "preload/kept.h"
 #include "preload/origin.h"
 #include "preload/rank.h"
@@ -12,7 +13,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 struct identity identity;
@@ -100,60 +100,6 @@ static void adopt_held_loom(void)
 		kept_adopt(KEPT_PROCESS, process);
 }
 
-/* The name holds what an exec keeps and a reused pid does not. */
-static const char *exec_note_name(char name[static NAME_MAX])
-{
-	char status[512];
-	long length = file_read_text(AT_FDCWD, "/proc/self/stat", status, sizeof status);
-	const char *field = status + (length > 0 ? length : 0);
-	while (field > status && *field != ')')
-		field--;
-	/* The start time is the twentieth field after the program's name. */
-	for (int skipped = 0; *field && skipped < 20; field++)
-		skipped += *field == ' ';
-	struct stat pid_space = {0};
-	SYSTEM(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &pid_space, 0);
-	struct builder builder = builder_on(name, NAME_MAX);
-	builder_add(&builder, "exec.%d.%D.%D", identity.pid, digits_read(&field),
-		    (int64_t)pid_space.st_ino);
-	return name;
-}
-
-void home_expect_exec(const struct stream_home *home, bool expected)
-{
-	char name[NAME_MAX], text[LOOM_NAME_SIZE + 96];
-	exec_note_name(name);
-	struct builder note = BUILDER_ON(text);
-	builder_add(&note, "%d %D %D %d %d %s", identity.stream_pid, file_traffic.read_bytes,
-		    file_traffic.written_bytes, identity.rank + 1, identity.rank_count,
-		    identity.loom);
-	if (expected)
-		file_create_text(home->directory, name, text);
-	else
-		SYSTEM(unlinkat, home->directory, name, 0);
-}
-
-static bool take_exec_note(int directory)
-{
-	char name[NAME_MAX], text[LOOM_NAME_SIZE + 96];
-	if (directory < 0 ||
-	    file_read_text(directory, exec_note_name(name), text, sizeof text) <= 0)
-		return false;
-	SYSTEM(unlinkat, directory, name, 0);
-	int64_t numbers[5];
-	const char *field = text;
-	for (int i = 0; i < 5; i++, field += !!*field)
-		numbers[i] = digits_read(&field);
-	identity.stream_pid = (int32_t)numbers[0];
-	file_traffic.read_bytes += numbers[1];
-	file_traffic.written_bytes += numbers[2];
-	identity.rank = (int32_t)numbers[3] - 1;
-	identity.rank_count = (int32_t)numbers[4];
-	struct builder loom = BUILDER_ON(identity.loom);
-	builder_add(&loom, "%s", field);
-	return true;
-}
-
 static int enter_process(int loom, bool forked, bool held)
 {
 	for (int64_t pid = identity.pid; pid <= INT32_MAX; pid += ALIAS_STEP) {
@@ -167,7 +113,7 @@ static int enter_process(int loom, bool forked, bool held)
 		if (!error && directory < 0)
 			return directory;
 		identity.stream_pid = (int32_t)pid;
-		bool ours = !error || take_exec_note(directory);
+		bool ours = !error || exec_note_take(directory);
 		if (ours)
 			notes_begin(directory, !error);
 		if (ours && held)
@@ -205,7 +151,7 @@ int home_enter(bool forked)
 		identity.version = 1;
 		identity.rank = -1;
 		adopt_held_loom();
-		if (take_exec_note(kept_get(KEPT_PROCESS)))
+		if (exec_note_take(kept_get(KEPT_PROCESS)))
 			return BIRTH_EXEC;
 	} else {
 		rank_forget();

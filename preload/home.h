@@ -29,9 +29,6 @@ int home_move_aside(const struct stream_home *home);
 /* Stops using the directory under OVNI_TMPDIR, and removes it if it is empty. */
 void home_leave_spill(void);
 
-/* Leaves, or takes back, the note by which the next image knows the directory for its own. */
-void home_expect_exec(const struct stream_home *home, bool expected);
-
 /* Keeps the directories within reach of a process that becomes `user` (0: stays
  * as it is) or changes its root. */
 void home_hold(const struct stream_home *home, unsigned user);

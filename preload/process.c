@@ -5,6 +5,9 @@
 #include "preload/environment.h"
 #include "preload/guard.h"
 #include "preload/home.h"
+#include "preload/inheritance.h"
+#include "preload/libunwind.h"
+#include "preload/listing.h"
 #include "preload/loader.h"
 #include "preload/modules.h"
 #include "preload/registry.h"
@@ -71,7 +74,7 @@ static void enter_home(struct thread *thread, void *argument)
 		rings_forget();
 		clock_resume_after_fork();
 		if (file_policy.beside_threads)
-			stacks_give_up_libunwind();
+			libunwind_give_up();
 		file_forget_threads();
 		file_traffic = (struct file_traffic){0};
 	} else {
@@ -92,7 +95,7 @@ static void describe_start(struct thread *thread, void *argument)
 	describe_image(thread, start->birth, start->parent_pid, start->forking_tid);
 	describe_thread(thread);
 	if (!start->forked) {
-		describe_descriptors(thread, LISTING_AT_START);
+		listing_record(thread, LISTING_AT_START);
 		signals_start();
 	}
 }
@@ -123,7 +126,7 @@ bool process_is_to_stay_untraced(void)
 		return false;
 	environment_load();
 	/* A set-uid program's environment is its caller's, who must not choose where it writes. */
-	if (getauxval(AT_SECURE) || environment_has_failed_before())
+	if (getauxval(AT_SECURE) || inheritance_has_failed_before())
 		process->state = PROCESS_UNTRACED;
 	return process->state == PROCESS_UNTRACED;
 }
@@ -200,10 +203,10 @@ __attribute__((constructor(101))) static void construct(void)
 	int saved_errno = errno;
 	struct thread *thread = thread_current();
 	if (!getauxval(AT_SECURE))
-		environment_export(!thread);
+		inheritance_export(!thread);
 	if (thread) {
 		process_register_exit_handlers();
-		stacks_load_libunwind(thread);
+		libunwind_load(thread);
 	}
 	errno = saved_errno;
 }

@@ -2,8 +2,8 @@
 
 #include "preload/emit.h"
 #include "preload/ending.h"
-#include "preload/environment.h"
 #include "preload/guard.h"
+#include "preload/inheritance.h"
 #include "preload/registry.h"
 #include "preload/signals.h"
 #include "writer/system.h"
@@ -136,7 +136,7 @@ void sandbox_prepare(bool is_strict, const struct sock_fprog *filter)
 	guard_run(self, say_why, NULL);
 	ending_while_running();
 	signals_stop();
-	environment_export(true);
+	inheritance_export(true);
 	process->paused = true;
 	FOR_EACH_THREAD (thread)
 		thread->quick_limit = 0;

@@ -3,15 +3,12 @@
 #include "preload/emit.h"
 #include "preload/environment.h"
 #include "preload/guard.h"
-#include "preload/kept.h"
+#include "preload/libunwind.h"
 #include "preload/loader.h"
 #include "preload/modules.h"
 #include "preload/process.h"
-#include "preload/warning.h"
-#include "writer/files.h"
 #include "writer/system.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <unwind.h>
 
@@ -32,8 +29,6 @@ struct walk {
 	void *escape[5];
 };
 
-typedef int backtracer(void **frames, int limit);
-static backtracer *_Atomic libunwind_backtrace;
 static __thread struct walk *current_walk;
 
 struct stack_table *stacks_create(void)
@@ -129,9 +124,7 @@ static void walk_warily(struct walk *walk)
 static void walk_with_libunwind(struct walk *walk)
 {
 	void *frames[FRAME_LIMIT + OWN_FRAMES];
-	backtracer *backtrace = libunwind_backtrace;
-	for (int i = 0, count = backtrace ? backtrace(frames, FRAME_LIMIT + OWN_FRAMES) : 0;
-	     i < count; i++)
+	for (int i = 0, count = libunwind_walk(frames, FRAME_LIMIT + OWN_FRAMES); i < count; i++)
 		add_frame(walk, (uintptr_t)frames[i]);
 }
 
@@ -197,27 +190,12 @@ static void record_caller(struct thread *thread, void *id)
 	*(uint64_t *)id = stacks_record(thread, STACK_FROM_CALLER);
 }
 
-/* libunwind calls read and msync, at which a pending cancellation would act. */
-static int hold_cancellation(const struct thread *thread)
-{
-	int state = -1;
-	if (thread->libunwind_ready)
-		pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
-	return state;
-}
-
-static void restore_cancellation(int state)
-{
-	if (state >= 0)
-		pthread_setcancelstate(state, NULL);
-}
-
 uint64_t stacks_record_caller(struct thread *thread)
 {
 	uint64_t id = 0;
-	int state = hold_cancellation(thread);
+	int state = libunwind_hold_cancellation(thread);
 	guard_run(thread, record_caller, &id);
-	restore_cancellation(state);
+	libunwind_restore_cancellation(state);
 	return id;
 }
 
@@ -226,66 +204,4 @@ bool stacks_pass_through(uintptr_t start, size_t size)
 	struct walk walk = {.goal_start = start, .goal_size = size};
 	walk_with_libgcc(&walk);
 	return walk.reached_goal;
-}
-
-void stacks_prepare_thread(struct thread *thread)
-{
-	if (!libunwind_backtrace)
-		return;
-	thread->libunwind_ready = true;
-	int state = hold_cancellation(thread);
-	/* The first walk of a thread allocates. */
-	walk_with_libunwind(&(struct walk){0});
-	restore_cancellation(state);
-}
-
-static void prepare_first(struct thread *thread, void *backtrace)
-{
-	libunwind_backtrace = (backtracer *)backtrace;
-	stacks_prepare_thread(thread);
-	if (!backtrace)
-		warning_print("cannot load libunwind.so.8; stacks are taken more slowly");
-}
-
-void stacks_load_libunwind(struct thread *thread)
-{
-	if (settings.stack_threshold_ns)
-		return;
-	/* Local, or libstdc++ would bind to its _Unwind functions and crash. */
-	void *library = dlopen("libunwind.so.8", RTLD_NOW | RTLD_LOCAL);
-	void *backtrace = library ? dlsym(library, "unw_backtrace") : NULL;
-	dlerror();
-	guard_run(thread, prepare_first, backtrace);
-}
-
-void stacks_give_up_libunwind(void)
-{
-	libunwind_backtrace = NULL;
-}
-
-/* libunwind probes addresses by writing them to a pipe that it keeps for ever.
- * At low numbers, a program that closes everything would find them in its files. */
-int stacks_make_pipe(int ends[2], int flags)
-{
-	int low[2] = {-1, -1};
-	if (SYSTEM(pipe2, low, flags) < 0)
-		return -1;
-	for (int i = 0; i < 2; i++) {
-		ends[i] = kept_take(KEPT_UNWIND_READ + i, low[i]);
-		file_close(low[i]);
-	}
-	return ends[0] < 0 || ends[1] < 0 ? -1 : 0;
-}
-
-/* libunwind's search starts with the address that it wants, so one object is
- * enough, and the loader's lock is not needed. */
-int stacks_visit_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *search)
-{
-	struct dl_find_object object;
-	if (!loader_object_at(load_u64(search), &object))
-		return 0;
-	struct dl_phdr_info info = {.dlpi_addr = object.dlfo_link_map->l_addr,
-				    .dlpi_name = object.dlfo_link_map->l_name};
-	info.dlpi_phnum = (Elf64_Half)loader_segments(&object, &info.dlpi_phdr);
-	return visit(&info, sizeof info, search);
 }

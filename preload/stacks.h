@@ -7,8 +7,6 @@
 
 #include "preload/thread.h"
 
-#include <link.h>
-
 struct stack_table *stacks_create(void);
 
 enum stack_start { STACK_FROM_CALLER, STACK_FROM_SIGNAL };
@@ -21,16 +19,3 @@ uint64_t stacks_record_caller(struct thread *thread);
 
 /* In a guarded section: whether a frame of the calling thread lies in the range. */
 bool stacks_pass_through(uintptr_t start, size_t size);
-
-/* From the constructor. Does nothing unless every call is to get a stack. */
-void stacks_load_libunwind(struct thread *thread);
-
-/* In a guarded section, at a point where the program's malloc may be called. */
-void stacks_prepare_thread(struct thread *thread);
-
-/* For good: its pipe is gone, or a thread that did not survive a fork may hold its lock. */
-void stacks_give_up_libunwind(void);
-
-/* What libunwind gets from the wrappers of pipe2 and dl_iterate_phdr. */
-int stacks_make_pipe(int ends[2], int flags);
-int stacks_visit_object(int (*visit)(struct dl_phdr_info *, size_t, void *), void *search);

@@ -6,10 +6,11 @@
 #include "preload/environment.h"
 #include "preload/guard.h"
 #include "preload/home.h"
+#include "preload/libunwind.h"
 #include "preload/registry.h"
 #include "preload/rings.h"
 #include "preload/sandbox.h"
-#include "preload/stacks.h"
+#include "preload/usage.h"
 #include "writer/clock.h"
 #include "writer/files.h"
 #include "writer/system.h"
@@ -119,7 +120,7 @@ static void describe_new(struct thread *thread, void *has_own_start)
 {
 	describe_thread(thread);
 	if (has_own_start)
-		stacks_prepare_thread(thread);
+		libunwind_prepare_thread(thread);
 }
 
 void thread_begin(struct thread *thread, bool shares_storage)
@@ -195,7 +196,7 @@ static void end_own(struct thread *thread, void *unused)
 	(void)unused;
 	call_abandon_all(thread);
 	cpus_end(thread);
-	describe_own_usage(thread);
+	usage_record_own(thread);
 	finish(thread);
 }
 

@@ -4,7 +4,7 @@
 #include "preload/call.h"
 #include "writer/append.h"
 
-enum { KNOWN_PAGE_COUNT = 256, CHILD_PATH_SIZE = 1024 };
+enum { KNOWN_PAGE_COUNT = 256, CHILD_PATH_SIZE = 1024, THREAD_NAME_SIZE = 17 };
 
 enum thread_state {
 	THREAD_FREE,

@@ -1,8 +1,8 @@
 /* The calls of the `file` group that could hit a descriptor which the tracer
  * keeps. To the program, such a descriptor is not open. */
 #include "preload/kept.h"
+#include "preload/libunwind.h"
 #include "preload/process.h"
-#include "preload/stacks.h"
 #include "wrappers/arguments.h"
 #include "writer/files.h"
 
@@ -62,7 +62,7 @@ static void make_way(int fd)
 {
 	file_await_release(fd, fd);
 	if (kept_is_ours(fd) && process_is_own() && !kept_make_way(fd))
-		stacks_give_up_libunwind();
+		libunwind_give_up();
 }
 
 EXPORT(int, dup2, (int fd, int new_fd))
@@ -82,7 +82,7 @@ EXPORT(int, dup3, (int fd, int new_fd, int flags))
 EXPORT(int, pipe2, (int ends[2], int flags))
 {
 	if (thread_is_guarded())
-		return stacks_make_pipe(ends, flags);
+		return libunwind_make_pipe(ends, flags);
 	return RECORD_IF_ON(pipe2, ERRNO, NEXT(pipe2)(ends, flags),
 			    OUT(NEW_FD, ends[0]) OUT(OTHER_FD, ends[1]));
 }

@@ -3,6 +3,8 @@
 #include "preload/emit.h"
 #include "preload/ending.h"
 #include "preload/environment.h"
+#include "preload/exec_seal.h"
+#include "preload/inheritance.h"
 #include "preload/process.h"
 #include "wrappers/arguments.h"
 #include "writer/system.h"
@@ -20,8 +22,8 @@ enum { ARGUMENTS_LIMIT = 1024 };
 #define ENVIRONMENT_TO_PASS(given) \
 	({ \
 		environment_load(); \
-		size_t word_count = environment_restored_size(given); \
-		word_count ? environment_restore(given, alloca(word_count * sizeof(char *))) \
+		size_t word_count = inheritance_restored_size(given); \
+		word_count ? inheritance_restore(given, alloca(word_count * sizeof(char *))) \
 			   : (given); \
 	})
 
@@ -120,11 +122,11 @@ static __attribute__((noinline)) int run_traced(struct exec *exec, struct thread
 	if (!exec->path || field_list_tag(&call->fields, path_index) == FIELD_PATH)
 		guard_run(thread, judge_chances, exec);
 	if (exec->may_succeed)
-		ending_before_exec(&call->fields);
+		exec_seal_prepare(&call->fields);
 
 	int result = make_own_call(exec, environment);
 	if (exec->may_succeed)
-		ending_undo_exec();
+		exec_seal_undo();
 	call_leave(call, result, errno);
 	return result;
 }

@@ -1,6 +1,6 @@
 /* New processes that go on in the same program, and raw threads. */
-#include "preload/describe.h"
 #include "preload/ending.h"
+#include "preload/listing.h"
 #include "preload/process.h"
 #include "wrappers/arguments.h"
 
@@ -12,7 +12,7 @@
 static void list_descriptors(struct thread *thread, void *unused)
 {
 	(void)unused;
-	describe_descriptors(thread, LISTING_AT_START);
+	listing_record(thread, LISTING_AT_START);
 }
 
 /* A child starts its stream at once, since it may never make a wrapped call. */

@@ -1,7 +1,7 @@
 /* Not recorded. These keep the load map and the stacks right. */
+#include "preload/libunwind.h"
 #include "preload/modules.h"
 #include "preload/omp_runtime.h"
-#include "preload/stacks.h"
 #include "wrappers/mpi/dispatch.h"
 #include "wrappers/wrap.h"
 
@@ -18,6 +18,6 @@ EXPORT(int, dlclose, (void *library))
 EXPORT(int, dl_iterate_phdr, (int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument))
 {
 	if (thread_is_guarded())
-		return stacks_visit_object(visit, argument);
+		return libunwind_visit_object(visit, argument);
 	return NEXT(dl_iterate_phdr)(visit, argument);
 }

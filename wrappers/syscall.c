@@ -1,6 +1,7 @@
 /* syscall(), through which C++ and Rust programs wait, and some others exit. */
 #include "preload/cpus.h"
 #include "preload/ending.h"
+#include "preload/exec_seal.h"
 #include "preload/sandbox.h"
 #include "wrappers/arguments.h"
 
@@ -46,10 +47,10 @@ static __attribute__((noinline)) long set_affinity(WORDS)
 
 static __attribute__((noinline)) long seal_and_exec(WORDS)
 {
-	ending_before_exec(&(struct field_list){0});
+	exec_seal_prepare(&(struct field_list){0});
 	ending_await();
 	long result = NEXT(syscall)(number, a, b, c, d, e, f);
-	ending_undo_exec();
+	exec_seal_undo();
 	return result;
 }
 

@@ -1,0 +1,74 @@
+#include "preload/exec_seal.h"
+
+#include "preload/cpus.h"
+#include "preload/drain.h"
+#include "preload/emit.h"
+#include "preload/exec_note.h"
+#include "preload/guard.h"
+#include "preload/home.h"
+#include "preload/registry.h"
+#include "preload/rings.h"
+#include "preload/sealing.h"
+#include "writer/clock.h"
+
+static void prepare_exec(struct thread *self, void *argument)
+{
+	cpus_leave(self);
+	uint8_t fields[CLOSING_FIELDS_LIMIT];
+	struct iovec texts = {fields, emit_put_texts(fields, argument) - fields};
+	struct closing closing = {ENDING_EXEC, STATUS_UNKNOWN, clock_now(), .end_fields = texts};
+	struct ring *ring = self->appender.ring;
+	unsigned depth = state_depth(ring->state);
+	if (depth && call_table[ring->open_ids[depth - 1]].effect == EFFECT_EXEC) {
+		closing.call_fields = texts;
+		closing.end_fields.iov_len = 0;
+	}
+	lock_take_between_execs(&process->registry_lock);
+	process->exec_tid = self->tid;
+	lock_release(&process->registry_lock);
+	struct stream_home home;
+	home_open(&home);
+	/* Nothing of ours may run after the exec, so nothing is left to clean up. */
+	if (sealing_close_all(&home, self, closing, false))
+		exec_note_leave(home.directory);
+	home_close(&home);
+	process->exec_is_sealed = true;
+}
+
+void exec_seal_prepare(const struct field_list *fields)
+{
+	struct thread *self = thread_current();
+	if (self && process->state == PROCESS_RUNNING && process_is_own())
+		guard_run(self, prepare_exec, (void *)fields);
+}
+
+static void undo_exec(struct thread *self, void *unused)
+{
+	(void)unused;
+	process->exec_is_sealed = false;
+	struct stream_home home;
+	int error = home_open(&home);
+	FOR_EACH_THREAD (thread) {
+		if (!thread->appender.ring || thread->appender.ring->status != RING_IN_USE)
+			continue;
+		/* In this order, or a kill could leave an open stream that no ring can close. */
+		if (thread->ring_generation != rings_generation())
+			drain_copy_ring(thread);
+		lock_take(&thread->lock, LOCK_FOREVER);
+		if (!error)
+			stream_unseal(&home, thread->appender.ring);
+		lock_release(&thread->lock);
+	}
+	if (!error)
+		exec_note_remove(home.directory);
+	home_close(&home);
+	process->exec_tid = 0;
+	cpus_review(self);
+}
+
+void exec_seal_undo(void)
+{
+	struct thread *self = thread_current();
+	if (self && process->exec_tid == self->tid && process_is_own())
+		guard_run(self, undo_exec, NULL);
+}

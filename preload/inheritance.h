@@ -1,0 +1,19 @@
+/* What a traced process's descendants inherit of our variables. Uses none of
+ * getenv and setenv, which bash replaces. For use after environment_load(). */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Makes our variables mean the same in a descendant that has changed directory,
+ * and empties bad ones, so that one line is all that is said of them. */
+void inheritance_export(bool has_failed);
+
+/* Whether an ancestor has found that the trace directory is out of reach. */
+bool inheritance_has_failed_before(void);
+
+/* Words that inheritance_restore() needs for `given`; 0 if it is to stay as it is. */
+size_t inheritance_restored_size(char *const *given);
+
+/* `given` with our variables put back, built in `space`. */
+char *const *inheritance_restore(char *const *given, char **space);
