@@ -116,7 +116,8 @@ with concurrent.futures.ThreadPoolExecutor(4) as pool: print(sum(pool.map(work, 
 serve() {
   LD_PRELOAD=$library "$@" >server.log 2>&1 3>&- &
   server=$!
-  until [ -S "$socket" ]; do
+  # The file is there before the server listens, which this flag tells.
+  until grep -q " 00010000 .* $socket\$" /proc/net/unix; do
     kill -0 "$server"
     sleep 0.01
   done
