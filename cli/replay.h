@@ -74,7 +74,8 @@ struct process {
 	const char *loom;
 	/* The real pid, not an alias. `rank` is -1 outside MPI. */
 	int pid, parent_pid, rank;
-	/* NULL if the parent is not in the trace. */
+	/* NULL if the parent is not in the trace. One whose stream begins later is known
+	 * only after the pass, and has the higher index. Parents form no cycle. */
 	struct process *parent;
 	/* The parent's thread that forked or spawned it; NULL if unknown. */
 	struct thread *starter;

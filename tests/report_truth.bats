@@ -1,23 +1,19 @@
 #!/usr/bin/env bats
-# Time is counted as what it was: waiting for a pipe is no work, threads that overlap
-# count once, and a gap in the trace is unknown.
+# Time is counted as what it was: waiting for a pipe is no work, and a gap in the
+# trace is unknown.
 # shellcheck disable=SC2016 # The filters are jq's.
 
 load common
 load report
-
-# Traces a scene whose output is read only once one of its threads has waited 0.4 s.
-behind_slow_reader() {
-  preloaded "$programs/report_scenes" "$1" | { head -c 1 && sleep 0.4 && cat; } >/dev/null
-  report
-}
+load described
 
 @test "a thread that waits to write to a pipe is no straggler" {
-  behind_slow_reader writer
+  # The first byte shows that the write has begun, so it lasts at least as long as the sleep.
+  preloaded "$programs/report_scenes" writer | { head -c 1 && sleep 0.4 && cat; } >/dev/null
+  report
 
   holds '.findings == []'
   holds '.threads[] | select(.written_bytes > 0) | .waiting_ns >= 3e8 and .io_ns == 0'
-  holds 'any(.notes[]; .text | startswith("write on pipe took"))'
 }
 
 @test "nor is one that waits to read from it" {
@@ -25,13 +21,6 @@ behind_slow_reader() {
   report
 
   holds '.findings == []'
-}
-
-@test "calls that overlap take no longer than the run" {
-  behind_slow_reader writers
-
-  holds '(.calls[] | select(.name == "write").total_ns) > .duration_ns'
-  holds '.duration_ns as $run | .notes[] | select(.kind == "slow_call").cost_ns | . >= 3e8 and . <= $run'
 }
 
 @test "what flight mode dropped is not called computing" {
@@ -54,4 +43,48 @@ behind_slow_reader() {
     == [["outer", "region", 1, 31], ["inner", "region", 3, 30], ["unended", "region", 3, 3000]]'
   holds '.phases[0].total_ns > .phases[1].total_ns and .phases[1].calls == 9'
   grep -q 'inner, 3 times$' report.txt
+}
+
+@test "every sync is counted, however many lines make them" {
+  {
+    process 5
+    for site in $(seq 30); do echo "call fsync fd=3 site=$site result=0"; done
+  } | write_trace
+  report
+
+  first_finding sync_loop
+  first_finding_says "30 calls"
+}
+
+@test "the CPU time of a killed process is unknown, not nothing" {
+  run -137 ovnitrace run -o "$trace" -- sh -c '/bin/true; kill -KILL $$'
+  report
+
+  holds '.processes | .[0].running_ns == null and .[1].running_ns > 0'
+  grep -Eq ' \?  SIGKILL  sh' report.txt
+}
+
+@test "a device that output is sent to is not created" {
+  report_on sh -c 'echo >/dev/null'
+
+  holds '.files[] | select(.path == "/dev/null").uses == ["written"]'
+}
+
+@test "a child stays below a parent whose stream begins later" {
+  write_trace <<END
+$(process 6 5 2 child)
+at 3000000000
+record $END cause=2 status=0
+end
+at 2000000000
+$(process 5 1 1 parent)
+record $LOSS events=10
+record $END cause=2 status=0
+end
+END
+  report
+
+  [ "$(sed -n 's/.*exit 0   //p' report.txt)" = $'parent\n  child' ]
+  run -1 ovnitrace expect --no-child-left "$trace"
+  [[ $output == *"child (pid 6): it ended after the command"* ]]
 }

@@ -47,8 +47,10 @@ fn deposit() {
     std::thread::sleep(std::time::Duration::from_millis(50));
 }
 fn main() {
-    let tellers: Vec<_> = (0..4).map(|_| std::thread::spawn(deposit)).collect();
-    tellers.into_iter().for_each(|teller| teller.join().unwrap());
+    let all_started = std::sync::Barrier::new(4);
+    std::thread::scope(|tellers| for _ in 0..4 {
+        tellers.spawn(|| { all_started.wait(); deposit() });
+    });
 }
 END
   rustc -O -g app.rs

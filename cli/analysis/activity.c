@@ -202,6 +202,7 @@ static void add_usage(struct analysis *analysis, const struct thread *thread)
 	struct process_totals *process = totals_of_process(analysis, thread->process);
 	int64_t cpu_ns = thread->cpu_ns > 0 ? thread->cpu_ns : 0;
 	int64_t ready_ns = thread->ready_ns > 0 ? thread->ready_ns : 0;
+	process->has_cpu_time |= thread->cpu_ns >= 0;
 	process->cpu_ns += cpu_ns;
 	process->ready_ns += ready_ns;
 	analysis->cpu_ns += cpu_ns;

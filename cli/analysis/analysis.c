@@ -1,5 +1,6 @@
 /* Runs the pass, and hands what it sees to the sections and to the caller. */
 #include "cli/analysis/counting.h"
+#include "cli/analysis/pipes.h"
 #include "cli/memory.h"
 
 const struct section *const sections[SECTION_COUNT] = {
@@ -48,7 +49,7 @@ static void on_mark(void *context, struct thread *thread, int type, int64_t valu
 
 static void on_thread_begin(void *context, struct thread *thread)
 {
-	processes_thread_begin(context, thread);
+	runs_thread_begin(context, thread);
 	activity_thread_begin(context, thread);
 	TELL_LISTENERS(context, thread_begin, thread);
 }
@@ -68,8 +69,10 @@ static __attribute__((noinline)) void add_any_call(struct analysis *analysis,
 		openmp_add(analysis, call);
 	if (call->effect == EFFECT_ENCLOSE)
 		return;
-	if (call->file || call->to_file)
+	if (call->file || call->to_file) {
 		files_add(analysis, call);
+		pipes_add(analysis, call, activity);
+	}
 	if (activity == ACTIVITY_LOCK)
 		locks_add(analysis, call);
 	if (call_table[call->id].group == GROUP_MPI && call->thread->process->rank >= 0)
@@ -135,6 +138,7 @@ struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *ho
 		.mark = on_mark,
 	};
 	activity_begin(analysis);
+	pass->pipes = pipes_open();
 	for (size_t i = 0; i < SECTION_COUNT; i++) {
 		if (sections[i]->state_size)
 			pass->states[i] = allocate(sections[i]->state_size);
@@ -170,6 +174,8 @@ void analysis_free(struct analysis *analysis)
 		free(analysis->pass->states[i]);
 	}
 	activity_release(analysis);
+	pipes_close(analysis->pass->pipes);
+	free(analysis->runs);
 	if (analysis->replay)
 		replay_free(analysis->replay);
 	free(analysis->pass);

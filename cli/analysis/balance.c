@@ -1,6 +1,6 @@
 /* Findings on how a process's threads shared the work. They go by CPU time
  * wherever it is known: on a loaded machine, wall time blames the wrong thread. */
-#include "cli/analysis/pass.h"
+#include "cli/analysis/pipes.h"
 #include "cli/memory.h"
 
 #define FLOOR_NS MILLISECONDS(20)
@@ -229,8 +229,8 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 	struct finding facts = {"serial_phase", URGENCY_SLOW, .cost_ns = lone->totals->alone_ns,
 				.thread = lone->thread};
 	struct finding *finding;
-	if (follower_count && rival_ns <= lone->work_ns / 2 &&
-	    share_of(lone->work_ns, team->work_ns) >= 0.5 &&
+	if (follower_count && !pipes_hold_back(team->analysis, team->process) &&
+	    rival_ns <= lone->work_ns / 2 && share_of(lone->work_ns, team->work_ns) >= 0.5 &&
 	    share_of(busy_ns, team->life_ns) >= 0.5 && matters(team, busy_ns)) {
 		facts.kind = "bottleneck_thread";
 		finding = finding_add(team->analysis, facts,

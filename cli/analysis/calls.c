@@ -18,6 +18,7 @@ struct calls {
 	/* All by call site; `delays` also by file. */
 	struct tally syncs, spins, delays;
 	struct tally synced_files;
+	uint64_t sync_count;
 	/* Of all syncs, and of each entry of `delays`. */
 	struct cover sync_cover, delay_covers[TALLY_SIZE];
 };
@@ -76,6 +77,7 @@ void calls_add(struct analysis *analysis, const struct call *call, enum activity
 	}
 
 	if (call->effect == EFFECT_SYNC) {
+		calls->sync_count++;
 		tally_add_call(&calls->syncs, call, ns);
 		cover_add(&calls->sync_cover, call->start_ns, call->end_ns);
 		tally_add(&calls->synced_files, call->file, 0, ns, NULL);
@@ -94,10 +96,8 @@ static void find_syncs(struct analysis *analysis, const struct calls *calls)
 {
 	struct tally sites = tally_sorted(&calls->syncs),
 		     files = tally_sorted(&calls->synced_files);
-	uint64_t count = 0;
+	uint64_t count = calls->sync_count;
 	int64_t ns = calls->sync_cover.ns;
-	TALLY_FOR_EACH (entry, &sites)
-		count += entry->count;
 	const struct site *site = &sites.entries[0].site;
 	if (count < LOOPED_SYNCS || !is_tenth_of_work(analysis, ns)) {
 		if (ns >= MILLISECONDS(20) && share_of(ns, analysis->duration_ns) >= 0.25)
@@ -139,12 +139,18 @@ static void find_spins(struct analysis *analysis, const struct calls *calls)
 	}
 }
 
-static bool is_explained(const struct analysis *analysis, const struct place *place)
+static bool is_explained(const struct analysis *analysis, const struct tally_entry *delay,
+			 const struct place *place)
 {
-	for (size_t i = 0; place && i < analysis->finding_count; i++)
-		if (analysis->findings[i]->place == place &&
-		    analysis->findings[i]->urgency != URGENCY_NOTE)
+	const struct file *file = delay->object;
+	bool feeds_pipe =
+		file && file->kind == FILE_PIPE && call_table[delay->number].effect == EFFECT_WRITE;
+	for (size_t i = 0; i < analysis->finding_count; i++) {
+		const struct finding *finding = analysis->findings[i];
+		if ((place && finding->place == place && finding->urgency != URGENCY_NOTE) ||
+		    (feeds_pipe && strcmp(finding->kind, "slow_reader") == 0))
 			return true;
+	}
 	return false;
 }
 
@@ -158,7 +164,7 @@ static void note_delays(struct analysis *analysis, const struct calls *calls)
 		bool is_sleep = call_table[entry->number].effect == EFFECT_SLEEP;
 		struct finding facts = {is_sleep ? "sleep" : "slow_call", URGENCY_NOTE,
 					.cost_ns = ns, .place = site_place(&entry->site)};
-		if (is_explained(analysis, facts.place))
+		if (is_explained(analysis, entry, facts.place))
 			continue;
 		finding_add(analysis, facts, "%s%s%s took %s (%d%% of the run), at %s.",
 			    entry->site.call, file ? " on " : "", file ? file->name : "",

@@ -17,6 +17,14 @@ void contention_add(struct contention *contention, const struct analysis *analys
 void contention_finish(struct contention *contention);
 void contention_free(struct contention *contention);
 
+/* Its finished waits, but no more than the time in which they overlap. */
+static inline int64_t lock_cost_ns(const struct lock_totals *lock)
+{
+	int64_t wait_ns = lock->wait_ns - lock->unfinished_ns;
+	int64_t span_ns = lock->last_ns - lock->first_ns;
+	return wait_ns < span_ns ? wait_ns : span_ns;
+}
+
 /* A new string: the variable at `address`, or where in a file it lies. NULL if it
  * is on the heap or a stack. */
 char *variable_name(const struct site *site, uint64_t address);

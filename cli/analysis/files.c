@@ -1,6 +1,8 @@
 /* Totals by file, pipe and socket, and I/O that is tiny or repeated. */
 #include "cli/analysis/counting.h"
+#include "cli/analysis/pipes.h"
 #include "cli/memory.h"
+#include "cli/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -56,6 +58,11 @@ static void add_transfer(struct file_totals *totals, bool is_write, uint64_t byt
 /* O_CREAT alone does not say whether the file was there. */
 static bool creates(const struct file_totals *totals, const struct call *call)
 {
+	const char *name = totals->file->name;
+	/* A shell opens /dev/null as it would a new file. */
+	if (path_is_under(name, "/proc") || path_is_under(name, "/sys") ||
+	    (path_is_under(name, "/dev") && !path_is_under(name, "/dev/shm")))
+		return false;
 	int64_t flags = fields_number(call->fields, FIELD_OPEN_FLAGS, 0);
 	return flags & O_CREAT && (flags & (O_EXCL | O_TRUNC) ||
 				   totals->uses & (USE_MISSING | USE_REMOVED | USE_RENAMED));
@@ -206,6 +213,7 @@ static void finish(struct analysis *analysis, void *state)
 	for (size_t i = 0; i < analysis->file_count; i++)
 		for (int waste = 0; analysis->files[i].waste && waste < WASTE_COUNT; waste++)
 			find_waste(analysis, &analysis->files[i], waste);
+	pipes_note(analysis);
 }
 
 static const struct {

@@ -1,5 +1,6 @@
 /* The locks that threads waited for, and which of them are hot. */
 #include "cli/analysis/contention.h"
+#include "cli/analysis/pipes.h"
 #include "cli/memory.h"
 
 #define HOT_FLOOR_NS MILLISECONDS(10)
@@ -14,14 +15,6 @@ struct description {
 void locks_add(struct analysis *analysis, const struct call *call)
 {
 	contention_add(analysis->pass->states[SECTION_locks], analysis, call);
-}
-
-static int64_t tally_ns(const struct tally *tally)
-{
-	int64_t ns = 0;
-	TALLY_FOR_EACH (entry, tally)
-		ns += entry->weight;
-	return ns;
 }
 
 /* The first of the threads, and whether there are more. */
@@ -104,8 +97,7 @@ static void find_hot_lock(struct analysis *analysis, const struct lock_totals *l
 	int64_t run_ns =
 		lock->process ? process_run_ns(analysis, lock->process) : analysis->duration_ns;
 	int64_t wait_ns = lock->wait_ns - lock->unfinished_ns;
-	int64_t span_ns = lock->last_ns - lock->first_ns;
-	int64_t cost_ns = wait_ns < span_ns ? wait_ns : span_ns;
+	int64_t cost_ns = lock_cost_ns(lock);
 	double bar = 0.1 + 0.3 * starved_share(scope->cpu_ns, scope->ready_ns);
 	if (wait_ns < HOT_FLOOR_NS || share_of(cost_ns, run_ns) < 0.1 ||
 	    share_of(wait_ns, scope->busy_ns) < bar)
@@ -113,6 +105,8 @@ static void find_hot_lock(struct analysis *analysis, const struct lock_totals *l
 
 	if (cost_ns > scope->hot_lock_ns)
 		scope->hot_lock_ns = cost_ns;
+	if (pipes_explain_lock(analysis, lock))
+		return;
 	struct finding facts = {"hot_lock", URGENCY_SLOW, .cost_ns = cost_ns,
 				.place = tally_place(&lock->wait_sites),
 				.thread = tally_sorted(&lock->waiters).entries[0].object};

@@ -74,6 +74,7 @@ struct process_totals {
 	int64_t changed_ns;
 	/* Sums over its ended threads. */
 	int64_t cpu_ns, ready_ns, busy_ns;
+	bool has_cpu_time;
 	/* The cost of its largest hot lock. */
 	int64_t hot_lock_ns;
 	/* The kernel's count of bytes, less those of traced calls. */
@@ -100,6 +101,7 @@ struct pass {
 	unsigned char expected[CALL_ID_LIMIT];
 	/* Futex call sites, and whether each is that of a lock. */
 	struct table futex_sites;
+	struct pipes *pipes;
 	/* A clock less this is the time into the runs. */
 	int64_t origin_ns;
 	/* The sum of that of the processes. */
@@ -167,12 +169,10 @@ void mpi_add(struct analysis *analysis, const struct call *call);
 void openmp_begin_share(struct analysis *analysis, const struct call *call);
 void openmp_add(struct analysis *analysis, const struct call *call);
 void parallelism_change(struct analysis *analysis, int64_t clock_ns, int working_threads);
-void processes_thread_begin(struct analysis *analysis, const struct thread *thread);
+void runs_thread_begin(struct analysis *analysis, const struct thread *thread);
+void runs_note(struct analysis *analysis);
 void tracing_add_exec(struct analysis *analysis, const struct call *call);
 void balance_find(struct analysis *analysis);
 
-bool process_crashed(const struct process *process);
-/* "exit 0", "killed by SIGTERM", "running" */
-struct wording process_ending_label(const struct process *process);
 /* The length of the run that the process belongs to. */
 int64_t process_run_ns(const struct analysis *analysis, const struct process *process);

@@ -1,93 +1,9 @@
-/* The runs in a trace, their process trees, and crashes. */
+/* The tree of processes. */
+#include "cli/analysis/endings.h"
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/buffer.h"
 
-#include <signal.h>
-#include <sys/wait.h>
-
-enum { CRASH_FRAME_LIMIT = 8, INDENT_LIMIT = 16, COMMAND_WIDTH = 100 };
-
-void processes_thread_begin(struct analysis *analysis, const struct thread *thread)
-{
-	struct pass *pass = analysis->pass;
-	const struct process *process = thread->process;
-	struct process_totals *totals =
-		ARRAY_AT(pass->processes, pass->process_count, process->index);
-	if (totals->thread_count)
-		return;
-	/* A daemon's stream may begin after its parent's has ended. */
-	if (!analysis->run_count || (!pass->live_count && !process->parent)) {
-		int64_t last_end_ns =
-			analysis->run_count ? analysis->runs[analysis->run_count - 1].end_ns : 0;
-		pass->origin_ns += thread->start_ns - last_end_ns;
-		ARRAY_APPEND(analysis->runs, analysis->run_count,
-			     (struct run){process, thread->start_ns, thread->start_ns});
-	}
-	totals->run = analysis->run_count - 1;
-}
-
-int64_t process_run_ns(const struct analysis *analysis, const struct process *process)
-{
-	const struct run *run = &analysis->runs[totals_of_process(analysis, process)->run];
-	return run->end_ns - run->start_ns;
-}
-
-/* 0 if none ended it. */
-static int signal_of(const struct process *process)
-{
-	return process->status >= 0 && WIFSIGNALED(process->status) ? WTERMSIG(process->status) : 0;
-}
-
-static int exit_code_of(const struct process *process)
-{
-	return process->status >= 0 && WIFEXITED(process->status) ? WEXITSTATUS(process->status)
-								  : -1;
-}
-
-bool process_crashed(const struct process *process)
-{
-	int number = signal_of(process);
-	return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE ||
-	       number == SIGABRT || number == SIGTRAP || number == SIGSYS;
-}
-
-struct wording process_ending_label(const struct process *process)
-{
-	struct wording label = {"ended"};
-	const char *name = sigabbrev_np(signal_of(process));
-	if (signal_of(process) && name)
-		snprintf(label.text, sizeof label.text, "SIG%s", name);
-	else if (signal_of(process))
-		snprintf(label.text, sizeof label.text, "signal %d", signal_of(process));
-	else if (exit_code_of(process) >= 0)
-		snprintf(label.text, sizeof label.text, "exit %d", exit_code_of(process));
-	else if (process->ending == ENDING_RUNNING)
-		label = (struct wording){"running"};
-	else if (process->ending == ENDING_KILLED)
-		label = (struct wording){"killed"};
-	else if (process->ending == ENDING_EXEC)
-		label = (struct wording){"unseen"};
-	return label;
-}
-
-static void find_crash(struct analysis *analysis, const struct process *process)
-{
-	struct site site = {process->image, 0, process->fatal_stack, NULL,
-			    process->image->module_count};
-	struct finding facts = {"crash", URGENCY_FATAL,
-				.cost_ns = process->end_ns - process->start_ns,
-				.place = site_place(&site), .thread = process->fatal_thread};
-	struct finding *finding = finding_add(
-		analysis, facts, "Crash: %s (pid %d) died of %s%s%s.", process->image->program,
-		process->pid, process_ending_label(process).text, facts.place ? " at " : "",
-		facts.place ? facts.place->text : "");
-	const struct place *frames[CRASH_FRAME_LIMIT];
-	size_t frame_count = site_frames(&site, frames, CRASH_FRAME_LIMIT);
-	if (frame_count && facts.thread)
-		finding_detail(finding, "The stack of %s:", thread_label(facts.thread).text);
-	for (size_t i = 0; i < frame_count; i++)
-		finding_detail(finding, "  %s", frames[i]->text);
-}
+enum { INDENT_LIMIT = 16, COMMAND_WIDTH = 100 };
 
 /* In a script or a build, the child that the rest waited for. */
 static void note_long_child(struct analysis *analysis)
@@ -115,17 +31,9 @@ static void note_long_child(struct analysis *analysis)
 static void finish(struct analysis *analysis, void *state)
 {
 	(void)state;
-	for (size_t i = 0; i < analysis->replay->process_count; i++)
-		if (process_crashed(analysis->replay->processes[i]))
-			find_crash(analysis, analysis->replay->processes[i]);
+	endings_find_crashes(analysis);
 	note_long_child(analysis);
-	if (analysis->run_count > 1)
-		finding_add(analysis,
-			    (struct finding){"several_runs", URGENCY_NOTE,
-					     .cost_ns = analysis->duration_ns},
-			    "This directory holds %s, and the figures are their sum. "
-			    "'ovnitrace run' starts a fresh trace.",
-			    COUNTED(analysis->run_count, "separate run").text);
+	runs_note(analysis);
 }
 
 struct node {
@@ -142,12 +50,6 @@ static int longest_first(const void *left, const void *right)
 	return order ? order : COMPARE(a->index, b->index);
 }
 
-/* NULL also for a parent that began later, as in a damaged trace: no cycle can form. */
-static const struct process *parent_of(const struct process *process)
-{
-	return process->parent && process->parent->index < process->index ? process->parent : NULL;
-}
-
 /* The tree of the longest processes and their ancestors; its root is the last node. */
 static struct node *make_tree(const struct replay *replay, size_t limit)
 {
@@ -157,11 +59,11 @@ static struct node *make_tree(const struct replay *replay, size_t limit)
 	ARRAY_SORT(sorted, count, longest_first);
 	for (size_t i = 0; i < limit; i++)
 		for (const struct process *at = sorted[i]; at && !nodes[at->index].is_shown;
-		     at = parent_of(at))
+		     at = at->parent)
 			nodes[at->index].is_shown = true;
 	free(sorted);
 	for (size_t i = count; i-- > 0;) {
-		const struct process *parent = parent_of(replay->processes[i]);
+		const struct process *parent = replay->processes[i]->parent;
 		struct node *above = &nodes[parent ? parent->index : count];
 		if (!nodes[i].is_shown)
 			continue;
@@ -171,20 +73,27 @@ static struct node *make_tree(const struct replay *replay, size_t limit)
 	return nodes;
 }
 
+/* Of the threads whose time is known; -1 if none's is. */
+static int64_t running_ns(const struct analysis *analysis, const struct process *process)
+{
+	const struct process_totals *totals = totals_of_process(analysis, process);
+	return totals->has_cpu_time ? totals->cpu_ns : -1;
+}
+
 static void print_row(struct sheet *sheet, const struct process *process, int depth)
 {
 	const char *command = process->image->command;
-	int width = sheet->row_limit == SIZE_MAX ? TEXT_LIMIT : COMMAND_WIDTH;
-	bool is_cut = strlen(command) > (size_t)width;
-	while (is_cut && width > 0 && (command[width] & 0xc0) == 0x80)
-		width--;
+	size_t size = strlen(command);
+	size_t shown = utf8_prefix_size(command, size,
+					sheet->row_limit == SIZE_MAX ? TEXT_LIMIT : COMMAND_WIDTH);
+	int64_t cpu_ns = running_ns(sheet->analysis, process);
 	sheet_line(sheet, "  %7d %8s %8s %8s  %-8s %*s%.*s%s", process->pid,
 		   human_duration(process->start_ns - sheet->analysis->replay->start_ns).text,
 		   duration_cell(process->end_ns - process->start_ns).text,
-		   duration_cell(totals_of_process(sheet->analysis, process)->cpu_ns).text,
+		   cpu_ns < 0 ? "?" : duration_cell(cpu_ns).text,
 		   process_ending_label(process).text,
-		   2 * (depth < INDENT_LIMIT ? depth : INDENT_LIMIT), "", width, command,
-		   is_cut ? "..." : "");
+		   2 * (depth < INDENT_LIMIT ? depth : INDENT_LIMIT), "", (int)shown, command,
+		   shown < size ? "..." : "");
 }
 
 static void print(struct sheet *sheet, void *state)
@@ -206,7 +115,7 @@ static void print(struct sheet *sheet, void *state)
 			depth++;
 			continue;
 		}
-		while (!(next = nodes[at->index].next_sibling) && (at = parent_of(at)))
+		while (!(next = nodes[at->index].next_sibling) && (at = at->parent))
 			depth--;
 	}
 	free(nodes);
@@ -233,11 +142,12 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_text(item, "command", process->image->command);
 		json_add_integer(item, "start_ns", process->start_ns - replay->start_ns);
 		json_add_integer(item, "duration_ns", process->end_ns - process->start_ns);
-		json_add_integer(item, "running_ns", totals->cpu_ns);
+		json_add_known(item, "running_ns", running_ns(analysis, process));
 		json_add_unsigned(item, "threads", totals->thread_count);
 		json_add_text(item, "status", process_ending_label(process).text);
-		json_add_known(item, "exit_code", exit_code_of(process));
-		json_add_known(item, "signal", signal_of(process) ? signal_of(process) : -1);
+		json_add_known(item, "exit_code", process_exit_code(process));
+		json_add_known(item, "signal",
+			       process_signal(process) ? process_signal(process) : -1);
 		sheet_item(sheet, item);
 	}
 	sheet_list_end(sheet);
@@ -254,11 +164,5 @@ static void print_json(struct sheet *sheet, void *state)
 	sheet_list_end(sheet);
 }
 
-static void release(struct analysis *analysis, void *state)
-{
-	(void)state;
-	free(analysis->runs);
-}
-
 const struct section processes_section = {
-	.finish = finish, .print = print, .print_json = print_json, .release = release};
+	.finish = finish, .print = print, .print_json = print_json};

@@ -5,14 +5,6 @@
 /* A waiter that has not got a released lock by then has lost it to another thread. */
 #define WAKE_UP_LIMIT_NS MILLISECONDS(100)
 
-bool thread_was_stopped(const struct thread *thread)
-{
-	if (process_crashed(thread->process))
-		return false;
-	return thread->ending == ENDING_KILLED || thread->ending == ENDING_RUNNING ||
-	       thread->ending == ENDING_SIGNAL;
-}
-
 static struct owner *owner_slot(struct standstill *standstill, const struct image *image,
 				uint64_t address)
 {

@@ -1,6 +1,7 @@
 /* Where each thread stood when its stream stopped, and who waits for whom. */
 #pragma once
 
+#include "cli/analysis/endings.h"
 #include "cli/analysis/pass.h"
 
 struct stand {
@@ -69,6 +70,3 @@ static inline int64_t stand_ns(const struct stand *stand)
 {
 	return stand->thread->end_ns - stand->since_ns;
 }
-
-/* Killed, interrupted or still running: neither ended by itself nor crashed. */
-bool thread_was_stopped(const struct thread *thread);

@@ -98,6 +98,14 @@ void tally_merge(struct tally *into, const struct tally *from)
 	}
 }
 
+int64_t tally_ns(const struct tally *tally)
+{
+	int64_t ns = 0;
+	TALLY_FOR_EACH (entry, tally)
+		ns += entry->weight;
+	return ns;
+}
+
 static int longest_first(const void *left, const void *right)
 {
 	const struct tally_entry *a = left, *b = right;

@@ -54,6 +54,8 @@ const struct tally_entry *tally_add(struct tally *tally, const void *object, uin
 void tally_add_call(struct tally *tally, const struct call *call, int64_t ns);
 void tally_merge(struct tally *into, const struct tally *from);
 
+/* Of all that was ever added. */
+int64_t tally_ns(const struct tally *tally);
 /* Longest first, unused last. */
 struct tally tally_sorted(const struct tally *tally);
 /* The place of the longest; NULL if there is none. */

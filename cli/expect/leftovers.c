@@ -92,19 +92,11 @@ static const struct origin *origin_of(const struct process *process)
 	return history_origin_of_pid(process->loom, process->pid, process->start_ns);
 }
 
-/* An orphan may load its program after it was adopted; the call that made it knows better. */
-static const struct process *parent_of(const struct process *process)
-{
-	const struct origin *origin = origin_of(process);
-	const struct process *parent = origin ? origin->thread->process : process->parent;
-	return parent && parent->index < process->index ? parent : NULL;
-}
-
 /* The outermost ancestor in scope: the one whose end its descendants must not outlast. */
 static const struct process *command_above(struct scope *scope, const struct process *parent)
 {
 	const struct process *command = NULL;
-	for (; parent; parent = parent_of(parent))
+	for (; parent; parent = parent->parent)
 		if (scope_has_process(scope, parent))
 			command = parent;
 	return command;
@@ -147,7 +139,7 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 	struct scope *scope = &assertion->question.scope;
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *child = replay->processes[i];
-		const struct process *command = command_above(scope, parent_of(child));
+		const struct process *command = command_above(scope, child->parent);
 		const struct origin *origin = origin_of(child);
 		if (!has_ended(command) || markers_have_process(child) ||
 		    (origin && !scope_has_moment(scope, origin->moment)))

@@ -81,6 +81,6 @@ int main(int count, char **arguments)
 	else if (!strcmp(scene, "reader"))
 		run_pool(work_reading, 1);
 	else
-		run_pool(work_writing, strcmp(scene, "writers") ? 1 : 3);
+		run_pool(work_writing, 1);
 	return 0;
 }

@@ -1,0 +1,194 @@
+#include "cli/analysis/pipes.h"
+
+#include "cli/analysis/contention.h"
+#include "cli/buffer.h"
+
+#define FLOOR_NS MILLISECONDS(20)
+
+enum { END_SLOTS = 4096, COMMAND_WIDTH = 60 };
+
+struct pipe_end {
+	/* Of its opening, and of the other end's. */
+	uint64_t serial, other_serial;
+	/* At the writing end: who last read from the pipe. */
+	const struct process *reader;
+};
+
+struct writer {
+	const struct process *process;
+	/* In which some thread of it was blocked; never too high. */
+	int64_t blocked_ns, blocked_until_ns;
+	/* By the pipe's reader, if that was known then, and the serial of its writing end. */
+	struct tally writes;
+	struct finding *finding;
+};
+
+struct pipes {
+	/* A cache, by serial: a reader that it forgets is unknown. */
+	struct pipe_end ends[END_SLOTS];
+	/* By process index. */
+	struct table writers;
+};
+
+struct pipes *pipes_open(void)
+{
+	return allocate(sizeof(struct pipes));
+}
+
+void pipes_close(struct pipes *pipes)
+{
+	table_clear(&pipes->writers, free);
+	free(pipes);
+}
+
+static struct pipe_end *end_of(struct pipes *pipes, uint64_t serial)
+{
+	struct pipe_end *end = &pipes->ends[serial % END_SLOTS];
+	return end->serial == serial ? end : NULL;
+}
+
+static const struct process *reader_of(struct pipes *pipes, uint64_t serial)
+{
+	const struct pipe_end *end = end_of(pipes, serial);
+	return end ? end->reader : NULL;
+}
+
+static void add_pipe(struct pipes *pipes, const struct call *call)
+{
+	const struct opening *first = call->opening;
+	const struct opening *second = process_opening(
+		call->thread->process, (int)fields_number(call->fields, FIELD_OTHER_FD, -1));
+	if (!second)
+		return;
+	pipes->ends[first->serial % END_SLOTS] =
+		(struct pipe_end){first->serial, second->serial, NULL};
+	pipes->ends[second->serial % END_SLOTS] =
+		(struct pipe_end){second->serial, first->serial, NULL};
+}
+
+static void add_read(struct pipes *pipes, const struct call *call)
+{
+	const struct pipe_end *near = end_of(pipes, call->opening->serial);
+	struct pipe_end *far = near ? end_of(pipes, near->other_serial) : NULL;
+	if (far)
+		far->reader = call->thread->process;
+}
+
+static void add_blocked_write(struct pipes *pipes, const struct call *call,
+			      const struct opening *to)
+{
+	const struct process *process = call->thread->process;
+	struct writer *writer = table_object(&pipes->writers, process->index, sizeof *writer);
+	int64_t start_ns = call->end_ns - call->self_ns;
+	if (writer->process && start_ns < writer->blocked_until_ns)
+		start_ns = writer->blocked_until_ns;
+	writer->process = process;
+	writer->blocked_ns += call->end_ns - start_ns;
+	writer->blocked_until_ns = call->end_ns;
+	struct site site = site_of(call);
+	tally_add(&writer->writes, reader_of(pipes, to->serial), to->serial, call->self_ns, &site);
+}
+
+static bool is_pipe(const struct opening *opening)
+{
+	return opening && opening->file->kind == FILE_PIPE;
+}
+
+void pipes_add(struct analysis *analysis, const struct call *call, enum activity activity)
+{
+	struct pipes *pipes = analysis->pass->pipes;
+	bool is_copy = call->effect == EFFECT_COPY;
+	if (is_pipe(call->opening)) {
+		if (call->effect == EFFECT_NEW_FD)
+			add_pipe(pipes, call);
+		else if (call->effect == EFFECT_READ || is_copy)
+			add_read(pipes, call);
+		else if (call->effect == EFFECT_WRITE && activity == ACTIVITY_WAIT)
+			add_blocked_write(pipes, call, call->opening);
+	} else if (is_copy && activity == ACTIVITY_WAIT && is_pipe(call->to_opening) &&
+		   call->file && call->file->kind == FILE_PATH) {
+		/* A copy from anything but a file may have waited for its input instead. */
+		add_blocked_write(pipes, call, call->to_opening);
+	}
+}
+
+bool pipes_hold_back(const struct analysis *analysis, const struct process *process)
+{
+	const struct writer *writer = table_get(&analysis->pass->pipes->writers, process->index);
+	return writer && writer->blocked_ns >= FLOOR_NS &&
+	       share_of(writer->blocked_ns, process_run_ns(analysis, process)) >= 0.25;
+}
+
+/* NULL if it is unknown, or the writer itself. */
+static const struct process *main_reader(struct pipes *pipes, const struct writer *writer)
+{
+	struct tally_entry first = tally_sorted(&writer->writes).entries[0];
+	const struct process *reader = first.object ? first.object : reader_of(pipes, first.number);
+	return reader == writer->process ? NULL : reader;
+}
+
+/* By its command: the stages of a pipeline may run one program. */
+static struct wording stage_label(const struct process *process)
+{
+	struct wording label;
+	const char *command = process->image->command;
+	size_t size = strlen(command), shown = utf8_prefix_size(command, size, COMMAND_WIDTH);
+	snprintf(label.text, sizeof label.text, "'%.*s%s' (pid %d)", (int)shown, command,
+		 shown < size ? "..." : "", process->pid);
+	return label;
+}
+
+static void add_finding(struct analysis *analysis, struct writer *writer, enum urgency urgency)
+{
+	const struct process *reader = main_reader(analysis->pass->pipes, writer);
+	struct finding facts = {"slow_reader", urgency, .cost_ns = writer->blocked_ns,
+				.place = tally_place(&writer->writes)};
+	writer->finding = finding_add(
+		analysis, facts,
+		"Slow reader: %s waited %s (%d%% of the run) for %s to read from its pipe, at %s.",
+		stage_label(writer->process).text, human_duration(facts.cost_ns).text,
+		percent_of(facts.cost_ns, process_run_ns(analysis, writer->process)),
+		reader ? stage_label(reader).text : "the other end", place_text(facts.place));
+}
+
+static int64_t writing_to_pipes_ns(const struct lock_totals *lock)
+{
+	int64_t ns = 0;
+	TALLY_FOR_EACH (entry, &lock->meanwhile) {
+		const struct file *file = entry->object;
+		int id = file ? call_find(entry->site.call, strlen(entry->site.call)) : 0;
+		if (id > 0 && file->kind == FILE_PIPE && call_table[id].effect == EFFECT_WRITE)
+			ns += entry->ns;
+	}
+	return ns;
+}
+
+bool pipes_explain_lock(struct analysis *analysis, const struct lock_totals *lock)
+{
+	struct writer *writer =
+		lock->process ? table_get(&analysis->pass->pipes->writers, lock->process->index)
+			      : NULL;
+	/* Many quick writes under a lock are the lock's fault. */
+	if (!writer || share_of(writing_to_pipes_ns(lock), tally_ns(&lock->meanwhile)) < 0.5 ||
+	    writer->blocked_ns < lock_cost_ns(lock) / 2)
+		return false;
+	if (!writer->finding)
+		add_finding(analysis, writer, URGENCY_SLOW);
+	finding_detail(writer->finding,
+		       "Meanwhile its threads waited %s for %s, which the writer held.",
+		       human_duration(lock->wait_ns).text, lock->name);
+	return true;
+}
+
+void pipes_note(struct analysis *analysis)
+{
+	struct pipes *pipes = analysis->pass->pipes;
+	TABLE_FOR_EACH (entry, &pipes->writers) {
+		struct writer *writer = entry->value;
+		const struct process *reader = main_reader(pipes, writer);
+		/* A stage that is itself held back only passes the delay on. */
+		if (!writer->finding && reader && pipes_hold_back(analysis, writer->process) &&
+		    !pipes_hold_back(analysis, reader))
+			add_finding(analysis, writer, URGENCY_NOTE);
+	}
+}

@@ -1,0 +1,39 @@
+/* The separate commands that one directory may hold, and the time between them. */
+#include "cli/analysis/pass.h"
+#include "cli/memory.h"
+
+void runs_thread_begin(struct analysis *analysis, const struct thread *thread)
+{
+	struct pass *pass = analysis->pass;
+	const struct process *process = thread->process;
+	struct process_totals *totals =
+		ARRAY_AT(pass->processes, pass->process_count, process->index);
+	if (totals->thread_count)
+		return;
+	/* A daemon's stream may begin after its parent's has ended. */
+	if (!analysis->run_count || (!pass->live_count && !process->parent)) {
+		int64_t last_end_ns =
+			analysis->run_count ? analysis->runs[analysis->run_count - 1].end_ns : 0;
+		pass->origin_ns += thread->start_ns - last_end_ns;
+		ARRAY_APPEND(analysis->runs, analysis->run_count,
+			     (struct run){process, thread->start_ns, thread->start_ns});
+	}
+	totals->run = analysis->run_count - 1;
+}
+
+int64_t process_run_ns(const struct analysis *analysis, const struct process *process)
+{
+	const struct run *run = &analysis->runs[totals_of_process(analysis, process)->run];
+	return run->end_ns - run->start_ns;
+}
+
+void runs_note(struct analysis *analysis)
+{
+	if (analysis->run_count > 1)
+		finding_add(analysis,
+			    (struct finding){"several_runs", URGENCY_NOTE,
+					     .cost_ns = analysis->duration_ns},
+			    "This directory holds %s, and the figures are their sum. "
+			    "'ovnitrace run' starts a fresh trace.",
+			    COUNTED(analysis->run_count, "separate run").text);
+}
