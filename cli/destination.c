@@ -1,19 +1,13 @@
 #include "cli/destination.h"
 #include "cli/memory.h"
+#include "cli/stamp.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
-#include <stdint.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
-
-/* Holds the output's fingerprint. Where a file system has no such attributes,
- * an earlier output is not recognised, and so is never replaced. */
-#define STAMP_ATTRIBUTE "user.ovnitrace.output"
 
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGBUS};
 static const char *volatile unfinished_path;
@@ -118,30 +112,6 @@ static FILE *sink_open(const struct destination *destination, int fd)
 	return file;
 }
 
-static uint64_t fingerprint_sum;
-
-static int fingerprint_entry(const char *path, const struct stat *status, int kind, struct FTW *at)
-{
-	(void)kind;
-	uint64_t hash = 0;
-	if (!S_ISDIR(status->st_mode))
-		hash = (uint64_t)status->st_mtim.tv_sec * 1000000000 +
-		       (uint64_t)status->st_mtim.tv_nsec + ((uint64_t)status->st_size << 24);
-	for (const char *letter = path + at->base; at->level > 0 && *letter; letter++)
-		hash = (hash ^ (unsigned char)*letter) * 0x100000001b3;
-	fingerprint_sum += hash;
-	return 0;
-}
-
-/* Changes when any file below `path` is written, added, renamed or removed. */
-static bool fingerprint(const char *path, uint64_t *sum)
-{
-	fingerprint_sum = 0;
-	bool is_whole = nftw(path, fingerprint_entry, 8, FTW_PHYS) == 0;
-	*sum = fingerprint_sum;
-	return is_whole;
-}
-
 static int check_replaceable(const struct destination *destination, bool is_directory)
 {
 	struct stat status, here;
@@ -152,14 +122,8 @@ static int check_replaceable(const struct destination *destination, bool is_dire
 			    is_directory ? "directory" : "file");
 	if (stat(".", &here) == 0 && here.st_dev == status.st_dev && here.st_ino == status.st_ino)
 		return fail(destination->name, "is the working directory; name a new directory");
-	uint64_t sum, stamp;
-	if (fingerprint(destination->path, &sum)) {
-		if (is_directory ? sum == 0 : status.st_size == 0)
-			return 0;
-		ssize_t size = getxattr(destination->path, STAMP_ATTRIBUTE, &stamp, sizeof stamp);
-		if (size == sizeof stamp && stamp == sum)
-			return 0;
-	}
+	if ((!is_directory && status.st_size == 0) || stamp_allows_replacing(destination->path))
+		return 0;
 	return fail(destination->name, "exists and is not known to be an unchanged output of "
 				       "ovnitrace; remove it or choose another name");
 }
@@ -237,9 +201,7 @@ void destination_discard(struct destination *destination)
 
 static int publish(const struct destination *destination, bool is_directory)
 {
-	uint64_t stamp;
-	if (fingerprint(destination->staging, &stamp))
-		setxattr(destination->staging, STAMP_ATTRIBUTE, &stamp, sizeof stamp, 0);
+	stamp_put(destination->staging);
 	/* The name may have been taken while we wrote. */
 	int result = check_replaceable(destination, is_directory);
 	if (result < 0)

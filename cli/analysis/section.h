@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cli/analysis/sheet.h"
+#include "cli/analysis/words.h"
 
 struct section {
 	/* Its state starts as this many zero bytes, and is the context of its hooks. */
