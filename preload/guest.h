@@ -28,8 +28,13 @@ struct guest {
 	uint8_t held[GUEST_PIECE_LIMIT];
 };
 
-/* Gives the process the program's names. False if it is not being traced. */
+/* Gives the process the program's names; `loom` must last. False if it is not being traced. */
 bool guest_admit(int app_id, const char *loom, int pid);
+
+/* The emulator refuses a loom without CPUs, so a process that may yet die with none waits
+ * in a loom of its own. This moves it to the program's, at its first CPU (an element of
+ * ovni.loom_cpus) or else event. Returns false, noting nothing, if it is there already. */
+bool guest_enter_loom(const char *first_cpu);
 
 /* Erases every move that the process has recorded, and makes no more. The caller
  * holds every thread's lock. */

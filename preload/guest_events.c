@@ -159,6 +159,7 @@ void guest_emit(struct guest *guest, const uint8_t *given, size_t size, struct i
 	struct thread *thread = guest_thread();
 	if (!thread)
 		return;
+	guest_enter_loom(NULL);
 	uint8_t event[EVENT_HEADER_SIZE + EVENT_PAYLOAD_LIMIT];
 	memcpy(event, given, size);
 	uint32_t mcv = event_mcv(event);

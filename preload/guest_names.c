@@ -9,28 +9,25 @@
 #include "preload/switches.h"
 #include "preload/warning.h"
 #include "writer/notes.h"
+#include "writer/placement.h"
+
+#include <errno.h>
 
 struct thread *guest_thread(void)
 {
 	return process->has_guest ? thread_current() : NULL;
 }
 
-static void note_or_warn(int directory, int tid, enum json_edit edit, const char *path,
-			 const char *value)
+static void note_or_warn(int directory, const struct note *notes, size_t count)
 {
-	int error = directory < 0 ? directory : notes_add(directory, tid, edit, path, value);
+	int error = directory < 0 ? directory : notes_add_together(directory, notes, count);
 	if (error)
 		warning_failure("write to", home_path(), -error,
 				"the program goes on, and its libovni metadata is lost");
 }
 
-static void note_number(int directory, const char *path, int number)
-{
-	char text[16];
-	struct builder value = BUILDER_ON(text);
-	builder_add(&value, "%d", number);
-	note_or_warn(directory, NOTE_FOR_ALL, JSON_SET, path, text);
-}
+static const char *guest_loom;
+static atomic_bool is_in_loom;
 
 struct admission {
 	int app_id, pid;
@@ -45,23 +42,34 @@ static bool is_our_loom(const char *loom)
 	       (!identity.loom[length] || !strcmp(identity.loom + length, ".mpi"));
 }
 
+/* Notes the loom, together with what follows it in `notes`. */
+static void note_loom(int directory, const char *suffix, struct note *notes, size_t count)
+{
+	struct json_text loom = {0};
+	json_text_add_string(&loom, "\"");
+	json_text_add_escaped(&loom, guest_loom);
+	json_text_add_string(&loom, suffix);
+	json_text_add_string(&loom, "\"");
+	*notes = (struct note){NOTE_FOR_ALL, JSON_SET, "ovni.loom", loom.bytes};
+	note_or_warn(loom.failed ? -ENOMEM : directory, notes, count);
+	json_text_free(&loom);
+}
+
 static void take_names(const struct stream_home *home, void *argument)
 {
 	const struct admission *admission = argument;
-	int directory = home->directory;
 	guest_withdraw_moves(home);
-
-	struct json_text loom = {0};
-	json_text_add_string(&loom, "\"");
-	json_text_add_escaped(&loom, admission->loom);
-	json_text_add_string(&loom, is_our_loom(admission->loom) ? ".libovni\"" : "\"");
-	if (!loom.failed)
-		note_or_warn(directory, NOTE_FOR_ALL, JSON_SET, "ovni.loom", loom.bytes);
-	json_text_free(&loom);
-	note_or_warn(directory, NOTE_FOR_ALL, JSON_REMOVE, "ovni.loom_cpus", "");
-	note_number(directory, "ovni.app_id", admission->app_id);
-	if (admission->pid != identity.pid)
-		note_number(directory, "ovni.pid", admission->pid);
+	guest_loom = admission->loom;
+	is_in_loom = false;
+	char text[32];
+	struct builder suffix = BUILDER_ON(text);
+	builder_add(&suffix, ".starting.%d", identity.stream_pid);
+	struct note notes[] = {
+		{0},
+		{NOTE_FOR_ALL, JSON_SET, "ovni.app_id", JSON_NUMBER(admission->app_id)},
+		{NOTE_FOR_ALL, JSON_SET, "ovni.pid", JSON_NUMBER(admission->pid)},
+	};
+	note_loom(home->directory, text, notes, admission->pid == identity.pid ? 2 : 3);
 }
 
 static void admit(struct thread *self, void *admission)
@@ -83,21 +91,50 @@ bool guest_admit(int app_id, const char *loom, int pid)
 	return process->has_guest;
 }
 
-struct edit {
-	int tid;
-	enum json_edit edit;
-	const char *path, *value;
+struct arrival {
+	const char *first_cpu;
+	bool has_entered;
 };
 
-static void write_note(const struct stream_home *home, void *argument)
+static void take_loom(const struct stream_home *home, void *argument)
 {
-	const struct edit *edit = argument;
-	note_or_warn(home->directory, edit->tid, edit->edit, edit->path, edit->value);
+	struct arrival *arrival = argument;
+	if (is_in_loom)
+		return;
+	char text[CPU_ENTRY_SIZE + 2] = "";
+	if (arrival->first_cpu) {
+		struct builder list = BUILDER_ON(text);
+		builder_add(&list, "[%s]", arrival->first_cpu);
+	}
+	struct note notes[] = {
+		{0}, {NOTE_FOR_ALL, *text ? JSON_SET : JSON_REMOVE, "ovni.loom_cpus", text}};
+	note_loom(home->directory, is_our_loom(guest_loom) ? ".libovni" : "", notes, 2);
+	is_in_loom = arrival->has_entered = true;
+}
+
+static void enter_loom(struct thread *self, void *arrival)
+{
+	(void)self;
+	renaming_run(take_loom, arrival);
+}
+
+bool guest_enter_loom(const char *first_cpu)
+{
+	struct arrival arrival = {first_cpu, false};
+	struct thread *self = is_in_loom ? NULL : guest_thread();
+	if (self)
+		guard_run(self, enter_loom, &arrival);
+	return arrival.has_entered;
+}
+
+static void write_note(const struct stream_home *home, void *note)
+{
+	note_or_warn(home->directory, note, 1);
 }
 
 static void note(struct thread *self, void *argument)
 {
-	if (((struct edit *)argument)->tid == NOTE_FOR_ALL) {
+	if (((struct note *)argument)->tid == NOTE_FOR_ALL) {
 		renaming_run(write_note, argument);
 		return;
 	}
@@ -115,7 +152,7 @@ void guest_note(bool for_all, enum json_edit edit, const char *path, const char 
 	struct thread *self = guest_thread();
 	if (self && !notes_path_is_reserved(path))
 		guard_run(self, note,
-			  &(struct edit){for_all ? NOTE_FOR_ALL : self->tid, edit, path, value});
+			  &(struct note){for_all ? NOTE_FOR_ALL : self->tid, edit, path, value});
 }
 
 static void stop_switches(struct thread *self, void *unused)

@@ -65,6 +65,24 @@ attributes='[{"text":"tab\t \"quote\" \\ \u0001 \u00e9","number":-0.1,"a \"key\"
   assert_declared
 }
 
+@test "a kill at any write of the metadata leaves a trace that repair makes valid" {
+  needs strace
+  strace -o /dev/null true || skip "ptrace is not allowed"
+  local write=1 kills=0
+  until strace -o /dev/null -e inject=pwritev:signal=KILL:when=$write -E LD_PRELOAD="$library" \
+    "$guest" type90; do
+    # The first writes come before the program starts.
+    if [ -n "$(find "$trace" -name notes)" ]; then
+      ovnitrace repair "$trace"
+      assert_valid "$trace"
+      ((++kills))
+    fi
+    rm -r "$trace"
+    ((++write < 100))
+  done
+  [ "$kills" -gt 20 ]
+}
+
 @test "a thread that the program has paused is sealed without mending" {
   run -137 ovnitrace run -- "$guest" paused
   assert_whole 2 0

@@ -38,11 +38,13 @@ void libovni_refuse(const char *function, const char *cause, const char *subject
 EXPORT(void, ovni_proc_init, (int app_id, const char *loom, int pid))
 {
 	REFUSE_IF(program.stage != GUEST_NONE, "called twice", NULL);
-	if (strlen(loom) >= LOOM_LIMIT || !guest_admit(app_id, loom, pid))
+	bool fits = strlen(loom) < LOOM_LIMIT;
+	if (fits)
+		memcpy(program.loom, loom, strlen(loom) + 1);
+	if (!fits || !guest_admit(app_id, program.loom, pid))
 		return PASS_ON((void)0, ovni_proc_init, app_id, loom, pid);
 	program.app_id = app_id;
 	program.pid = pid;
-	memcpy(program.loom, loom, strlen(loom) + 1);
 	program.stage = GUEST_ADMITTED;
 }
 
@@ -51,13 +53,6 @@ EXPORT(void, ovni_proc_fini, (void))
 	if (program.stage != GUEST_ADMITTED)
 		return PASS_ON((void)0, ovni_proc_fini, );
 	program.stage = GUEST_GONE;
-}
-
-static const char *number_text(char text[static 16], int number)
-{
-	struct builder builder = builder_on(text, 16);
-	builder_add(&builder, "%d", number);
-	return text;
 }
 
 EXPORT(void, ovni_thread_init, (pid_t tid))
@@ -73,7 +68,7 @@ EXPORT(void, ovni_thread_init, (pid_t tid))
 	this_guest = (struct guest *)memory;
 	attributes_begin(program.app_id, program.loom, program.pid, tid);
 	if (tid != SYSTEM(gettid))
-		guest_note(false, JSON_SET, "ovni.tid", number_text((char[16]){0}, tid));
+		guest_note(false, JSON_SET, "ovni.tid", JSON_NUMBER(tid));
 }
 
 EXPORT(void, ovni_thread_free, (void))
@@ -115,8 +110,8 @@ EXPORT(void, ovni_proc_set_rank, (int rank, int rank_count))
 {
 	UNLESS_GUEST((void)0, ovni_proc_set_rank, rank, rank_count);
 	/* For all, because every stream may already name a rank that we saw in MPI. */
-	guest_note(true, JSON_SET, "ovni.nranks", number_text((char[16]){0}, rank_count));
-	guest_note(true, JSON_SET, "ovni.rank", number_text((char[16]){0}, rank));
+	guest_note(true, JSON_SET, "ovni.nranks", JSON_NUMBER(rank_count));
+	guest_note(true, JSON_SET, "ovni.rank", JSON_NUMBER(rank));
 }
 
 EXPORT(void, ovni_add_cpu, (int index, int physical_id))
@@ -124,8 +119,9 @@ EXPORT(void, ovni_add_cpu, (int index, int physical_id))
 	UNLESS_GUEST((void)0, ovni_add_cpu, index, physical_id);
 	REFUSE_IF(index < 0 || physical_id < 0, "a negative number", NULL);
 	char entry[CPU_ENTRY_SIZE];
-	guest_note(false, JSON_APPEND, "ovni.loom_cpus",
-		   placement_cpu_entry(entry, index, physical_id));
+	placement_cpu_entry(entry, index, physical_id);
+	if (!guest_enter_loom(entry))
+		guest_note(false, JSON_APPEND, "ovni.loom_cpus", entry);
 }
 
 EXPORT(uint64_t, ovni_clock_now, (void))
@@ -181,9 +177,17 @@ EXPORT(void, ovni_mark_type, (int32_t type, long flags, const char *title))
 	/* Types 90 and 99 share a key here, which is not the program's fault. */
 	REFUSE_IF(this_guest->mark_types[type], "the type is defined already", title);
 	this_guest->mark_types[type] = true;
-	attributes_set_string(mark_key(key, type, ".title", 0), title);
-	attributes_set_string(mark_key(key, type, ".chan_type", 0),
-			      flags & MARK_IS_STACK ? "stack" : "single");
+	if (attributes_find(mark_key(key, type, "", 0)))
+		return;
+	/* In one note, since the emulator refuses half a type. */
+	struct json_text mark = {0};
+	json_text_add_string(&mark, "{\"title\":\"");
+	json_text_add_escaped(&mark, title);
+	json_text_add_string(&mark, flags & MARK_IS_STACK ? "\",\"chan_type\":\"stack\"}"
+							  : "\",\"chan_type\":\"single\"}");
+	REFUSE_IF(mark.failed, "out of memory", title);
+	attributes_set(key, mark.bytes);
+	json_text_free(&mark);
 }
 
 EXPORT(void, ovni_mark_label, (int32_t type, int64_t value, const char *label))

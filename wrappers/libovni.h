@@ -29,6 +29,7 @@ _Noreturn void libovni_refuse(const char *function, const char *cause, const cha
 	libovni_refuse(__func__ + sizeof "wrap", cause, subject)
 
 /* The thread's metadata. Keys are not escaped; what is found is JSON, or NULL. */
+void attributes_set(const char *key, const char *json);
 void attributes_set_string(const char *key, const char *value);
 const char *attributes_find(const char *key);
 

@@ -57,6 +57,11 @@ static void set_string(const char *key, const char *value, bool is_noted)
 	json_text_free(&text);
 }
 
+void attributes_set(const char *key, const char *json)
+{
+	set(key, json, true);
+}
+
 void attributes_set_string(const char *key, const char *value)
 {
 	set_string(key, value, true);

@@ -1,5 +1,6 @@
 #include "writer/json_text.h"
 
+#include "writer/builder.h"
 #include "writer/system.h"
 
 #include <stdint.h>
@@ -57,6 +58,13 @@ void json_text_add(struct json_text *text, const char *bytes, size_t size)
 void json_text_add_string(struct json_text *text, const char *string)
 {
 	json_text_add(text, string, strlen(string));
+}
+
+const char *json_text_number(char text[static 16], int number)
+{
+	struct builder builder = builder_on(text, 16);
+	builder_add(&builder, "%d", number);
+	return text;
 }
 
 /* -1 if `byte` is not one of `set`. */

@@ -28,6 +28,10 @@ bool json_text_add_compact(struct json_text *text, const char *json);
 /* Adds what a well-formed JSON string stands for. */
 void json_text_add_unescaped(struct json_text *text, const char *quoted);
 
+/* The text of an int, which lasts to the end of the caller's block. */
+#define JSON_NUMBER(number) json_text_number((char[16]){0}, number)
+const char *json_text_number(char text[static 16], int number);
+
 /* The end of the value that starts at `value`, or NULL if it is malformed. */
 const char *json_text_skip(const char *value);
 

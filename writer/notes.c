@@ -16,13 +16,6 @@ enum { NAME_SIZE = 24, NOTES_SIZE_LIMIT = 1 << 30 };
 
 static atomic_bool are_absent;
 
-/* A line is "<tid><edit><path>\t<value>\t". */
-struct note {
-	int64_t tid;
-	enum json_edit edit;
-	const char *path, *value;
-};
-
 static const char *notes_name(char name[static NAME_SIZE], int tid)
 {
 	struct builder builder = builder_on(name, NAME_SIZE);
@@ -41,26 +34,36 @@ void notes_bequeath(int directory, int tid)
 	file_bequeath(directory, NAME(tid));
 }
 
-int notes_add(int directory, int tid, enum json_edit edit, const char *path, const char *value)
+/* A line is "<tid><edit><path>\t<value>\t". */
+int notes_add_together(int directory, const struct note *notes, size_t count)
 {
-	char start[16], tab[] = "\t";
-	struct builder builder = BUILDER_ON(start);
-	/* The leading break ends whatever a full disk has left of the line before. */
-	builder_add(&builder, "\n%d%s", tid, (char[]){(char)edit, '\0'});
-	struct iovec parts[] = {{start, builder.size},
-				{(char *)path, strlen(path)},
-				{tab, 1},
-				{(char *)value, strlen(value)},
-				{tab, 1}};
+	char starts[NOTES_TOGETHER_LIMIT][16], tab[] = "\t";
+	struct iovec parts[NOTES_TOGETHER_LIMIT * 5], *part = parts;
+	for (size_t i = 0; i < count; i++) {
+		const struct note *note = &notes[i];
+		struct builder start = BUILDER_ON(starts[i]);
+		/* The leading break ends whatever a full disk has left of the line before. */
+		builder_add(&start, "\n%D%s", note->tid, (char[]){(char)note->edit, '\0'});
+		*part++ = (struct iovec){starts[i], start.size};
+		*part++ = (struct iovec){(char *)note->path, strlen(note->path)};
+		*part++ = (struct iovec){tab, 1};
+		*part++ = (struct iovec){(char *)note->value, strlen(note->value)};
+		*part++ = (struct iovec){tab, 1};
+	}
 	are_absent = false;
-	int fd = file_open(directory, NAME(tid), O_WRONLY | O_CREAT | O_APPEND);
+	int fd = file_open(directory, NAME((int)notes->tid), O_WRONLY | O_CREAT | O_APPEND);
 	if (fd < 0)
 		return fd;
 	/* The offset serves the test of the size limit; O_APPEND overrules it. */
 	int error = file_write_parts(fd, (uint64_t)SYSTEM(lseek, fd, 0, SEEK_END), parts,
-				     sizeof parts / sizeof *parts);
+				     (size_t)(part - parts));
 	file_close(fd);
 	return error;
+}
+
+int notes_add(int directory, int tid, enum json_edit edit, const char *path, const char *value)
+{
+	return notes_add_together(directory, &(struct note){tid, edit, path, value}, 1);
 }
 
 static int read_notes(int directory, int tid, struct json_text *notes)

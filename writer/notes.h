@@ -9,7 +9,15 @@
 
 #include "writer/json_text.h"
 
-enum { NOTE_FOR_ALL = 0 };
+#include <stdint.h>
+
+enum { NOTE_FOR_ALL = 0, NOTES_TOGETHER_LIMIT = 3 };
+
+struct note {
+	int64_t tid;
+	enum json_edit edit;
+	const char *path, *value;
+};
 
 /* In a traced process that has entered its directory: saves each stream the search
  * for notes, until there is one. */
@@ -20,6 +28,9 @@ void notes_bequeath(int directory, int tid);
 
 /* `value` has no line break. It reaches a stream.json when that is next written whole. */
 int notes_add(int directory, int tid, enum json_edit edit, const char *path, const char *value);
+
+/* The same for notes of one tid, in one write, which a kill does not divide. */
+int notes_add_together(int directory, const struct note *notes, size_t count);
 
 /* 1 if a note for all edits `path`, 0 if none does, -ENOENT if there are no notes. */
 int notes_mention(int directory, const char *path);
