@@ -195,6 +195,24 @@ void loader_visit_imports(const struct link_map *object,
 	}
 }
 
+void loader_visit_weak_imports(const struct link_map *object,
+			       void (*visit)(const char *name, uintptr_t *word))
+{
+	const Elf64_Dyn *start = entry_of(object, DT_RELA), *size = entry_of(object, DT_RELASZ);
+	const Elf64_Dyn *nameless = entry_of(object, DT_RELACOUNT);
+	struct symbols symbols = symbols_of(object);
+	if (!start || !size || !symbols.table || !symbols.names)
+		return;
+	const Elf64_Rela *relocations = address_in(object, start);
+	for (size_t i = nameless ? nameless->d_un.d_val : 0;
+	     i < size->d_un.d_val / sizeof *relocations; i++) {
+		const Elf64_Sym *symbol = &symbols.table[ELF64_R_SYM(relocations[i].r_info)];
+		if (ELF64_ST_BIND(symbol->st_info) == STB_WEAK && symbol->st_shndx == SHN_UNDEF)
+			visit(symbols.names + symbol->st_name,
+			      (uintptr_t *)(object->l_addr + relocations[i].r_offset));
+	}
+}
+
 bool loader_object_at(uintptr_t address, struct dl_find_object *object)
 {
 	return _dl_find_object((void *)address, object) == 0;

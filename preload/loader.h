@@ -25,6 +25,10 @@ void loader_visit_imports(const struct link_map *object,
 			  void (*visit)(const char *name, uintptr_t target, void *context),
 			  void *context);
 
+/* Each word that the loader has filled, at load, for a weak reference of the object. */
+void loader_visit_weak_imports(const struct link_map *object,
+			       void (*visit)(const char *name, uintptr_t *word));
+
 /* For rare uses: an import would cost every process a look-up as it starts. */
 #define LIBC(name) ((__typeof__(name) *)loader_find_in_libc(#name, NULL))
 

@@ -127,9 +127,9 @@ fortran_counts_once() {
 @test "MPICH: each Fortran binding is recorded, once" { fortran_counts_once mpich; }
 @test "Open MPI: each Fortran binding is recorded, once" { fortran_counts_once openmpi; }
 
-@test "a program that looks for MPI finds none" {
+@test "a program that looks for MPI, OpenMP or libovni finds none" {
   run -0 preloaded "$programs/mpi_absent"
-  [ "$output" = "0 0 0" ]
+  [ "${lines[*]}" = "0 0 0 0 0 0 0" ]
   run ! grep -rqE '"mpi"|MPI_' --include=stream.json "$trace"
 }
 
