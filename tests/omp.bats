@@ -192,5 +192,6 @@ waits_at_barrier() {
   run -0 readelf -d "$library"
   [[ $output != *omp* ]]
   same_when_traced "$programs/omp_host"
-  [ "$(<traced)" = once ]
+  [ "$(sed -n '1p;$p' traced | xargs)" = "once 0 0 8.0 1 2 3 4 5 6 7 8" ]
+  [ "$(counts omp_share)" -eq 10 ]
 }

@@ -115,7 +115,9 @@ EXPORT(void, GOMP_critical_name_start, (void **lock))
 {
 	struct omp_wait wait;
 	omp_enter_begin(&wait, lock, OMP_ORIGIN);
-	OMP_NEXT(GOMP_critical_name_start, lock)(lock);
+	__auto_type function = OMP_NEXT(GOMP_critical_name_start, lock);
+	if (function)
+		function(lock);
 	omp_enter_end(&wait, lock);
 }
 
@@ -123,7 +125,9 @@ EXPORT(void, GOMP_critical_name_end, (void **lock))
 {
 	struct omp_wait wait;
 	omp_leave_begin(&wait, lock, OMP_ORIGIN);
-	OMP_NEXT(GOMP_critical_name_end, lock)(lock);
+	__auto_type function = OMP_NEXT(GOMP_critical_name_end, lock);
+	if (function)
+		function(lock);
 	omp_wait_end(&wait);
 }
 

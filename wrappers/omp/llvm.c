@@ -5,24 +5,71 @@
 #include <alloca.h>
 #include <stdarg.h>
 
-/* The runtime's way to call a routine with any number of arguments. */
-typedef int invoker(void *routine, int thread, int member, int count, void **arguments,
-		    void **frame);
+/* Calls `routine(thread, member, words[0], words[1], ...)`, which C cannot, and for which
+ * not every runtime exports its own. `count` is even, and at least WORDS_LEAST. */
+enum { WORDS_LEAST = 6 };
+void call_with_words(const int32_t *thread, const int32_t *member, void *routine, void **words,
+		     size_t count);
+__asm__(".text\n"
+	".hidden call_with_words\n"
+	".globl call_with_words\n"
+	".type call_with_words, %function\n"
+	".balign 16\n"
+	"call_with_words: .cfi_startproc\n"
+#if defined(__x86_64__)
+	"push %rbp\n"
+	".cfi_def_cfa_offset 16\n"
+	".cfi_offset %rbp, -16\n"
+	"mov %rsp, %rbp\n"
+	".cfi_def_cfa_register %rbp\n"
+	"1: push -8(%rcx, %r8, 8)\n"
+	"dec %r8\n"
+	"jnz 1b\n"
+	"mov %rdx, %r10\n"
+	"pop %rdx\n"
+	"pop %rcx\n"
+	"pop %r8\n"
+	"pop %r9\n"
+	"xor %eax, %eax\n"
+	"call *%r10\n"
+	"leave\n"
+	".cfi_def_cfa %rsp, 8\n"
+#else
+	"stp x29, x30, [sp, #-16]!\n"
+	".cfi_def_cfa_offset 16\n"
+	".cfi_offset x29, -16\n"
+	".cfi_offset x30, -8\n"
+	"mov x29, sp\n"
+	".cfi_def_cfa_register x29\n"
+	"add x9, x3, x4, lsl #3\n"
+	"1: ldp x10, x11, [x9, #-16]!\n"
+	"stp x10, x11, [sp, #-16]!\n"
+	"cmp x9, x3\n"
+	"b.ne 1b\n"
+	"mov x9, x2\n"
+	"ldp x2, x3, [sp], #16\n"
+	"ldp x4, x5, [sp], #16\n"
+	"ldp x6, x7, [sp], #16\n"
+	"blr x9\n"
+	"mov sp, x29\n"
+	"ldp x29, x30, [sp], #16\n"
+	".cfi_def_cfa sp, 0\n"
+#endif
+	"ret\n"
+	".cfi_endproc\n"
+	".size call_with_words, . - call_with_words\n");
 
-struct invocation {
-	invoker *invoke;
-	int count;
-	void **arguments;
+struct arguments {
+	size_t count;
+	void **words;
 };
 
 static void run_share(const int32_t *thread, const int32_t *member, struct omp_region *region)
 {
-	const struct invocation *invocation = region->data;
+	const struct arguments *arguments = region->data;
 	struct omp_share share;
-	void *frame;
 	omp_share_begin(&share, region, OMP_ORIGIN);
-	invocation->invoke(region->routine, *thread, *member, invocation->count,
-			   invocation->arguments, &frame);
+	call_with_words(thread, member, region->routine, arguments->words, arguments->count);
 	omp_share_end(&share);
 }
 
@@ -30,42 +77,47 @@ static void run_share(const int32_t *thread, const int32_t *member, struct omp_r
 	EXPORT(void, symbol, (void *line, int32_t count, void *routine, ...)) \
 	{ \
 		__auto_type start = OMP_NEXT(symbol, routine); \
-		struct invocation invocation = {OMP_FIND(__kmp_invoke_microtask, start), count, \
-						alloca((count + 1) * sizeof(void *))}; \
+		int padded = count < WORDS_LEAST ? WORDS_LEAST : count + count % 2; \
+		struct arguments arguments = {padded, alloca(padded * sizeof(void *))}; \
 		va_list rest; \
 		va_start(rest, routine); \
-		for (int i = 0; i < count; i++) \
-			invocation.arguments[i] = va_arg(rest, void *); \
+		for (int i = 0; i < padded; i++) \
+			arguments.words[i] = i < count ? va_arg(rest, void *) : NULL; \
 		va_end(rest); \
 		struct omp_region region; \
-		omp_region_begin(&region, routine, &invocation, OMP_ORIGIN); \
-		start(line, 1, run_share, &region); \
+		omp_region_begin(&region, routine, &arguments, OMP_ORIGIN); \
+		if (start) \
+			start(line, 1, run_share, &region); \
+		else \
+			run_share(&(int32_t){0}, &(int32_t){0}, &region); \
 		omp_region_end(&region); \
 	}
 
 PARALLEL(__kmpc_fork_call)
 PARALLEL(__kmpc_fork_teams)
 
-/* Those that return nothing leave a value that their callers ignore. */
-#define WAIT(symbol, name, parameters, arguments) \
+/* Those that return nothing leave a value that their callers ignore. `alone` is the
+ * result for a team of one. */
+#define WAIT(symbol, name, alone, parameters, arguments) \
 	EXPORT(int32_t, symbol, parameters) \
 	{ \
 		__auto_type function = OMP_NEXT(symbol, line); \
 		struct omp_wait wait; \
 		omp_wait_begin(&wait, CALL_##name, OMP_ORIGIN); \
-		int32_t result = function arguments; \
+		int32_t result = function ? function arguments : (alone); \
 		omp_wait_end(&wait); \
 		return result; \
 	}
 #define REDUCE(symbol) \
-	WAIT(symbol, omp_reduce, \
+	WAIT(symbol, omp_reduce, 1, \
 	     (void *line, int32_t thread, int32_t count, size_t size, void *data, void *combine, \
 	      void *lock), \
 	     (line, thread, count, size, data, combine, lock))
 
-WAIT(__kmpc_barrier, omp_barrier, (void *line, int32_t thread), (line, thread))
-WAIT(__kmpc_cancel_barrier, omp_barrier, (void *line, int32_t thread), (line, thread))
-WAIT(__kmpc_end_reduce, omp_reduce, (void *line, int32_t thread, void *lock), (line, thread, lock))
+WAIT(__kmpc_barrier, omp_barrier, 0, (void *line, int32_t thread), (line, thread))
+WAIT(__kmpc_cancel_barrier, omp_barrier, 0, (void *line, int32_t thread), (line, thread))
+WAIT(__kmpc_end_reduce, omp_reduce, 0, (void *line, int32_t thread, void *lock),
+     (line, thread, lock))
 REDUCE(__kmpc_reduce)
 REDUCE(__kmpc_reduce_nowait)
 
@@ -75,7 +127,8 @@ REDUCE(__kmpc_reduce_nowait)
 		__auto_type function = OMP_NEXT(symbol, line); \
 		struct omp_wait wait; \
 		omp_enter_begin(&wait, lock, OMP_ORIGIN); \
-		function arguments; \
+		if (function) \
+			function arguments; \
 		omp_enter_end(&wait, lock); \
 	}
 
@@ -87,7 +140,9 @@ EXPORT(void, __kmpc_end_critical, (void *line, int32_t thread, void *lock))
 {
 	struct omp_wait wait;
 	omp_leave_begin(&wait, lock, OMP_ORIGIN);
-	OMP_NEXT(__kmpc_end_critical, line)(line, thread, lock);
+	__auto_type function = OMP_NEXT(__kmpc_end_critical, line);
+	if (function)
+		function(line, thread, lock);
 	omp_wait_end(&wait);
 }
 

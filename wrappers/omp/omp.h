@@ -39,13 +39,13 @@ extern __thread struct omp_thread omp_thread __attribute__((visibility("hidden")
 /* The runtime's own `symbol`, for the object at `caller`. After a tail call that is
  * the wrong object, and the region's stands in. NULL if there is no runtime: a program
  * may find our symbols by probing, and then runs as a team of one. */
-#define OMP_FIND(symbol, caller) \
+#define OMP_NEXT(symbol, caller) \
 	({ \
 		static struct omp_entry entry; \
-		omp_runtime_find(&entry, #symbol, caller, \
-				 omp_thread.share ? omp_thread.share->region->routine : NULL); \
+		(__typeof__(wrap_##symbol) *)omp_runtime_find( \
+			&entry, #symbol, caller, \
+			omp_thread.share ? omp_thread.share->region->routine : NULL); \
 	})
-#define OMP_NEXT(symbol, caller) ((__typeof__(wrap_##symbol) *)OMP_FIND(symbol, caller))
 
 /* Where the program called from. Must be expanded in the function that it called. */
 struct omp_origin {
