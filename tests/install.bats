@@ -82,7 +82,8 @@ load outside
 
 @test "the Debian package names its dependencies, and works where it is unpacked" {
   needs dpkg-shlibdeps lowdown
-  make_here deb OUTPUT="$PWD"
+  DEBFULLNAME='' DEBEMAIL='Zoë & Co <zoe@example.org>' make_here deb OUTPUT="$PWD"
+  [ "$(dpkg-deb -f ./*.deb Maintainer)" = 'Zoë & Co <zoe@example.org>' ]
   [ "ovnitrace $(dpkg-deb -f ./*.deb Version)" = "$("$build/ovnitrace" --version)" ]
   depends=$(dpkg-deb -f ./*.deb Depends)
   for package in 'libc6 (>=' libcjson1 libdw1 libunwind8 libgcc-s1; do
