@@ -1,5 +1,6 @@
 /* Waits and tests, and the receives that they complete. */
 #include "wrappers/mpi/invocation.h"
+#include "wrappers/mpi/memory.h"
 
 enum { REQUESTS_ON_STACK = 16 };
 

@@ -3,6 +3,7 @@
 #include "preload/loader.h"
 #include "preload/rank.h"
 #include "wrappers/mpi/invocation.h"
+#include "wrappers/mpi/memory.h"
 
 static bool any_call_is_on(void)
 {
@@ -32,6 +33,7 @@ int mpi_init(struct invocation *in)
 	if (result)
 		return invocation_end(in, result);
 	mpi_library_learn();
+	mpi_memory_start();
 	int rank = 0, size = 1;
 	mpi.comm_rank(mpi.world, &rank);
 	mpi.comm_size(mpi.world, &size);

@@ -2,12 +2,9 @@
 
 #include "preload/loader.h"
 
-#include <errno.h>
 #include <string.h>
 
 struct mpi_library mpi;
-static void *(*libc_calloc)(size_t, size_t);
-static void (*libc_free)(void *);
 
 static bool library_defines(const char *name)
 {
@@ -78,8 +75,6 @@ void mpi_library_learn(void)
 	int level = THREAD_MULTIPLE;
 	query_thread(&level);
 	mpi.is_threaded = level == THREAD_MULTIPLE;
-	libc_calloc = loader_find_in_libc("calloc", NULL);
-	libc_free = loader_find_in_libc("free", NULL);
 }
 
 bool mpi_library_is_caller(uintptr_t site)
@@ -93,18 +88,4 @@ bool mpi_library_is_caller(uintptr_t site)
 	while (name > path && name[-1] != '/')
 		name--;
 	return !strncmp(name, "mca_", 4) || !strncmp(name, "libmca_", 7);
-}
-
-void *mpi_allocate(size_t size)
-{
-	int saved_errno = errno;
-	void *memory = libc_calloc(1, size);
-	errno = saved_errno;
-	return memory;
-}
-
-void mpi_free(void *memory)
-{
-	if (memory)
-		libc_free(memory);
 }

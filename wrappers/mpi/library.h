@@ -72,7 +72,3 @@ static inline struct mpi_status mpi_status_at(word array, size_t index)
 				   (int64_t)((uint32_t)at[1] >> 1) << 32 | (uint32_t)at[0],
 				   at[1] & 1};
 }
-
-/* Zeroed memory from libc itself, unseen by the program's allocator; NULL if there is none. */
-void *mpi_allocate(size_t size);
-void mpi_free(void *memory);
