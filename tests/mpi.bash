@@ -11,7 +11,8 @@ use() {
   needs "mpirun.$1"
   scenes=$programs/mpi_scenes_$1
   [ -x "$scenes" ] || skip "$1 has no headers here"
-  launcher=(timeout -k 5 100 "mpirun.$1")
+  # Only against a hang. On a busy machine, each message can cost a time slice.
+  launcher=(timeout -k 5 600 "mpirun.$1")
   if [ "$1" = mpich ]; then
     launcher+=(-launcher fork -localhost 127.0.0.1)
   else

@@ -164,7 +164,6 @@ static long stuck(void)
 {
 #pragma omp parallel
 	{
-#pragma omp barrier
 		if (omp_get_thread_num() == 1)
 			pause();
 #pragma omp barrier

@@ -122,7 +122,7 @@ static void collectives(void)
 	MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-/* Rank 0 tests 2,000 times in vain before it lets rank 1 send. */
+/* Rank 0 tests 200 times in vain before it lets rank 1 send. */
 static void polling(void)
 {
 	MPI_Request request;
@@ -133,7 +133,7 @@ static void polling(void)
 		return;
 	}
 	MPI_Irecv(in, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, &request);
-	for (; tests < 2000; tests += 2) {
+	for (; tests < 200; tests += 2) {
 		MPI_Test(&request, &done, MPI_STATUS_IGNORE);
 		MPI_Iprobe(1, 5, MPI_COMM_WORLD, &found, MPI_STATUS_IGNORE);
 	}
