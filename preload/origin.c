@@ -48,6 +48,19 @@ void origin_write(int loom, const struct origin *origin)
 	file_create_text(loom, ORIGIN_NAME, text);
 }
 
+/* A page fault or an interrupt between the two readings can only raise it, and would
+ * make messages between hosts arrive before they were sent. */
+static int64_t measure_wall_offset_ns(void)
+{
+	int64_t least_ns = INT64_MAX;
+	for (int i = 0; i < 3; i++) {
+		int64_t now_ns = (int64_t)clock_now();
+		int64_t offset_ns = clock_read(CLOCK_REALTIME) - now_ns;
+		least_ns = offset_ns < least_ns ? offset_ns : least_ns;
+	}
+	return least_ns;
+}
+
 void origin_join(int loom, struct origin *origin, struct identity *identity)
 {
 	/* libc's own, so that a preloaded libfaketime cannot bend the trace. */
@@ -57,10 +70,8 @@ void origin_join(int loom, struct origin *origin, struct identity *identity)
 	const char *boot_id = text;
 	file_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", text, sizeof text);
 	read_word(&boot_id, identity->boot_id, sizeof identity->boot_id);
-	/* The first reading faults the vDSO in, and would spoil the pair. */
-	clock_now();
+	identity->wall_offset_ns = measure_wall_offset_ns();
 	int64_t now_ns = (int64_t)clock_now();
-	identity->wall_offset_ns = clock_read(CLOCK_REALTIME) - now_ns;
 	identity->clock_shift_ns = 0;
 
 	if (!origin_read(loom, origin)) {
