@@ -112,6 +112,9 @@ static int dump_calls(struct dump *dump)
 	struct replay *replay = replay_run(dump->view.trace, &hooks, dump);
 	int result = replay ? 0 : -EINVAL;
 	replay_free(replay);
+	for (size_t i = 0; i < dump->file_count; i++)
+		free((char *)dump->file_notes[i].bytes);
+	free(dump->file_notes);
 	return result;
 }
 

@@ -10,6 +10,9 @@ struct dump {
 	struct view view;
 	bool shows_stacks, shows_hex;
 	struct output *out;
+	/* By file index: its name, escaped, between angle brackets. */
+	struct text *file_notes;
+	size_t file_count;
 };
 
 /* The fields that struct call has members for, as bits by tag. */

@@ -1,5 +1,6 @@
 /* Calls and notes as lines in the manner of strace -f -y -T. */
 #include "cli/dump/dump.h"
+#include "cli/escape.h"
 #include "cli/memory.h"
 
 #include <fcntl.h>
@@ -50,19 +51,17 @@ void output_field(struct output *out, const struct fields *fields, enum field fi
 
 static void begin_line(struct dump *dump, const struct thread *thread, int64_t clock_ns)
 {
-	char *start = output_reserve(dump->out, DECIMAL_SIZE_LIMIT),
-	     *end = decimal_put(start, (unsigned)thread->tid);
-	do
-		*end++ = ' ';
-	while (end <= start + ID_WIDTH);
-	output_commit(dump->out, end);
+	char *start = output_reserve(dump->out, DECIMAL_SIZE_LIMIT);
+	memset(start, ' ', DECIMAL_SIZE_LIMIT);
+	char *end = decimal_put(start, (unsigned)thread->tid);
+	output_commit(dump->out, (end > start + ID_WIDTH ? end : start + ID_WIDTH) + 1);
 	output_fixed(dump->out, (clock_ns - dump->view.filter.origin_ns) / 1000, 6);
 	output_char(dump->out, ' ');
 }
 
-static void print_descriptor(struct output *out, const struct call *call, enum field field)
+static void print_descriptor(struct dump *dump, const struct call *call, enum field field)
 {
-	output_field(out, call->fields, field);
+	output_field(dump->out, call->fields, field);
 	const struct opening *opening =
 		field == FIELD_FD ? call->opening
 		: field == FIELD_TO_FD
@@ -70,17 +69,21 @@ static void print_descriptor(struct output *out, const struct call *call, enum f
 			: process_opening(call->thread->process, (int)call->fields->numbers[field]);
 	if (!opening || opening->file->kind == FILE_UNKNOWN)
 		return;
-	output_char(out, '<');
-	output_name(out, opening->file->name);
-	output_char(out, '>');
+	struct text *note = ARRAY_AT(dump->file_notes, dump->file_count, opening->file->index);
+	if (!note->bytes) {
+		char *name = escape_text(opening->file->name);
+		*note = (struct text){format_string("<%s>", name), strlen(name) + 2};
+		free(name);
+	}
+	output_bytes(dump->out, note->bytes, note->size);
 }
 
-static void print_value(struct output *out, const struct call *call, enum field field)
+static void print_value(struct dump *dump, const struct call *call, enum field field)
 {
 	if (field_table[field].format == READS_AS_DESCRIPTOR)
-		print_descriptor(out, call, field);
+		print_descriptor(dump, call, field);
 	else
-		output_field(out, call->fields, field);
+		output_field(dump->out, call->fields, field);
 }
 
 /* These come first, in about the order of the prototypes, and need no key. */
@@ -102,47 +105,54 @@ static bool returns_descriptor(const struct fields *fields)
 	       !fields_has(fields, FIELD_PID);
 }
 
-static void print_arguments(struct output *out, const struct call *call)
+static void print_arguments(struct dump *dump, const struct call *call)
 {
+	struct output *out = dump->out;
 	struct fields left;
 	left.has_number = call->fields->has_number & ~CALL_OWN_FIELDS;
 	left.has_text = call->fields->has_text;
 	if (returns_descriptor(call->fields))
 		mark_shown(&left, FIELD_NEW_FD);
-	const char *separator = "";
+	bool is_first = true;
+	/* Unrolled, each test is of a fixed bit. */
+#pragma GCC unroll 16
 	for (size_t i = 0; i < COUNT_OF(plain_arguments); i++) {
 		if (!fields_has(&left, plain_arguments[i]))
 			continue;
-		output_string(out, separator);
-		print_value(out, call, plain_arguments[i]);
+		if (!is_first)
+			output_string(out, ", ");
+		print_value(dump, call, plain_arguments[i]);
 		mark_shown(&left, plain_arguments[i]);
-		separator = ", ";
+		is_first = false;
 	}
-	for (int tag = 0; (tag = fields_next(&left, tag)); separator = ", ") {
-		output_string(out, separator);
+	for (int tag = 0; (tag = fields_next(&left, tag)); is_first = false) {
+		if (!is_first)
+			output_string(out, ", ");
 		output_string(out, field_table[tag].key);
 		output_char(out, '=');
-		print_value(out, call, tag);
+		print_value(dump, call, tag);
 	}
 }
 
-static void print_result(struct output *out, const struct call *call)
+static void print_result(struct dump *dump, const struct call *call)
 {
+	struct output *out = dump->out;
 	if (call->outcome != OUTCOME_RETURNED) {
 		output_string(out, " = ? ");
 		output_string(out, outcome_name(call->outcome));
 	} else if (returns_descriptor(call->fields)) {
 		output_string(out, " = ");
-		print_descriptor(out, call, FIELD_NEW_FD);
+		print_descriptor(dump, call, FIELD_NEW_FD);
 	} else if (fields_has(call->fields, FIELD_RESULT)) {
 		output_string(out, " = ");
 		/* In that group, whatever is neither 0 nor -1 is an address. */
 		bool is_address = call->effect == EFFECT_MEMORY && call->result > 0 && !call->error;
-		output_string(out, is_address ? "0x" : "");
-		if (is_address)
+		if (is_address) {
+			output_string(out, "0x");
 			output_hex(out, (uint64_t)call->result);
-		else
+		} else {
 			output_signed(out, call->result);
+		}
 	}
 	if (call->error) {
 		output_char(out, ' ');
@@ -164,14 +174,17 @@ void text_print_call(struct dump *dump, const struct call *call)
 {
 	struct output *out = dump->out;
 	begin_line(dump, call->thread, call->start_ns);
-	output_name(out, call->name);
+	if (call->id)
+		output_string(out, call->name);
+	else
+		output_name(out, call->name);
 	output_char(out, '(');
 	if (call->mark_type >= 0 && !call->id &&
 	    !trace_mark_label(dump->view.trace, call->mark_type, call->mark_value))
 		output_signed(out, call->mark_value);
-	print_arguments(out, call);
+	print_arguments(dump, call);
 	output_char(out, ')');
-	print_result(out, call);
+	print_result(dump, call);
 	output_string(out, " <");
 	output_fixed(out, call->end_ns - call->start_ns, 9);
 	output_string(out, ">\n");
