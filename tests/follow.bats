@@ -95,6 +95,16 @@ teardown() {
   diff <(sort seen) <(ovnitrace dump "$trace" | sort)
 }
 
+@test "a follower outlasts an exec whose next traced image is slow to come" {
+  start_shell
+  start_follower dump
+  tell ': >first'
+  await_line '*"first"*'
+  echo "LD_PRELOAD= exec sh -c 'sleep 2; LD_PRELOAD=$library exec touch late'" >&7
+  end_both
+  grep -F '"late"' seen
+}
+
 @test "a follower in flight mode repeats nothing, and finds its place again" {
   start_shell OVNITRACE_MODE=flight OVNITRACE_BUFFER=64K
   start_follower dump --calls open

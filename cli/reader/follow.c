@@ -2,8 +2,10 @@
  * only as much as it takes to use up the look before: by then, nearly every
  * earlier event of another thread has come into sight, so the order holds. */
 #include "cli/reader/follow.h"
+#include "cli/fields.h"
 #include "cli/memory.h"
 
+#include <signal.h>
 #include <unistd.h>
 
 enum {
@@ -11,6 +13,9 @@ enum {
 	/* No process shows signs of life between an exec, or a daemon's fork, and
 	 * the start of the next image. */
 	QUIET_ROUNDS = 10,
+	/* While a process that was seen to exec still exists. Its next image may be
+	 * slow to load, but it may also be untraced. */
+	EXEC_QUIET_ROUNDS = 300,
 	/* A look at this many streams takes about a millisecond of ten. */
 	STREAMS_PER_MS = 10,
 };
@@ -25,6 +30,7 @@ struct position {
 	uint64_t due_size;
 	/* Events up to last_ns have been passed on already. */
 	bool is_catching_up;
+	bool was_alive, ends_in_exec;
 };
 
 struct follower {
@@ -83,6 +89,7 @@ static int find_place(struct reader *reader, struct cursor *cursor, struct posit
 static int update_cursor(struct reader *reader, struct cursor *cursor, struct position *position)
 {
 	const struct stream *stream = cursor->stream;
+	position->was_alive |= stream->process_is_alive;
 	position->due_size = cursor->size;
 	cursor->size = stream->file_size + stream->rest_size -
 		       (stream->process_is_alive ? stream->closing_size : 0);
@@ -109,6 +116,17 @@ static void park_all(struct reader *reader)
 	reader->queue_size = 0;
 }
 
+static bool awaits_image(const struct follower *follower)
+{
+	for (size_t i = 0; i < follower->position_count; i++) {
+		const struct stream *stream = &follower->trace->streams[i];
+		if (follower->positions[i].was_alive && follower->positions[i].ends_in_exec &&
+		    stream->tid == stream->pid && kill(stream->pid % ALIAS_STEP, 0) == 0)
+			return true;
+	}
+	return false;
+}
+
 static int look_again(struct reader *reader)
 {
 	struct follower *follower = reader->follower;
@@ -120,7 +138,8 @@ static int look_again(struct reader *reader)
 	int result = trace_refresh(trace);
 	follower->quiet_rounds =
 		result || trace->total_bytes != old_bytes ? 0 : follower->quiet_rounds + 1;
-	reader->is_growing = follower->quiet_rounds < QUIET_ROUNDS;
+	reader->is_growing = follower->quiet_rounds < QUIET_ROUNDS ||
+			     (follower->quiet_rounds < EXEC_QUIET_ROUNDS && awaits_image(follower));
 	return result;
 }
 
@@ -149,6 +168,14 @@ static int start_round(struct reader *reader)
 	return result;
 }
 
+static void note_ending(struct position *position, const struct event *event)
+{
+	struct fields fields;
+	if (event->mcv == EVENT_RECORD && event->is_jumbo && event->stream->format &&
+	    fields_decode(&fields, event->payload, event->payload_size, true) == RECORD_END)
+		position->ends_in_exec = fields_number(&fields, FIELD_CAUSE, 0) == ENDING_EXEC;
+}
+
 /* Returns false for an event that an earlier round passed on. */
 static bool note_event(struct reader *reader, const struct event *event)
 {
@@ -163,6 +190,7 @@ static bool note_event(struct reader *reader, const struct event *event)
 	position->last_offset = event->offset;
 	position->last_ns = event->clock_ns;
 	position->last_mcv = event->mcv;
+	note_ending(position, event);
 	return true;
 }
 
