@@ -7,7 +7,6 @@ const assert = require('node:assert/strict');
 const {spawn} = require('node:child_process');
 const {once} = require('node:events');
 const fs = require('node:fs');
-const os = require('node:os');
 const path = require('node:path');
 const {pathToFileURL} = require('node:url');
 
@@ -207,7 +206,8 @@ class Page {
 
 async function main() {
   const script = new main.constructor('page', 'assert', 'require', fs.readFileSync(0, 'utf8'));
-  const profile = fs.mkdtempSync(path.join(os.tmpdir(), 'chromium-'));
+  // The profile is left to bats: the browser's helpers may still write there after it has ended.
+  const profile = fs.mkdtempSync(path.join(process.env.BATS_TEST_TMPDIR, 'chromium-'));
   const page = new Page(profile);
   const watchdog = setTimeout(() => page.browser.kill('SIGKILL'), 300_000);
   const died = page.exited.then(() => assert.fail('the browser ended before the script'));
@@ -221,7 +221,6 @@ async function main() {
   } finally {
     await page.close();
     clearTimeout(watchdog);
-    fs.rmSync(profile, {recursive: true, force: true, maxRetries: 10});
   }
 }
 
