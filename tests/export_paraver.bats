@@ -135,6 +135,21 @@ random_words() {
   equals_emulator thread cpu
 }
 
+@test "a warning counts one event as one" {
+  forge a/1/1 "$start" VAc 'OM=:1L,50' OHe
+  run -0 ovnitrace export -f paraver -o out
+  [[ ${lines[0]} == *"left out 1 mark whose type no stream declares" ]]
+  [[ ${lines[1]} == *"left out 1 event of the nosv model"* ]]
+}
+
+@test "records equal the emulator's where long runs of calls interleave" {
+  for tid in 1 2 3; do
+    printf 'stream 1 %s\nat %s\nstart\nshort read 3 1 1 %s\nend\n' $tid $((tid * 700001)) 3000
+  done | write_trace
+  emulate
+  equals_emulator thread cpu
+}
+
 @test "the views are the installed ones, for the types that the trace has" {
   describe_story
   ovnitrace export -f paraver -o out

@@ -1,27 +1,6 @@
 #include "cli/export/paraver_emulator.h"
 #include "cli/models/models.h"
 
-static bool is_active(enum paraver_state state)
-{
-	return state == STATE_RUNNING || state == STATE_COOLING || state == STATE_WARMING;
-}
-
-static bool shows_channel(enum paraver_state state, size_t channel)
-{
-	if (channel >= CHANNEL_FIRST_MARK)
-		return is_active(state);
-	return channel != CHANNEL_MPI || state == STATE_RUNNING;
-}
-
-/* A mark repeats its value, unless that is 0; the other channels repeat none. */
-static inline void show_channel(const struct emulator *emulator, struct prv *view, size_t row,
-				size_t channel, int64_t value)
-{
-	const struct prv_cell *cell = prv_cell(view, row, channel);
-	if (!cell->is_set || cell->value != value || (value && channel >= CHANNEL_FIRST_MARK))
-		prv_write(view, emulator->now_ns, row, channel, value);
-}
-
 void emulator_show(const struct emulator *emulator, struct prv *view, size_t row, size_t column,
 		   int64_t value)
 {
@@ -34,30 +13,6 @@ static bool has_channel(const struct emulator *emulator, size_t channel)
 {
 	return (channel != CHANNEL_MPI || emulator->layout->has_mpi) &&
 	       (channel != CHANNEL_SWITCH || emulator->layout->has_kernel);
-}
-
-static inline void channel_changed(struct emulator *emulator, struct row *row, size_t channel)
-{
-	int64_t value = channel_value(&row->channels[channel]);
-	if (shows_channel(row->state, channel))
-		show_channel(emulator, &emulator->thread_view, row->number, channel, value);
-	if (row->cpu && row->cpu->only_thread == row)
-		show_channel(emulator, &emulator->cpu_view, row->cpu->row, channel, value);
-}
-
-void emulator_push(struct emulator *emulator, struct row *row, size_t channel, int64_t value,
-		   bool is_hidden)
-{
-	channel_push(&row->channels[channel], value, is_hidden);
-	if (!is_hidden)
-		channel_changed(emulator, row, channel);
-}
-
-void emulator_pop(struct emulator *emulator, struct row *row, size_t number)
-{
-	struct channel *channel = &row->channels[number];
-	if (channel->depth && !channel->levels[--channel->depth].is_hidden)
-		channel_changed(emulator, row, number);
 }
 
 void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value)

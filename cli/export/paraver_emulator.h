@@ -74,13 +74,56 @@ static inline void channel_push(struct channel *channel, int64_t value, bool is_
 	*ARRAY_AT(channel->levels, channel->deepest, channel->depth++) = level;
 }
 
+static inline bool is_active(enum paraver_state state)
+{
+	return state == STATE_RUNNING || state == STATE_COOLING || state == STATE_WARMING;
+}
+
+static inline bool shows_channel(enum paraver_state state, size_t channel)
+{
+	if (channel >= CHANNEL_FIRST_MARK)
+		return is_active(state);
+	return channel != CHANNEL_MPI || state == STATE_RUNNING;
+}
+
+/* A mark repeats its value, unless that is 0; the other channels repeat none. */
+static inline __attribute__((always_inline)) void show_channel(const struct emulator *emulator,
+							       struct prv *view, size_t row,
+							       size_t channel, int64_t value)
+{
+	const struct prv_cell *cell = prv_cell(view, row, channel);
+	if (!cell->is_set || cell->value != value || (value && channel >= CHANNEL_FIRST_MARK))
+		prv_write(view, emulator->now_ns, row, channel, value);
+}
+
+static inline void channel_changed(struct emulator *emulator, struct row *row, size_t channel)
+{
+	int64_t value = channel_value(&row->channels[channel]);
+	if (shows_channel(row->state, channel))
+		show_channel(emulator, &emulator->thread_view, row->number, channel, value);
+	if (row->cpu && row->cpu->only_thread == row)
+		show_channel(emulator, &emulator->cpu_view, row->cpu->row, channel, value);
+}
+
+/* These two and emulator_set() change a channel, and write the records that follow. */
+static inline void emulator_push(struct emulator *emulator, struct row *row, size_t channel,
+				 int64_t value, bool is_hidden)
+{
+	channel_push(&row->channels[channel], value, is_hidden);
+	if (!is_hidden)
+		channel_changed(emulator, row, channel);
+}
+
+static inline void emulator_pop(struct emulator *emulator, struct row *row, size_t number)
+{
+	struct channel *channel = &row->channels[number];
+	if (channel->depth && !channel->levels[--channel->depth].is_hidden)
+		channel_changed(emulator, row, number);
+}
+
 /* `job` and `layout` are set, and the rest is zeroed. */
 void emulator_start(struct emulator *emulator);
 void emulator_finish(struct emulator *emulator);
-/* Each changes a channel, and writes the records that follow from that. */
-void emulator_push(struct emulator *emulator, struct row *row, size_t channel, int64_t value,
-		   bool is_hidden);
-void emulator_pop(struct emulator *emulator, struct row *row, size_t number);
 void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value);
 /* `cpu` is NULL for a thread that has ended. */
 void emulator_move(struct emulator *emulator, struct row *row, enum paraver_state state,

@@ -2,6 +2,7 @@
 #include "cli/export/paraver_emulator.h"
 #include "cli/models/models.h"
 #include "cli/progress.h"
+#include "cli/reader/heads.h"
 #include "cli/reader/merge.h"
 #include "cli/units.h"
 
@@ -164,6 +165,50 @@ static void take_event(struct emulator *emulator, struct row *row, const struct 
 	}
 }
 
+/* A short cut through nearly all of a large trace: the marks and records of our own
+ * calls, read where they lie, up to `last_ns`. It leaves all else to take_event(). */
+static void take_plain_calls(struct emulator *emulator, struct reader *reader, int64_t origin_ns,
+			     int64_t last_ns)
+{
+	const size_t channel = emulator->mark_channels[MARK_TYPE_CALL];
+	struct cursor *cursor = reader->current;
+	struct row *row = emulator->row_of_stream[cursor->stream->index];
+	const uint8_t *event = cursor->next;
+	while (row && !row->is_losing && cursor->end - event >= MARK_EVENT_SIZE) {
+		uint64_t clock_ns = event_clock(event) + (uint64_t)cursor->clock_offset_ns;
+		if (clock_ns >= reader->run_limit) {
+			cursor->next = event;
+			if (!reader_yield(reader, clock_ns))
+				return;
+			cursor = reader->current;
+			row = emulator->row_of_stream[cursor->stream->index];
+			if (!(event = cursor->next))
+				return;
+			continue;
+		}
+		int64_t time_ns = (int64_t)(clock_ns - (uint64_t)origin_ns);
+		if (time_ns < emulator->now_ns || time_ns > last_ns)
+			break;
+		uint32_t head = load_u32(event);
+		const uint8_t *payload = event + EVENT_HEADER_SIZE;
+		if (head == SHORT_RECORD_HEAD && cursor->end - event >= SHORT_RECORD_SIZE) {
+			emulator->now_ns = time_ns;
+			event += SHORT_RECORD_SIZE;
+			continue;
+		}
+		if ((head != PUSH_HEAD && head != POP_HEAD) ||
+		    load_u32(payload + sizeof(int64_t)) != MARK_TYPE_CALL)
+			break;
+		emulator->now_ns = time_ns;
+		if (head == PUSH_HEAD)
+			emulator_push(emulator, row, channel, (int64_t)load_u64(payload), false);
+		else
+			emulator_pop(emulator, row, channel);
+		event += MARK_EVENT_SIZE;
+	}
+	cursor->next = event;
+}
+
 /* The emulator counts from here, which may be before the first thread starts. */
 static int64_t first_clock_ns(const struct trace *trace)
 {
@@ -193,17 +238,20 @@ static int emulate(struct emulator *emulator, struct reader *reader,
 		filter->has_to ? rebase(filter->to_ns, trace->start_ns, origin_ns) : INT64_MAX;
 	struct event event;
 	int result;
-	for (uint64_t count = 0; (result = reader_step(reader, &event)) > 0; count++) {
-		if (count % 16384 == 0)
-			progress_update(reader->pool.bytes_read);
+	/* The files begin or end after this time. */
+	int64_t edge_ns = from_ns - 1;
+	while ((result = reader_step(reader, &event)) > 0) {
 		int64_t time_ns = (int64_t)((uint64_t)event.clock_ns - (uint64_t)origin_ns);
-		if (emulator->thread_view.is_muted && time_ns >= from_ns) {
-			prv_unmute(&emulator->thread_view, from_ns);
-			prv_unmute(&emulator->cpu_view, from_ns);
-		}
-		if (time_ns > to_ns) {
-			emulator->now_ns = to_ns;
-			return 0;
+		if (time_ns > edge_ns) {
+			if (emulator->thread_view.is_muted) {
+				prv_unmute(&emulator->thread_view, from_ns);
+				prv_unmute(&emulator->cpu_view, from_ns);
+			}
+			if (time_ns > to_ns) {
+				emulator->now_ns = to_ns;
+				return 0;
+			}
+			edge_ns = to_ns;
 		}
 		if (time_ns < emulator->now_ns)
 			emulator->late_events++;
@@ -213,6 +261,8 @@ static int emulate(struct emulator *emulator, struct reader *reader,
 		struct row *row = emulator->row_of_stream[event.stream->index];
 		if (row)
 			take_event(emulator, row, &event, is_hidden);
+		if (!selection && emulator->mark_channels[MARK_TYPE_CALL])
+			take_plain_calls(emulator, reader, origin_ns, edge_ns);
 	}
 	return result;
 }
@@ -223,22 +273,22 @@ static void say_what_is_missing(const struct emulator *emulator, bool has_replay
 	for (int letter = 0; letter <= UCHAR_MAX; letter++) {
 		if (!emulator->left_out[letter])
 			continue;
-		struct human count = human_count(emulator->left_out[letter]);
 		const struct model_info *model = model_find((char)letter);
+		uint64_t count = emulator->left_out[letter];
+		struct wording events = count_with_noun(count, "event", "events");
 		if (letter == 'O')
-			warning(directory, "left out %s marks whose type no stream declares",
-				count.text);
+			warning(directory, "left out %s whose type no stream declares",
+				count_with_noun(count, "mark", "marks").text);
 		else if (model)
-			warning(directory,
-				"left out %s events of the %s model, which ovniemu shows",
-				count.text, model->name);
+			warning(directory, "left out %s of the %s model, which ovniemu shows",
+				events.text, model->name);
 		else
-			warning(directory, "left out %s events of the unknown model '%c'",
-				count.text, letter ? letter : '?');
+			warning(directory, "left out %s of the unknown model '%c'", events.text,
+				letter ? letter : '?');
 	}
 	if (emulator->late_events)
-		warning(directory, "%s events are out of order and are shown late; try ovnisort",
-			human_count(emulator->late_events).text);
+		warning(directory, "%s out of order and shown late; try ovnisort",
+			count_with_noun(emulator->late_events, "event is", "events are").text);
 	if (!has_replayed)
 		loss_warn(emulator->job->trace, &emulator->loss);
 }

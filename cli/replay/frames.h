@@ -2,6 +2,7 @@
  * the rest. */
 #pragma once
 
+#include "cli/reader/heads.h"
 #include "cli/replay/files.h"
 
 #define HOT static inline __attribute__((always_inline))
@@ -10,7 +11,6 @@
 enum {
 	/* The emulator allows 512 for each mark type. */
 	DEPTH_LIMIT = 4096,
-	MARK_PAYLOAD_SIZE = MARK_EVENT_SIZE - EVENT_HEADER_SIZE,
 	NO_MARK_TYPE = -1,
 };
 

@@ -6,11 +6,6 @@
 #include "cli/replay/frames.h"
 
 enum {
-	PUSH_HEAD = EVENT_HEAD(EVENT_MARK_PUSH, MARK_PAYLOAD_SIZE),
-	POP_HEAD = EVENT_HEAD(EVENT_MARK_POP, MARK_PAYLOAD_SIZE),
-	SHORT_RECORD_HEAD = EVENT_HEAD(EVENT_RECORD, sizeof(struct short_call)),
-	JUMBO_RECORD_HEAD = EVENT_HEAD(EVENT_RECORD, sizeof(uint32_t)) | JUMBO_FLAG,
-	SHORT_RECORD_SIZE = EVENT_HEADER_SIZE + sizeof(struct short_call),
 	/* With this much in the buffer, only a jumbo needs a check of its size. */
 	WINDOW = SHORT_RECORD_SIZE + MARK_EVENT_SIZE,
 };
@@ -90,7 +85,7 @@ static size_t take_wait(struct replay_state *state, struct lane *lane, uint32_t 
 			int64_t clock_ns)
 {
 	bool waits = head == EVENT_HEAD(EVENT_COOL, 0) || head == EVENT_HEAD(EVENT_PAUSE, 0);
-	if (!lane->depth || (!waits && head != EVENT_HEAD(EVENT_RESUME, 0)))
+	if (!lane->depth || state->hooks.event || (!waits && head != EVENT_HEAD(EVENT_RESUME, 0)))
 		return 0;
 	advance_clock(lane, clock_ns);
 	state->replay.event_count++;
