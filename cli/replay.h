@@ -196,7 +196,8 @@ struct replay {
 /* Any hook may be NULL. Arguments marked const are valid during the hook only.
  * Every begin gets its end, also in a trace that was cut. */
 struct replay_hooks {
-	/* Every event, before the hooks that it causes. */
+	/* An event, before the hooks that it causes. Unless `sees_every_event` is set,
+	 * the marks and records of the table's calls may be left out, which is faster. */
 	void (*event)(void *context, const struct event *event);
 	/* Every record but RECORD_CALL, once the replay has taken it in. */
 	void (*record)(void *context, struct thread *thread, enum record_kind kind,
@@ -216,6 +217,7 @@ struct replay_hooks {
 	/* For hooks that use only a call's name, times and values: take one stream
 	 * after another, which is faster. Files and relations are then unreliable. */
 	bool any_order;
+	bool sees_every_event;
 };
 
 /* Shows progress if stderr is a terminal, and warns once on stderr if events

@@ -137,6 +137,21 @@ needs_attributes() {
   [ "$(grep -c ^create found)" -eq 4 ]
 }
 
+@test "a call that comes before the record of its stack does not hide that from later ones" {
+  write_trace <<'END'
+stream 1 1
+start
+call read site=4096 stack=1
+record 7 stack=1 frames=%00%10%00%00%00%00%00%00%00%20%00%00%00%00%00%00
+call read site=4096 stack=1
+end
+END
+  run -0 jq -c '[.traceEvents[] | select(.name == "read").args.stack]' <(ovnitrace export -f chrome -o -)
+  [ "$output" = '[null,"0x1000\n0x2000"]' ]
+  run -0 ovnitrace export -f folded -o -
+  [ "$output" = $'process;0x1000;read 500\nprocess;0x2000;0x1000;read 500' ]
+}
+
 @test "an export does not replace what it did not make" {
   describe_story
   echo mine >file

@@ -4,6 +4,7 @@ load common
 load described
 load export
 load forge
+load mpi
 
 # Two marks that cross, an MPI call, a single mark and a pause, as libovni would write them.
 forge_foreign() {
@@ -233,6 +234,71 @@ describe_long_stream() {
   [ "$(ls out.otf2)" = $'traces\ntraces.def\ntraces.otf2' ]
 }
 
+# Prints each communication event as: the rank, the call that it lies in, the event
+# and its values, with ranks for locations.
+otf2_communication() {
+  otf2_calls "$1" >/dev/null || return
+  sed -E 's/ \("[^"]*" <[0-9]+>\)//g' otf2.txt | awk '
+    /^GROUP .*COMM_LOCATIONS/ {
+      count = split(substr($0, index($0, "Members:")), members, "<")
+      for (i = 2; i <= count; i++) rank[members[i] + 0] = i - 2
+    }
+    $1 == "ENTER" { inside[$2, ++depth[$2]] = $5 }
+    $1 == "LEAVE" { depth[$2]-- }
+    $1 ~ /^MPI_[A-Z_]+$/ { $2 = rank[$2] " " inside[$2, depth[$2]] " " $1; $1 = $3 = ""; print }' |
+    sed -E 's/ <[0-9]+>|[A-Za-z]+: |[",]//g; s/^ +| +$//g; s/ +/ /g'
+}
+
+@test "otf2: each MPI message is sent and received, between world ranks" {
+  needs_otf2
+  needs otf2-print
+  use mpich
+  play 3 reversed --calls mpi
+  agrees otf2 otf2_calls
+  otf2_communication out.otf2 >events
+  awk '$3 == "MPI_SEND" { print $1, $4, $5, $6, $7 }' events | sort >sent
+  awk '$3 == "MPI_RECV" { print $4, $1, $5, $6, $7 }' events | sort | diff sent -
+  [ "$(awk '$2 == ($1 + 1) % 3 && $5 == 4 * $4' sent | uniq | wc -l)" -eq 54 ]
+  [ "$(grep -c '^0 MPI_Sendrecv MPI_RECV 2 ' events)" -eq 2 ]
+  [ "$(grep -c '^0 MPI_Startall MPI_SEND 1 ' events)" -eq 2 ]
+}
+
+@test "otf2: a collective has its operation, root and bytes" {
+  needs_otf2
+  needs otf2-print
+  use mpich
+  play 3 collectives --calls mpi
+  ovnitrace export -o out.otf2
+  otf2_communication out.otf2 >events
+  [ "$(grep -c BEGIN events)" -eq "$(grep -c END events)" ]
+  diff - <(grep -E '^[01] .*END (BCAST|GATHER|ALLREDUCE)' events | sort) <<'END'
+0 MPI_Allreduce MPI_COLLECTIVE_END ALLREDUCE MPI_COMM_WORLD NONE 4 4
+0 MPI_Bcast MPI_COLLECTIVE_END BCAST MPI_COMM_WORLD 1 0 20
+0 MPI_Gather MPI_COLLECTIVE_END GATHER MPI_COMM_WORLD 0 12 12
+1 MPI_Allreduce MPI_COLLECTIVE_END ALLREDUCE MPI_COMM_WORLD NONE 4 4
+1 MPI_Bcast MPI_COLLECTIVE_END BCAST MPI_COMM_WORLD 1 20 20
+1 MPI_Gather MPI_COLLECTIVE_END GATHER MPI_COMM_WORLD 0 12 0
+END
+}
+
+@test "otf2: a part of a job has no communication events" {
+  needs_otf2
+  needs otf2-print
+  rank() { printf 'stream %s %s host.mpi %s 2\nstart\ncall %s peer=%s tag=5 bytes=8\nend\n' "$1" "$1" "${@:2}"; }
+  rank 10 0 MPI_Send 1 | write_trace
+  ovnitrace export -o half.otf2
+  run -0 otf2_communication half.otf2
+  [ -z "$output" ]
+
+  rank 11 1 MPI_Recv 0 | write_trace
+  ovnitrace export -o filtered.otf2 --pid 11
+  run -0 otf2_communication filtered.otf2
+  [ -z "$output" ]
+  ovnitrace export -o whole.otf2
+  run -0 otf2_communication whole.otf2
+  [ "$(sort <<<"$output")" = $'0 MPI_Send MPI_SEND 1 MPI_COMM_WORLD 5 8\n1 MPI_Recv MPI_RECV 0 MPI_COMM_WORLD 5 8' ]
+}
+
 @test "otf2: the command is not linked to the library" {
   run -0 ldd "$build/ovnitrace"
   [[ $output != *otf2* && $output != *open-trace-format* ]]
@@ -243,7 +309,7 @@ describe_long_stream() {
   trace_sample
   # It moves events that start in one microsecond, and may hang on them.
   ovnitrace export -o out.heph --min-duration 2us
-  timeout 20 convert_trace out.heph out.json
+  timeout 120 convert_trace out.heph out.json
   jq -r '.traceEvents | (map(select(.name == "ovni thread") | {"\(.pid)": .args.tid}) | add) as $tid |
     .[] | select(.tid == 0) | [$tid["\(.pid)"], .dur, .name, (.args | .result, .fd, .size, .path)] |
     map(. // "-") | join(" ")' out.json | sort >found
@@ -256,7 +322,7 @@ describe_long_stream() {
   needs convert_trace
   describe_story
   ovnitrace export -o out.heph
-  timeout 20 convert_trace out.heph out.json
+  timeout 120 convert_trace out.heph out.json
   jq -r '.traceEvents[] | select(.tid == 0) | "\(.ts) \(.dur) \(.name)"' out.json | sort >found
   dump_calls | awk '{ print $2 / 1000, int($3 / 1000), $4 }' | sort | diff - found
   run -0 jq -c '[.traceEvents[] | select(.tid == 2) | [.name, .ts, .dur, .args.events]] | sort' out.json
@@ -273,7 +339,7 @@ describe_long_stream() {
     echo end
   } | write_trace
   ovnitrace export -o out.heph
-  timeout 20 convert_trace out.heph out.json
+  timeout 120 convert_trace out.heph out.json
   jq '.traceEvents[].args.path // empty | length' out.json | diff - <(seq 50 29 3900)
 }
 

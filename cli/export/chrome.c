@@ -1,98 +1,154 @@
-/* Chrome's trace event JSON, printed one event a line so that none is kept. */
+/* Chrome's trace event JSON, printed one event a line so that none is kept. A
+ * tree for each would cost ten times the rest of the export, so the lines are
+ * templates, and cJSON writes their strings. */
 #include "cli/export/timeline.h"
-#include "cli/json.h"
 #include "cli/memory.h"
 #include "cli/output.h"
 
-struct chrome {
-	FILE *file;
-	uint64_t event_count, last_id;
+/* Pieces of JSON that recur, by some dense id. */
+struct pieces {
+	struct text *items;
+	size_t count;
 };
 
-/* The keys and fixed texts outlive the event, so cJSON need not copy them. */
-static void add_word(cJSON *object, const char *key, const char *word)
+struct chrome {
+	struct output *out;
+	uint64_t event_count, last_id;
+	/* By label id, track index, key and text id. */
+	struct pieces labels, tracks, keys, texts;
+};
+
+/* Free it. */
+static char *quoted(const char *text)
 {
-	cJSON_AddItemToObjectCS(object, key, cJSON_CreateStringReference(word));
+	cJSON *string = cJSON_CreateStringReference(text);
+	char *json = cJSON_PrintUnformatted(string);
+	cJSON_Delete(string);
+	return json;
 }
 
-static void add_integer(cJSON *object, const char *key, int64_t value)
+static void print_made(struct output *out, char *json)
 {
-	cJSON_AddItemToObjectCS(object, key, json_integer(value));
+	output_string(out, json);
+	free(json);
 }
 
-/* As exact decimals: cJSON would print a double slowly, and round it. */
-static void add_microseconds(cJSON *object, const char *key, int64_t time_ns)
+static struct text *piece_at(struct pieces *pieces, size_t id)
 {
-	char text[DECIMAL_SIZE_LIMIT + sizeof ".000"];
-	char *point = decimal_put(text, (uint64_t)time_ns / 1000);
-	*decimal_put(point, 1000 + (uint64_t)time_ns % 1000) = '\0';
-	*point = '.';
-	cJSON_AddItemToObjectCS(object, key, cJSON_CreateRaw(text));
+	return ARRAY_AT(pieces->items, pieces->count, id);
 }
 
-static cJSON *new_event(const char *type, const char *name, const char *category,
-			const struct track *track, int64_t time_ns)
+static struct text piece_of(const char *json)
 {
-	cJSON *event = cJSON_CreateObject();
-	add_word(event, "ph", type);
-	add_word(event, "name", name);
-	add_word(event, "cat", category);
-	add_integer(event, "pid", track ? track->pid : 0);
-	add_integer(event, "tid", track ? track->tid : 0);
-	add_microseconds(event, "ts", time_ns);
-	return event;
+	return (struct text){json, strlen(json)};
 }
 
-static void add_values(cJSON *event, const struct values *values)
+static void pieces_free(struct pieces *pieces)
 {
-	if (!values->count)
-		return;
-	cJSON *arguments = cJSON_AddObjectToObject(event, "args");
-	for (const struct value *value = values->items; value < values->items + values->count;
-	     value++) {
-		const char *key = value_key_name(value->key);
-		if (value->type == VALUE_TEXT)
-			add_word(arguments, key, value->text);
-		else if (value->type == VALUE_ADDRESS)
-			cJSON_AddItemToObjectCS(arguments, key,
-						json_address((uint64_t)value->number));
-		else
-			add_integer(arguments, key, value->number);
+	for (size_t i = 0; i < pieces->count; i++)
+		free((char *)pieces->items[i].bytes);
+	free(pieces->items);
+}
+
+static void print_address(struct output *out, uint64_t address)
+{
+	output_string(out, "\"0x");
+	output_hex(out, address);
+	output_char(out, '"');
+}
+
+/* How an event starts. Free it. */
+static char *head_of(const char *type, const char *name, const char *category)
+{
+	char *json = quoted(name);
+	char *head =
+		format_string("{\"ph\":\"%s\",\"name\":%s,\"cat\":\"%s\"", type, json, category);
+	free(json);
+	return head;
+}
+
+/* Leaves the event's object open. Times are microseconds. */
+static void begin_with(struct chrome *chrome, struct text head, const struct track *track,
+		       int64_t time_ns)
+{
+	if (chrome->event_count++)
+		output_char(chrome->out, ',');
+	output_bytes(chrome->out, head.bytes, head.size);
+	struct text *ids = piece_at(&chrome->tracks, track ? track->index + 1 : 0);
+	if (!ids->bytes)
+		*ids = piece_of(format_string(",\"pid\":%d,\"tid\":%d,\"ts\":",
+					      track ? track->pid : 0, track ? track->tid : 0));
+	output_bytes(chrome->out, ids->bytes, ids->size);
+	output_fixed(chrome->out, time_ns, 3);
+}
+
+static void begin_event(struct chrome *chrome, const char *type, const char *name,
+			const char *category, const struct track *track, int64_t time_ns)
+{
+	char *head = head_of(type, name, category);
+	begin_with(chrome, piece_of(head), track, time_ns);
+	free(head);
+}
+
+static void print_value(struct chrome *chrome, const struct value *value)
+{
+	struct output *out = chrome->out;
+	struct text *key = piece_at(&chrome->keys, (size_t)value->key);
+	if (!key->bytes)
+		*key = piece_of(format_string("\"%s\":", value_key_name(value->key)));
+	output_bytes(out, key->bytes, key->size);
+	if (value->type == VALUE_INTEGER) {
+		output_signed(out, value->number);
+	} else if (value->type == VALUE_ADDRESS) {
+		print_address(out, (uint64_t)value->number);
+	} else if (!value->text_id) {
+		print_made(out, quoted(value->text));
+	} else {
+		struct text *text = piece_at(&chrome->texts, value->text_id);
+		if (!text->bytes)
+			*text = piece_of(quoted(value->text));
+		output_bytes(out, text->bytes, text->size);
 	}
 }
 
-static void print_event(struct timeline *timeline, cJSON *event)
+static void end_event_with(struct chrome *chrome, const struct values *values)
 {
-	struct chrome *chrome = timeline->context;
-	if (chrome->event_count++)
-		fputc(',', chrome->file);
-	json_print_line(chrome->file, event);
+	if (values->count)
+		output_string(chrome->out, ",\"args\":{");
+	for (size_t i = 0; i < values->count; i++) {
+		print_value(chrome, &values->items[i]);
+		output_char(chrome->out, i + 1 < values->count ? ',' : '}');
+	}
+	output_string(chrome->out, "}\n");
 }
 
 static void on_leave(struct timeline *timeline, struct track *track, const struct span *span)
 {
-	cJSON *event =
-		new_event("X", span->label->name, span->label->category, track, span->start_ns);
-	add_microseconds(event, "dur", span->end_ns - span->start_ns);
-	add_values(event, &timeline->values);
-	print_event(timeline, event);
+	struct chrome *chrome = timeline->context;
+	struct text *head = piece_at(&chrome->labels, span->label->id);
+	if (!head->bytes)
+		*head = piece_of(head_of("X", span->label->name, span->label->category));
+	begin_with(chrome, *head, track, span->start_ns);
+	output_string(chrome->out, ",\"dur\":");
+	output_fixed(chrome->out, span->end_ns - span->start_ns, 3);
+	end_event_with(chrome, &timeline->values);
 }
 
 static void on_note(struct timeline *timeline, struct track *track, const struct note *note)
 {
+	struct chrome *chrome = timeline->context;
 	const struct value *values = timeline->values.items;
-	cJSON *event;
-	if (note->kind == NOTE_MARK) {
-		event = new_event("C", values[0].text, "mark", track, note->time_ns);
-		/* Counters belong to a process; the id keeps its threads apart. */
-		add_integer(event, "id", track->tid);
-		add_integer(cJSON_AddObjectToObject(event, "args"), "value", values[1].number);
-	} else {
-		event = new_event("i", note_names[note->kind], "note", track, note->time_ns);
-		add_word(event, "s", "t");
-		add_values(event, &timeline->values);
+	if (note->kind != NOTE_MARK) {
+		begin_event(chrome, "i", note_names[note->kind], "note", track, note->time_ns);
+		output_string(chrome->out, ",\"s\":\"t\"");
+		end_event_with(chrome, &timeline->values);
+		return;
 	}
-	print_event(timeline, event);
+	begin_event(chrome, "C", values[0].text, "mark", track, note->time_ns);
+	/* Counters belong to a process; the id keeps its threads apart. */
+	output_format(chrome->out, ",\"id\":%d,\"args\":{", track->tid);
+	print_value(chrome, &values[1]);
+	output_string(chrome->out, "}}\n");
 }
 
 static void on_phase(struct timeline *timeline, const char *name, int64_t start_ns, int64_t end_ns)
@@ -100,24 +156,22 @@ static void on_phase(struct timeline *timeline, const char *name, int64_t start_
 	struct chrome *chrome = timeline->context;
 	chrome->last_id++;
 	for (int is_end = 0; is_end <= 1; is_end++) {
-		cJSON *event = new_event(is_end ? "e" : "b", name, "phase", NULL,
-					 is_end ? end_ns : start_ns);
-		cJSON_AddItemToObjectCS(cJSON_AddObjectToObject(event, "id2"), "global",
-					json_address(chrome->last_id));
-		print_event(timeline, event);
+		begin_event(chrome, is_end ? "e" : "b", name, "phase", NULL,
+			    is_end ? end_ns : start_ns);
+		output_string(chrome->out, ",\"id2\":{\"global\":");
+		print_address(chrome->out, chrome->last_id);
+		output_string(chrome->out, "}}\n");
 	}
 }
 
 /* A flow needs a slice at each end, and a new thread has none yet. */
-static void print_arrow_end(struct timeline *timeline, const struct arrow *arrow,
+static void print_arrow_end(struct chrome *chrome, const struct arrow *arrow,
 			    const struct track *track, int64_t time_ns, const char *direction)
 {
-	const struct chrome *chrome = timeline->context;
-	cJSON *event = new_event("X", arrow_kind_names[arrow->kind], "arrow", track, time_ns);
-	add_microseconds(event, "dur", 0);
-	cJSON_AddItemToObjectCS(event, "bind_id", json_address(chrome->last_id));
-	cJSON_AddTrueToObject(event, direction);
-	print_event(timeline, event);
+	begin_event(chrome, "X", arrow_kind_names[arrow->kind], "arrow", track, time_ns);
+	output_string(chrome->out, ",\"dur\":0.000,\"bind_id\":");
+	print_address(chrome->out, chrome->last_id);
+	output_format(chrome->out, ",\"%s\":true}\n", direction);
 }
 
 static void on_arrow(struct timeline *timeline, const struct arrow *arrow, struct track *from,
@@ -125,32 +179,35 @@ static void on_arrow(struct timeline *timeline, const struct arrow *arrow, struc
 {
 	struct chrome *chrome = timeline->context;
 	chrome->last_id++;
-	print_arrow_end(timeline, arrow, from, arrow->from_ns, "flow_out");
-	print_arrow_end(timeline, arrow, to, arrow->to_ns, "flow_in");
+	print_arrow_end(chrome, arrow, from, arrow->from_ns, "flow_out");
+	print_arrow_end(chrome, arrow, to, arrow->to_ns, "flow_in");
 }
 
 /* Frees `name`. */
-static void print_name(struct timeline *timeline, const struct track *track, const char *kind,
+static void print_name(struct chrome *chrome, const struct track *track, const char *kind,
 		       char *name)
 {
-	cJSON *event = new_event("M", kind, "__metadata", track, 0);
-	add_word(cJSON_AddObjectToObject(event, "args"), "name", name);
-	print_event(timeline, event);
+	begin_event(chrome, "M", kind, "__metadata", track, 0);
+	output_string(chrome->out, ",\"args\":{\"name\":");
+	print_made(chrome->out, quoted(name));
+	output_string(chrome->out, "}}\n");
 	free(name);
 }
 
 static void on_finish(struct timeline *timeline)
 {
+	struct chrome *chrome = timeline->context;
 	struct table named = {0};
 	for (size_t i = 0; i < timeline->track_count; i++) {
 		struct track *track = timeline->tracks[i];
 		void **process = table_slot(&named, (uint64_t)track->pid);
 		if (!*process)
-			print_name(timeline, track, "process_name", track_process_name(track));
+			print_name(chrome, track, "process_name", track_process_name(track));
 		*process = track;
-		print_name(timeline, track, "thread_name", track_name(track));
+		print_name(chrome, track, "thread_name", track_name(track));
 	}
 	table_clear(&named, NULL);
+	output_string(chrome->out, "]}\n");
 }
 
 int chrome_export(struct export_job *job)
@@ -162,11 +219,15 @@ int chrome_export(struct export_job *job)
 		.arrow = on_arrow,
 		.finish = on_finish,
 		.must_nest = true,
-		.wants_derived_values = true,
+		.call_values = VALUES_DERIVED,
 	};
-	fputs("{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n", job->file);
-	int result = timeline_run(job, &hooks, &(struct chrome){.file = job->file});
-	if (result == 0)
-		fputs("]}\n", job->file);
+	struct chrome chrome = {.out = output_open(job->file)};
+	output_string(chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n");
+	int result = timeline_run(job, &hooks, &chrome);
+	output_close(chrome.out);
+	pieces_free(&chrome.labels);
+	pieces_free(&chrome.tracks);
+	pieces_free(&chrome.keys);
+	pieces_free(&chrome.texts);
 	return result;
 }

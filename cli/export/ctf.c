@@ -224,7 +224,7 @@ int ctf_write(struct export_job *job, ctf_metadata_writer *write_metadata)
 		.leave = on_leave,
 		.note = on_note,
 		.finish = on_finish,
-		.wants_derived_values = true,
+		.call_values = VALUES_DERIVED,
 	};
 	struct ctf ctf = {.destination = job->destination, .write_metadata = write_metadata};
 	/* Readers join traces of one UUID, so each export has its own, of version 4. */

@@ -62,6 +62,15 @@ int export_open_trace(struct export_job *job, const struct trace_options *option
 	return filter_start(&job->filter, job->trace);
 }
 
+int64_t export_wall_origin_ns(const struct trace *trace)
+{
+	for (size_t i = 0; i < trace->stream_count; i++)
+		if (trace->streams[i].wall_offset_ns)
+			return (int64_t)((uint64_t)trace->streams[i].wall_offset_ns +
+					 (uint64_t)trace->start_ns);
+	return 0;
+}
+
 static int run_format(const struct format *format, struct export_job *job, const char *output)
 {
 	job->destination = destination_open(output, format->traits & EXPORT_DIRECTORY);

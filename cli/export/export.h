@@ -36,6 +36,16 @@ struct export_job {
 /* Sets `trace` and starts the filter. */
 int export_open_trace(struct export_job *job, const struct trace_options *options);
 
+/* The wall time at which the trace starts, or 0 if unknown. */
+int64_t export_wall_origin_ns(const struct trace *trace);
+
+/* For what is no call, but follows --min-duration as one. */
+static inline bool export_keeps_duration(const struct filter *filter, int64_t duration_ns)
+{
+	return !filter->call_word_count && !filter->failed_only &&
+	       duration_ns >= filter->min_duration_ns;
+}
+
 #define FORMAT(name, suffix, traits, summary) int name##_export(struct export_job *job);
 #include "cli/export/formats.def"
 #undef FORMAT

@@ -46,7 +46,7 @@ static void build_line(struct buffer *line, const struct timeline *timeline,
 		add_frame(line, track->thread->name);
 	for (const struct span *outer = track->spans; outer < span; outer++)
 		add_frame(line, outer->label->name);
-	if (call && call->stack)
+	if (call && call->stack && call->stack->frame_count)
 		for (size_t i = call->stack->frame_count; i-- > 0;)
 			add_code_frame(line, call->stack->image, call->stack->frames[i]);
 	else if (call && call->site)
@@ -58,11 +58,12 @@ static void build_key(struct buffer *key, const struct timeline *timeline,
 		      const struct track *track, const struct span *span)
 {
 	const struct call *call = span->call;
-	const uint64_t code[] = {(uintptr_t)(call ? call->image : track->thread->process->image),
-				 call ? (uintptr_t)call->stack : 0, call ? call->site : 0};
+	struct call_origin origin =
+		call ? call_origin(call)
+		     : (struct call_origin){.image = track->thread->process->image};
 	const char *phase = timeline->phase ? timeline->phase : "";
 	key->size = 0;
-	buffer_add(key, code, sizeof code);
+	buffer_add(key, &origin, sizeof origin);
 	buffer_add(key, phase, strlen(phase) + 1);
 	buffer_add(key, track->thread->name, strlen(track->thread->name) + 1);
 	for (const struct span *outer = track->spans; outer <= span; outer++)

@@ -135,6 +135,7 @@ int heph_export(struct export_job *job)
 		.phase = on_phase,
 		.finish = write_epoch_once,
 		.idle = on_idle,
+		.call_values = VALUES_RECORDED,
 	};
 	struct heph heph = {.buffered = CONVERTER_BUFFER_SIZE};
 	int result = timeline_run(job, &hooks, &heph);

@@ -1,6 +1,6 @@
 /* The OTF2 export. The library holds a descriptor and megabytes for each thread
- * that it is writing, so a thread's events wait in a spool file until its end. */
-#include "cli/buffer.h"
+ * that it is writing, so a thread's events wait in a spool until its end. */
+#include "cli/export/spool.h"
 #include "cli/export/timeline.h"
 
 #ifndef OTF2_SONAME
@@ -12,17 +12,13 @@ int otf2_export(struct export_job *job)
 }
 #else
 #include "cli/escape.h"
-#include "cli/export/otf2_library.h"
+#include "cli/export/otf2_mpi.h"
 
 #include <errno.h>
-#include <unistd.h>
 
-/* A definition must fit in one chunk of the library. */
-enum { SPOOL_SIZE = 32 * 1024, STRING_LIMIT = 128 * 1024 };
+enum step_kind { STEP_ATTRIBUTE, STEP_ENTER, STEP_LEAVE, STEP_NOTE, STEP_MPI };
 
-enum step_kind { STEP_ATTRIBUTE, STEP_ENTER, STEP_LEAVE, STEP_NOTE };
-
-/* Attributes come before their event. */
+/* Attributes come before their event. A struct mpi_step follows STEP_MPI. */
 struct step {
 	uint16_t kind, type;
 	/* An attribute, region or parameter. */
@@ -32,43 +28,37 @@ struct step {
 };
 
 struct location {
-	struct buffer steps;
-	bool has_spool;
+	struct tape steps;
 	uint64_t event_count;
+	int64_t last_ns;
 };
 
 struct otf2 {
 	struct otf2_library library;
-	struct destination *destination;
+	struct spool *spool;
 	OTF2_Archive *archive;
-	OTF2_GlobalDefWriter *definitions;
+	struct otf2_definitions definitions;
+	/* NULL if there are no communication events. */
+	struct otf2_mpi *mpi;
 	OTF2_AttributeList *attributes;
-	/* References plus one: by text, and by key. */
-	struct table strings;
+	/* References plus one, by key. */
 	uint32_t attribute_of_key[KEY_LIMIT], attribute_count;
+	/* Likewise by text id. */
+	uint32_t *known_texts;
+	size_t text_count;
 	/* By track index. */
 	struct location *locations;
 	size_t location_count;
 };
 
-static OTF2_StringRef string_reference(struct otf2 *otf2, const char *text)
+static OTF2_StringRef text_reference(struct otf2 *otf2, const struct value *value)
 {
-	size_t size = utf8_prefix_size(text, strlen(text), STRING_LIMIT);
-	void **number = table_slot_bytes(&otf2->strings, text, size);
-	if (!*number) {
-		*number = (void *)otf2->strings.count;
-		otf2->library.GlobalDefWriter_WriteString(
-			otf2->definitions, (OTF2_StringRef)otf2->strings.count - 1,
-			otf2->strings.entries[otf2->strings.count - 1].key);
-	}
-	return (OTF2_StringRef)(uintptr_t)*number - 1;
-}
-
-static OTF2_StringRef made_string_reference(struct otf2 *otf2, char *text)
-{
-	OTF2_StringRef reference = string_reference(otf2, text);
-	free(text);
-	return reference;
+	if (!value->text_id)
+		return otf2_string(&otf2->definitions, value->text);
+	uint32_t *known = ARRAY_AT(otf2->known_texts, otf2->text_count, value->text_id);
+	if (!*known)
+		*known = otf2_string(&otf2->definitions, value->text) + 1;
+	return *known - 1;
 }
 
 static struct step attribute_step(struct otf2 *otf2, const struct value *value)
@@ -80,19 +70,20 @@ static struct step attribute_step(struct otf2 *otf2, const struct value *value)
 	};
 	uint32_t *attribute = &otf2->attribute_of_key[value->key];
 	if (!*attribute) {
-		OTF2_StringRef name = string_reference(otf2, value_key_name(value->key));
-		otf2->library.GlobalDefWriter_WriteAttribute(
-			otf2->definitions, otf2->attribute_count, name, name, types[value->type]);
+		OTF2_StringRef name = otf2_string(&otf2->definitions, value_key_name(value->key));
+		otf2->library.GlobalDefWriter_WriteAttribute(otf2->definitions.writer,
+							     otf2->attribute_count, name, name,
+							     types[value->type]);
 		*attribute = ++otf2->attribute_count;
 	}
 	return (struct step){STEP_ATTRIBUTE, types[value->type], *attribute - 1,
-			     value->text ? string_reference(otf2, value->text)
-					 : (uint64_t)value->number};
+			     value->text ? text_reference(otf2, value) : (uint64_t)value->number};
 }
 
-static char *spool_name(const struct track *track)
+static void add_step(struct otf2 *otf2, struct location *location, struct step step)
 {
-	return format_string("%zu.spool", track->index);
+	uint8_t *to = tape_reserve(otf2->spool, &location->steps, sizeof step);
+	tape_commit(&location->steps, mempcpy(to, &step, sizeof step));
 }
 
 static void add_event(struct timeline *timeline, const struct track *track, enum step_kind kind,
@@ -100,20 +91,41 @@ static void add_event(struct timeline *timeline, const struct track *track, enum
 {
 	struct otf2 *otf2 = timeline->context;
 	struct location *location = ARRAY_AT(otf2->locations, otf2->location_count, track->index);
-	for (size_t i = 0; kind != STEP_ENTER && i < timeline->values.count; i++) {
-		struct step attribute = attribute_step(otf2, &timeline->values.items[i]);
-		buffer_add(&location->steps, &attribute, sizeof attribute);
-	}
-	struct step event = {kind, 0, (uint32_t)reference, (uint64_t)time_ns};
-	buffer_add(&location->steps, &event, sizeof event);
+	for (size_t i = 0; kind != STEP_ENTER && i < timeline->values.count; i++)
+		add_step(otf2, location, attribute_step(otf2, &timeline->values.items[i]));
+	add_step(otf2, location, (struct step){kind, 0, (uint32_t)reference, (uint64_t)time_ns});
 	location->event_count++;
-	if (location->steps.size < SPOOL_SIZE)
-		return;
-	char *name = spool_name(track);
-	destination_append(otf2->destination, name, location->steps.bytes, location->steps.size);
-	free(name);
-	location->steps.size = 0;
-	location->has_spool = true;
+	location->last_ns = time_ns;
+}
+
+static void add_mpi_event(struct otf2 *otf2, struct location *location, const struct mpi_step *what,
+			  int64_t time_ns)
+{
+	/* A call inside the MPI call may have been written already. */
+	if (time_ns > location->last_ns)
+		location->last_ns = time_ns;
+	struct step step = {.kind = STEP_MPI, .number = (uint64_t)location->last_ns};
+	uint8_t *to = tape_reserve(otf2->spool, &location->steps, sizeof step + sizeof *what);
+	tape_commit(&location->steps, mempcpy(mempcpy(to, &step, sizeof step), what, sizeof *what));
+	location->event_count++;
+}
+
+static void add_mpi_events(struct otf2 *otf2, const struct track *track, const struct span *span)
+{
+	size_t count;
+	const struct mpi_step *steps = otf2_mpi_steps(otf2->mpi, track, span->call, &count);
+	for (int is_early = 1; is_early >= 0; is_early--)
+		for (size_t i = 0; i < count; i++)
+			if (mpi_step_is_early(&steps[i]) == is_early)
+				add_mpi_event(otf2, &otf2->locations[track->index], &steps[i],
+					      is_early ? span->start_ns : span->end_ns);
+}
+
+static void on_message(struct timeline *timeline, struct track *track, const struct fields *fields)
+{
+	struct otf2 *otf2 = timeline->context;
+	if (otf2->mpi)
+		otf2_mpi_add_message(otf2->mpi, track, fields);
 }
 
 static void on_enter(struct timeline *timeline, struct track *track, const struct span *span)
@@ -123,50 +135,39 @@ static void on_enter(struct timeline *timeline, struct track *track, const struc
 
 static void on_leave(struct timeline *timeline, struct track *track, const struct span *span)
 {
+	struct otf2 *otf2 = timeline->context;
+	if (otf2->mpi && span->call)
+		add_mpi_events(otf2, track, span);
 	add_event(timeline, track, STEP_LEAVE, span->label->id - 1, span->end_ns);
 }
 
 static void on_note(struct timeline *timeline, struct track *track, const struct note *note)
 {
+	struct otf2 *otf2 = timeline->context;
 	add_event(timeline, track, STEP_NOTE,
-		  string_reference(timeline->context, note_names[note->kind]), note->time_ns);
+		  otf2_string(&otf2->definitions, note_names[note->kind]), note->time_ns);
 }
 
-static void write_steps(struct otf2 *otf2, OTF2_EvtWriter *writer, const struct step *steps,
-			size_t count)
+/* Returns its size. */
+static size_t write_step(struct otf2 *otf2, OTF2_EvtWriter *writer, const struct step *step)
 {
 	const struct otf2_library *library = &otf2->library;
-	for (const struct step *step = steps; step < steps + count; step++) {
-		OTF2_AttributeValue value = {.uint64 = step->number};
-		if (step->type == OTF2_TYPE_STRING)
-			value.stringRef = (OTF2_StringRef)step->number;
-		if (step->kind == STEP_ATTRIBUTE)
-			library->AttributeList_AddAttribute(otf2->attributes, step->reference,
-							    (OTF2_Type)step->type, value);
-		else if (step->kind == STEP_ENTER)
-			library->EvtWriter_Enter(writer, NULL, step->number, step->reference);
-		else if (step->kind == STEP_LEAVE)
-			library->EvtWriter_Leave(writer, otf2->attributes, step->number,
-						 step->reference);
-		else
-			library->EvtWriter_ParameterString(writer, otf2->attributes, step->number,
-							   0, step->reference);
-	}
-}
-
-static void write_spool(struct otf2 *otf2, OTF2_EvtWriter *writer, const struct track *track)
-{
-	char *name = spool_name(track);
-	char *path = format_string("%s/%s", otf2->destination->staging, name);
-	FILE *spool = fopen(path, "r");
-	struct step steps[256];
-	for (size_t count; spool && (count = fread(steps, sizeof *steps, COUNT_OF(steps), spool));)
-		write_steps(otf2, writer, steps, count);
-	if (!spool || ferror(spool) || unlink(path) < 0)
-		die(otf2->destination->name, "cannot read back %s: %s", name, strerror(errno));
-	fclose(spool);
-	free(path);
-	free(name);
+	OTF2_AttributeValue value = {.uint64 = step->number};
+	if (step->type == OTF2_TYPE_STRING)
+		value.stringRef = (OTF2_StringRef)step->number;
+	if (step->kind == STEP_ATTRIBUTE)
+		library->AttributeList_AddAttribute(otf2->attributes, step->reference,
+						    (OTF2_Type)step->type, value);
+	else if (step->kind == STEP_ENTER)
+		library->EvtWriter_Enter(writer, NULL, step->number, step->reference);
+	else if (step->kind == STEP_LEAVE)
+		library->EvtWriter_Leave(writer, otf2->attributes, step->number, step->reference);
+	else if (step->kind == STEP_NOTE)
+		library->EvtWriter_ParameterString(writer, otf2->attributes, step->number, 0,
+						   step->reference);
+	else
+		otf2_mpi_write(library, writer, step->number, (const void *)(step + 1));
+	return sizeof *step + (step->kind == STEP_MPI ? sizeof(struct mpi_step) : 0);
 }
 
 static void on_track_end(struct timeline *timeline, struct track *track)
@@ -174,14 +175,12 @@ static void on_track_end(struct timeline *timeline, struct track *track)
 	struct otf2 *otf2 = timeline->context;
 	struct location *location = ARRAY_AT(otf2->locations, otf2->location_count, track->index);
 	OTF2_EvtWriter *writer = otf2->library.Archive_GetEvtWriter(otf2->archive, track->index);
-	if (location->has_spool)
-		write_spool(otf2, writer, track);
-	if (location->steps.size)
-		write_steps(otf2, writer, (const void *)location->steps.bytes,
-			    location->steps.size / sizeof(struct step));
+	struct tape_reader reader = {.spool = otf2->spool, .tape = &location->steps};
+	while (tape_read_block(&reader))
+		while (reader.at < reader.end)
+			reader.at += write_step(otf2, writer, (const void *)reader.at);
 	otf2->library.Archive_CloseEvtWriter(otf2->archive, writer);
-	free(location->steps.bytes);
-	location->steps = (struct buffer){0};
+	tape_free(&location->steps);
 }
 
 static void define_region(struct otf2 *otf2, const struct label *label)
@@ -206,12 +205,14 @@ static void define_region(struct otf2 *otf2, const struct label *label)
 	size_t kind = 0;
 	while (kinds[kind].category && strcmp(kinds[kind].category, label->category) != 0)
 		kind++;
-	OTF2_StringRef name = string_reference(otf2, label->name);
-	OTF2_StringRef category = string_reference(otf2, label->category);
-	otf2->library.GlobalDefWriter_WriteRegion(otf2->definitions, (OTF2_RegionRef)label->id - 1,
-						  name, name, category, kinds[kind].role,
-						  kinds[kind].paradigm, OTF2_REGION_FLAG_NONE,
-						  OTF2_UNDEFINED_STRING, 0, 0);
+	OTF2_RegionRole role = kinds[kind].paradigm == OTF2_PARADIGM_MPI
+				       ? otf2_mpi_role(label->name)
+				       : kinds[kind].role;
+	OTF2_StringRef name = otf2_string(&otf2->definitions, label->name);
+	OTF2_StringRef category = otf2_string(&otf2->definitions, label->category);
+	otf2->library.GlobalDefWriter_WriteRegion(
+		otf2->definitions.writer, (OTF2_RegionRef)label->id - 1, name, name, category, role,
+		kinds[kind].paradigm, OTF2_REGION_FLAG_NONE, OTF2_UNDEFINED_STRING, 0, 0);
 }
 
 /* Node 0 is the root, and each host is a node below it. */
@@ -221,10 +222,11 @@ static OTF2_SystemTreeNodeRef define_host(struct otf2 *otf2, struct table *hosts
 	void **node = table_slot_bytes(hosts, loom, size);
 	if (!*node) {
 		*node = (void *)hosts->count;
-		OTF2_StringRef name = made_string_reference(otf2, escape_to_utf8(loom, size));
+		OTF2_StringRef name =
+			otf2_made_string(&otf2->definitions, escape_to_utf8(loom, size));
 		otf2->library.GlobalDefWriter_WriteSystemTreeNode(
-			otf2->definitions, (OTF2_SystemTreeNodeRef)hosts->count, name,
-			string_reference(otf2, "node"), 0);
+			otf2->definitions.writer, (OTF2_SystemTreeNodeRef)hosts->count, name,
+			otf2_string(&otf2->definitions, "node"), 0);
 	}
 	return (OTF2_SystemTreeNodeRef)(uintptr_t)*node;
 }
@@ -232,7 +234,8 @@ static OTF2_SystemTreeNodeRef define_host(struct otf2 *otf2, struct table *hosts
 /* Frees `name`. */
 static OTF2_StringRef name_with_id(struct otf2 *otf2, char *name, int id)
 {
-	OTF2_StringRef reference = made_string_reference(otf2, format_string("%s [%d]", name, id));
+	OTF2_StringRef reference =
+		otf2_made_string(&otf2->definitions, format_string("%s [%d]", name, id));
 	free(name);
 	return reference;
 }
@@ -240,8 +243,8 @@ static OTF2_StringRef name_with_id(struct otf2 *otf2, char *name, int id)
 static void define_locations(struct otf2 *otf2, const struct timeline *timeline)
 {
 	const struct otf2_library *library = &otf2->library;
-	OTF2_StringRef machine = string_reference(otf2, "machine");
-	library->GlobalDefWriter_WriteSystemTreeNode(otf2->definitions, 0, machine, machine,
+	OTF2_StringRef machine = otf2_string(&otf2->definitions, "machine");
+	library->GlobalDefWriter_WriteSystemTreeNode(otf2->definitions.writer, 0, machine, machine,
 						     OTF2_UNDEFINED_SYSTEM_TREE_NODE);
 	struct table hosts = {0}, groups = {0};
 	for (size_t i = 0; i < timeline->track_count; i++) {
@@ -253,13 +256,13 @@ static void define_locations(struct otf2 *otf2, const struct timeline *timeline)
 			OTF2_SystemTreeNodeRef host =
 				define_host(otf2, &hosts, process->loom ? process->loom : "");
 			library->GlobalDefWriter_WriteLocationGroup(
-				otf2->definitions, (OTF2_LocationGroupRef)groups.count - 1,
+				otf2->definitions.writer, (OTF2_LocationGroupRef)groups.count - 1,
 				name_with_id(otf2, track_process_name(track), process->pid),
 				OTF2_LOCATION_GROUP_TYPE_PROCESS, host,
 				OTF2_UNDEFINED_LOCATION_GROUP);
 		}
 		library->GlobalDefWriter_WriteLocation(
-			otf2->definitions, i,
+			otf2->definitions.writer, i,
 			name_with_id(otf2, track_name(track), track->thread->tid),
 			OTF2_LOCATION_TYPE_CPU_THREAD, otf2->locations[i].event_count,
 			(OTF2_LocationGroupRef)(uintptr_t)*group - 1);
@@ -281,14 +284,17 @@ static void on_finish(struct timeline *timeline)
 	library->Archive_CloseDefFiles(otf2->archive);
 
 	library->GlobalDefWriter_WriteClockProperties(
-		otf2->definitions, 1000000000, 0, (uint64_t)timeline->now_ns,
+		otf2->definitions.writer, 1000000000, 0, (uint64_t)timeline->now_ns,
 		timeline->wall_origin_ns ? (uint64_t)timeline->wall_origin_ns
 					 : OTF2_UNDEFINED_TIMESTAMP);
-	library->GlobalDefWriter_WriteParameter(
-		otf2->definitions, 0, string_reference(otf2, "note"), OTF2_PARAMETER_TYPE_STRING);
+	library->GlobalDefWriter_WriteParameter(otf2->definitions.writer, 0,
+						otf2_string(&otf2->definitions, "note"),
+						OTF2_PARAMETER_TYPE_STRING);
 	TABLE_FOR_EACH (entry, &timeline->labels)
 		define_region(otf2, entry->value);
 	define_locations(otf2, timeline);
+	if (otf2->mpi)
+		otf2_mpi_define(otf2->mpi, timeline, &otf2->definitions);
 }
 
 int otf2_export(struct export_job *job)
@@ -298,15 +304,19 @@ int otf2_export(struct export_job *job)
 		.enter = on_enter,
 		.leave = on_leave,
 		.note = on_note,
+		.message = on_message,
 		.finish = on_finish,
 		.must_nest = true,
-		.wants_derived_values = true,
+		.call_values = VALUES_DERIVED,
 	};
-	struct otf2 otf2 = {.destination = job->destination};
+	struct otf2 otf2 = {0};
 	otf2.archive = otf2_open(&otf2.library, job->destination->staging, job->destination->name);
 	if (!otf2.archive)
 		return -ENOENT;
-	otf2.definitions = otf2.library.Archive_GetGlobalDefWriter(otf2.archive);
+	otf2.spool = spool_open(job->destination);
+	otf2.definitions.library = &otf2.library;
+	otf2.definitions.writer = otf2.library.Archive_GetGlobalDefWriter(otf2.archive);
+	otf2.mpi = otf2_mpi_open(job);
 	otf2.attributes = otf2.library.AttributeList_New();
 	int result = timeline_run(job, &hooks, &otf2);
 	/* Readers refuse an archive with no location. */
@@ -315,9 +325,12 @@ int otf2_export(struct export_job *job)
 	otf2.library.AttributeList_Delete(otf2.attributes);
 	otf2.library.Archive_Close(otf2.archive);
 	for (size_t i = 0; i < otf2.location_count; i++)
-		free(otf2.locations[i].steps.bytes);
+		tape_free(&otf2.locations[i].steps);
 	free(otf2.locations);
-	table_clear(&otf2.strings, NULL);
+	free(otf2.known_texts);
+	spool_close(otf2.spool);
+	table_clear(&otf2.definitions.strings, NULL);
+	otf2_mpi_close(otf2.mpi);
 	return result;
 }
 #endif

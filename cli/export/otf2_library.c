@@ -1,9 +1,12 @@
-#include "cli/memory.h"
+#include "cli/buffer.h"
 
 #ifdef OTF2_SONAME
 #include "cli/export/otf2_library.h"
 
 #include <dlfcn.h>
+
+/* A definition must fit in one chunk of the library. */
+enum { STRING_LIMIT = 128 * 1024 };
 
 static const struct otf2_library *loaded;
 
@@ -66,5 +69,26 @@ OTF2_Archive *otf2_open(struct otf2_library *library, const char *directory, con
 	library->Archive_SetSerialCollectiveCallbacks(archive);
 	library->Archive_OpenEvtFiles(archive);
 	return archive;
+}
+
+OTF2_StringRef otf2_string(struct otf2_definitions *definitions, const char *text)
+{
+	struct table *strings = &definitions->strings;
+	void **number =
+		table_slot_bytes(strings, text, utf8_prefix_size(text, strlen(text), STRING_LIMIT));
+	if (!*number) {
+		*number = (void *)strings->count;
+		definitions->library->GlobalDefWriter_WriteString(
+			definitions->writer, (OTF2_StringRef)strings->count - 1,
+			strings->entries[strings->count - 1].key);
+	}
+	return (OTF2_StringRef)(uintptr_t)*number - 1;
+}
+
+OTF2_StringRef otf2_made_string(struct otf2_definitions *definitions, char *text)
+{
+	OTF2_StringRef reference = otf2_string(definitions, text);
+	free(text);
+	return reference;
 }
 #endif

@@ -2,6 +2,8 @@
  * then, so other commands neither need it nor wait for it to load. */
 #pragma once
 
+#include "cli/table.h"
+
 #include <otf2/otf2.h>
 
 // clang-format off
@@ -16,6 +18,9 @@
 	F(Archive_GetDefWriter) F(Archive_CloseDefWriter) F(Archive_GetGlobalDefWriter) \
 	F(AttributeList_New) F(AttributeList_Delete) F(AttributeList_AddAttribute) \
 	F(EvtWriter_Enter) F(EvtWriter_Leave) F(EvtWriter_ParameterString) \
+	F(EvtWriter_MpiSend) F(EvtWriter_MpiRecv) \
+	F(EvtWriter_MpiCollectiveBegin) F(EvtWriter_MpiCollectiveEnd) \
+	F(GlobalDefWriter_WriteGroup) F(GlobalDefWriter_WriteComm) \
 	F(GlobalDefWriter_WriteClockProperties) F(GlobalDefWriter_WriteString) \
 	F(GlobalDefWriter_WriteAttribute) F(GlobalDefWriter_WriteRegion) \
 	F(GlobalDefWriter_WriteParameter) F(GlobalDefWriter_WriteSystemTreeNode) \
@@ -31,3 +36,14 @@ struct otf2_library {
 /* Returns an archive that is ready for events, or NULL after printing the cause.
  * From here on, an error in the library prints its cause and exits. */
 OTF2_Archive *otf2_open(struct otf2_library *library, const char *directory, const char *name);
+
+struct otf2_definitions {
+	const struct otf2_library *library;
+	OTF2_GlobalDefWriter *writer;
+	/* References plus one, by text. */
+	struct table strings;
+};
+
+/* Define the text if it is new. The second frees it. */
+OTF2_StringRef otf2_string(struct otf2_definitions *definitions, const char *text);
+OTF2_StringRef otf2_made_string(struct otf2_definitions *definitions, char *text);

@@ -1,9 +1,8 @@
 /* Applies the filter for the Paraver export. The verdicts are one bit an event,
  * kept in a temporary file so that memory does not grow with the trace. */
 #include "cli/export/paraver.h"
-#include "cli/memory.h"
+#include "cli/export/spool.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 enum { WINDOW_SIZE = 4096, WINDOW_BITS = WINDOW_SIZE * 8 };
@@ -30,18 +29,10 @@ struct paraver_selection {
 	uint8_t window[WINDOW_SIZE];
 };
 
-static void check_transfer(const struct paraver_selection *selection, bool is_whole)
-{
-	if (!is_whole) {
-		fail_errno(selection->job->destination->name, "write");
-		exit(EXIT_TROUBLE);
-	}
-}
-
 static void save_window(struct paraver_selection *selection)
 {
-	check_transfer(selection,
-		       write(selection->fd, selection->window, WINDOW_SIZE) == WINDOW_SIZE);
+	scratch_check(selection->job->destination,
+		      write(selection->fd, selection->window, WINDOW_SIZE), WINDOW_SIZE);
 	memset(selection->window, 0, WINDOW_SIZE);
 }
 
@@ -61,9 +52,11 @@ static void hide_event(struct paraver_selection *selection, uint64_t number)
 		selection->window[number % WINDOW_BITS / 8] |= bit;
 		return;
 	}
-	check_transfer(selection, pread(selection->fd, &byte, 1, (off_t)(number / 8)) == 1);
+	scratch_check(selection->job->destination,
+		      pread(selection->fd, &byte, 1, (off_t)(number / 8)), 1);
 	byte |= bit;
-	check_transfer(selection, pwrite(selection->fd, &byte, 1, (off_t)(number / 8)) == 1);
+	scratch_check(selection->job->destination,
+		      pwrite(selection->fd, &byte, 1, (off_t)(number / 8)), 1);
 }
 
 static void on_call_begin(void *context, const struct call *call)
@@ -99,16 +92,14 @@ struct paraver_selection *paraver_select(struct export_job *job)
 	struct paraver_selection *selection = allocate(sizeof *selection);
 	selection->job = job;
 	selection->kept_streams = allocate_array(job->trace->stream_count, sizeof(bool));
-	char *path = format_string("%s/selection", job->destination->staging);
-	selection->fd = open(path, O_RDWR | O_CREAT | O_EXCL, 0600);
-	check_transfer(selection, selection->fd >= 0 && unlink(path) == 0);
-	free(path);
+	selection->fd = scratch_open(job->destination);
 
 	static const struct replay_hooks hooks = {
 		.event = on_event,
 		.thread_end = on_thread_end,
 		.call_begin = on_call_begin,
 		.call_end = on_call_end,
+		.sees_every_event = true,
 	};
 	struct replay *replay = replay_run(job->trace, &hooks, selection);
 	if (!replay) {
@@ -130,8 +121,10 @@ bool paraver_hides_next_event(struct paraver_selection *selection)
 {
 	uint64_t number = selection->event_count++;
 	if (number % WINDOW_BITS == 0)
-		check_transfer(selection, pread(selection->fd, selection->window, WINDOW_SIZE,
-						(off_t)(number / 8)) >= 0);
+		scratch_check(
+			selection->job->destination,
+			pread(selection->fd, selection->window, WINDOW_SIZE, (off_t)(number / 8)),
+			WINDOW_SIZE);
 	return selection->window[number % WINDOW_BITS / 8] >> number % 8 & 1;
 }
 

@@ -62,16 +62,17 @@ struct perfetto {
 	uint64_t flow_count;
 };
 
-static void put_varint(struct buffer *to, uint64_t value)
+static inline void put_varint(struct buffer *to, uint64_t value)
 {
 	to->size = (size_t)(varint_put(buffer_reserve(to, NUMBER_FIELD_SIZE_LIMIT), value) -
 			    to->bytes);
 }
 
-static void put_number(struct buffer *to, uint64_t field, uint64_t value)
+static inline void put_number(struct buffer *to, uint64_t field, uint64_t value)
 {
-	put_varint(to, field << 3 | WIRE_VARINT);
-	put_varint(to, value);
+	uint8_t *at = buffer_reserve(to, 2 * (size_t)NUMBER_FIELD_SIZE_LIMIT);
+	to->size =
+		(size_t)(varint_put(varint_put(at, field << 3 | WIRE_VARINT), value) - to->bytes);
 }
 
 static void put_bytes(struct buffer *to, uint64_t field, const void *bytes, size_t size)
@@ -96,13 +97,16 @@ static size_t begin_message(struct buffer *to, uint64_t field)
 
 static void end_message(struct buffer *to, size_t start)
 {
-	uint8_t length[NUMBER_FIELD_SIZE_LIMIT];
-	size_t size = to->size - start, extra = (size_t)(varint_put(length, size) - length) - 1;
-	if (extra) {
-		buffer_reserve(to, extra);
-		memmove(to->bytes + start + extra, to->bytes + start, size);
-		to->size += extra;
+	size_t size = to->size - start;
+	if (size < 0x80) {
+		to->bytes[start - 1] = (uint8_t)size;
+		return;
 	}
+	uint8_t length[NUMBER_FIELD_SIZE_LIMIT];
+	size_t extra = (size_t)(varint_put(length, size) - length) - 1;
+	buffer_reserve(to, extra);
+	memmove(to->bytes + start + extra, to->bytes + start, size);
+	to->size += extra;
 	memcpy(to->bytes + start - 1, length, extra + 1);
 }
 
@@ -334,7 +338,7 @@ int perfetto_export(struct export_job *job)
 		.phase = on_phase,
 		.arrow = on_arrow,
 		.must_nest = true,
-		.wants_derived_values = true,
+		.call_values = VALUES_DERIVED,
 	};
 	struct perfetto perfetto = {.file = job->file};
 	/* Without this packet, readers silently drop all that use an interned name. */

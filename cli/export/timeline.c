@@ -35,10 +35,18 @@ static int64_t since_origin(const struct builder *builder, int64_t clock_ns)
 	return clock_ns > builder->origin_ns ? (int64_t)(elapsed_ns & INT64_MAX) : 0;
 }
 
-/* Another library's stream may be unsorted; viewers refuse a step back. */
-static int64_t advance(const struct builder *builder, struct track *track, int64_t clock_ns)
+static int64_t note_time(struct builder *builder, int64_t clock_ns)
 {
 	int64_t time_ns = since_origin(builder, clock_ns);
+	if (time_ns > builder->timeline.now_ns)
+		builder->timeline.now_ns = time_ns;
+	return time_ns;
+}
+
+/* Another library's stream may be unsorted; viewers refuse a step back. */
+static int64_t advance(struct builder *builder, struct track *track, int64_t clock_ns)
+{
+	int64_t time_ns = note_time(builder, clock_ns);
 	return track->last_ns = time_ns > track->last_ns ? time_ns : track->last_ns;
 }
 
@@ -49,13 +57,6 @@ static bool is_wanted(const struct builder *builder, const struct track *track, 
 	       (filter_thread(builder->filter, track->thread) &&
 		filter_span(builder->filter, builder->origin_ns + start_ns,
 			    builder->origin_ns + end_ns));
-}
-
-/* For what is no call, but follows --min-duration as one. */
-static bool is_long_enough(const struct filter *filter, int64_t duration_ns)
-{
-	return !filter->call_word_count && !filter->failed_only &&
-	       duration_ns >= filter->min_duration_ns;
 }
 
 static struct label *find_label(struct builder *builder, enum span_kind kind, const char *name,
@@ -108,7 +109,7 @@ static void add_whole_span(struct builder *builder, struct track *track, enum sp
 {
 	int64_t start_ns = advance(builder, track, start_clock_ns);
 	int64_t end_ns = advance(builder, track, end_clock_ns);
-	if (!is_long_enough(builder->filter, end_ns - start_ns) ||
+	if (!export_keeps_duration(builder->filter, end_ns - start_ns) ||
 	    !is_wanted(builder, track, start_ns, end_ns))
 		return;
 	track_open_span(track,
@@ -258,6 +259,8 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 		values_add_number(values, FIELD_THREADS, (int64_t)loss.threads);
 		add_note(builder, track_of(builder, thread),
 			 (struct note){.kind = NOTE_LOSS, .loss = loss}, clock_ns);
+	} else if (kind == RECORD_MESSAGE) {
+		CALL_HOOK(&builder->timeline, message, track_of(builder, thread), fields);
 	} else if (kind == RECORD_IMAGE && fields_number(fields, FIELD_CAUSE, 0) == BIRTH_EXEC) {
 		struct track *track = track_of(builder, thread);
 		while (close_region(builder, track, advance(builder, track, clock_ns)))
@@ -267,39 +270,26 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 	}
 }
 
-static int64_t wall_origin_ns(const struct trace *trace)
+static void on_mark(void *context, struct thread *thread, int type, int64_t value, int64_t clock_ns)
 {
-	for (size_t i = 0; i < trace->stream_count; i++)
-		if (trace->streams[i].wall_offset_ns)
-			return (int64_t)((uint64_t)trace->streams[i].wall_offset_ns +
-					 (uint64_t)trace->start_ns);
-	return 0;
-}
-
-static void add_mark_note(struct builder *builder, struct track *track, const struct event *event)
-{
-	uint32_t type = event->payload_size == 12 ? load_u32(event->payload + 8) : UINT32_MAX;
-	if (type >= MARK_TYPE_LIMIT || builder->filter->selects_calls)
+	struct builder *builder = context;
+	if (builder->filter->selects_calls)
 		return;
 	const char *title = builder->timeline.job->trace->mark_types[type].title;
 	values_add_text(&builder->timeline.values, FIELD_NAME, title ? title : "mark");
-	values_add_number(&builder->timeline.values, KEY_VALUE, (int64_t)load_u64(event->payload));
-	add_note(builder, track, (struct note){.kind = NOTE_MARK}, event->clock_ns);
+	values_add_number(&builder->timeline.values, KEY_VALUE, value);
+	add_note(builder, track_of(builder, thread), (struct note){.kind = NOTE_MARK}, clock_ns);
 }
 
 static void on_event(void *context, const struct event *event)
 {
 	struct builder *builder = context;
-	int64_t now_ns = since_origin(builder, event->clock_ns);
-	if (now_ns > builder->timeline.now_ns)
-		builder->timeline.now_ns = now_ns;
+	note_time(builder, event->clock_ns);
 	struct track *track =
 		*ARRAY_AT(builder->stream_tracks, builder->stream_count, event->stream->index);
 	if (!track)
 		return;
-	if (event->mcv == EVENT_MARK_SET)
-		add_mark_note(builder, track, event);
-	else if (event->mcv == EVENT_PAUSE)
+	if (event->mcv == EVENT_PAUSE)
 		track->pause_ns = event->clock_ns;
 	/* The waits of ovnitrace are calls, and their pauses take no time. */
 	else if (event->mcv == EVENT_RESUME && event->clock_ns > track->pause_ns)
@@ -313,7 +303,8 @@ static void on_arrow(void *context, const struct arrow *found)
 	struct arrow arrow = *found;
 	arrow.from_ns = since_origin(builder, found->from_ns);
 	arrow.to_ns = since_origin(builder, found->to_ns);
-	if ((arrow.kind != ARROW_CREATE && !is_long_enough(builder->filter, arrow.waited_ns)) ||
+	if ((arrow.kind != ARROW_CREATE &&
+	     !export_keeps_duration(builder->filter, arrow.waited_ns)) ||
 	    !is_wanted(builder, from, arrow.from_ns, arrow.from_ns) ||
 	    !is_wanted(builder, to, arrow.to_ns, arrow.to_ns))
 		return;
@@ -366,13 +357,14 @@ int timeline_run(struct export_job *job, const struct timeline_hooks *hooks, voi
 		.call_end = on_call_end,
 		.flush = on_flush,
 		.phase = on_phase,
+		.mark = on_mark,
 		.idle = on_idle,
 	};
 	struct builder builder = {
 		.timeline = {.job = job,
 			     .hooks = hooks,
 			     .context = context,
-			     .wall_origin_ns = wall_origin_ns(job->trace)},
+			     .wall_origin_ns = export_wall_origin_ns(job->trace)},
 		.origin_ns = job->trace->start_ns,
 		.filter = &job->filter,
 	};

@@ -85,6 +85,9 @@ struct timeline_hooks {
 	void (*enter)(struct timeline *timeline, struct track *track, const struct span *span);
 	void (*leave)(struct timeline *timeline, struct track *track, const struct span *span);
 	void (*note)(struct timeline *timeline, struct track *track, const struct note *note);
+	/* A RECORD_MESSAGE of the open call, whether or not that will be kept. */
+	void (*message)(struct timeline *timeline, struct track *track,
+			const struct fields *fields);
 	/* A phase of the whole trace, once it is over. */
 	void (*phase)(struct timeline *timeline, const char *name, int64_t start_ns,
 		      int64_t end_ns);
@@ -97,7 +100,8 @@ struct timeline_hooks {
 	/* Marks of different types may cross. If this is set, the inner span is cut
 	 * in two where the outer one ends. */
 	bool must_nest;
-	bool wants_derived_values;
+	/* What a call leaves in `timeline->values`; see values.h. */
+	enum { VALUES_NONE, VALUES_RECORDED, VALUES_DERIVED } call_values;
 };
 
 struct timeline {

@@ -37,9 +37,9 @@ static void leave_span(struct timeline *timeline, struct track *track, size_t at
 	}
 	track->spans[at].end_ns = end_ns;
 	track->spans[at].call = call;
-	if (call)
+	if (call && timeline->hooks->call_values >= VALUES_RECORDED)
 		values_add_recorded(&timeline->values, call);
-	if (call && timeline->hooks->wants_derived_values)
+	if (call && timeline->hooks->call_values == VALUES_DERIVED)
 		values_add_derived(&timeline->values, call);
 	CALL_HOOK(timeline, leave, track, &track->spans[at]);
 	values_clear(&timeline->values);
@@ -51,9 +51,9 @@ void track_close_span(struct timeline *timeline, struct track *track, size_t at,
 {
 	if (is_kept || at < track->entered)
 		leave_span(timeline, track, at, end_ns, call);
-	track->depth--;
-	memmove(track->spans + at, track->spans + at + 1,
-		(track->depth - at) * sizeof(struct span));
+	if (at != --track->depth)
+		memmove(track->spans + at, track->spans + at + 1,
+			(track->depth - at) * sizeof(struct span));
 }
 
 static char *as_utf8(char *string)

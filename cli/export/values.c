@@ -67,11 +67,17 @@ static struct known_text *find_known(struct values *values, const void *subject)
 	return table_object(&values->known_texts, (uintptr_t)subject, sizeof(struct known_text));
 }
 
-static void add_known(struct values *values, int key, struct known_text *known, const char *string)
+static const struct known_text *learn(struct values *values, struct known_text *known,
+				      const char *string)
 {
 	if (!known->text)
 		*known = (struct known_text){values->known_texts.count,
 					     escape_to_utf8(string, strlen(string))};
+	return known;
+}
+
+static void add_known(struct values *values, int key, const struct known_text *known)
+{
 	values->items[values->count++] = (struct value){
 		.key = key,
 		.type = VALUE_TEXT,
@@ -83,7 +89,7 @@ static void add_known(struct values *values, int key, struct known_text *known, 
 static void add_file(struct values *values, int key, const struct file *file)
 {
 	if (file && file->kind != FILE_UNKNOWN)
-		add_known(values, key, find_known(values, file), file->name);
+		add_known(values, key, learn(values, find_known(values, file), file->name));
 }
 
 /* One frame a line, innermost first. */
@@ -97,8 +103,21 @@ static void add_stack(struct values *values, const struct stack *stack)
 				  symbols_of_return_address(stack->image, stack->frames[i])->text);
 	}
 	buffer_add(&lines, "", 1);
-	add_known(values, FIELD_STACK, known, (const char *)lines.bytes);
+	add_known(values, FIELD_STACK, learn(values, known, (const char *)lines.bytes));
 	free(lines.bytes);
+}
+
+static void add_site(struct values *values, const struct call *call)
+{
+	struct call_origin origin = call_origin(call);
+	uint64_t hash = (call->site + (uintptr_t)call->stack) * 0x9e3779b97f4a7c15;
+	struct recent_site *recent = &values->recent_sites[hash >> (64 - RECENT_SITE_BITS)];
+	if (memcmp(&recent->origin, &origin, sizeof origin) != 0) {
+		const struct place *place = symbols_of_call(call->image, call->site, call->stack);
+		*recent = (struct recent_site){
+			origin, learn(values, find_known(values, place), place->text)};
+	}
+	add_known(values, FIELD_SITE, recent->known);
 }
 
 void values_add_derived(struct values *values, const struct call *call)
@@ -107,11 +126,9 @@ void values_add_derived(struct values *values, const struct call *call)
 		add_made_text(values, KEY_ERROR, number_to_string(READS_AS_ERROR, call->error));
 	add_file(values, KEY_FILE, call->file);
 	add_file(values, KEY_TO_FILE, call->to_file);
-	if (call->site) {
-		const struct place *place = symbols_of_call(call->image, call->site, call->stack);
-		add_known(values, FIELD_SITE, find_known(values, place), place->text);
-	}
-	if (call->stack)
+	if (call->site)
+		add_site(values, call);
+	if (call->stack && call->stack->frame_count)
 		add_stack(values, call->stack);
 }
 

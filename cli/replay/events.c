@@ -164,7 +164,7 @@ int replay_events(struct replay_state *state)
 		result = take_event(state, lane, &event);
 		if (result < 0)
 			break;
-		if (!state->hooks.event && lane->stream->format)
+		if (!state->hooks.sees_every_event && lane->stream->format)
 			replay_plain_calls(state);
 	}
 	return result;
