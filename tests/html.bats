@@ -266,6 +266,27 @@ END
   [ "$("${hint[@]}" "$trace" | grep -c -e 'write(' -e 'read(')" -eq "$(<count)" ]
 }
 
+@test "a large page for a pipe is spooled in TMPDIR, which is named if it fails" {
+  "$programs/write_trace" "$trace" <<<$'stream 7 7\nstart\nshort write 1 6 6 50000\nend'
+  mkdir temporary
+  TMPDIR=nowhere export_page
+  TMPDIR=temporary ovnitrace export -f html -o - | cmp - page.html
+  [ "$(ls -A . temporary)" = $'.:\novni\npage.html\ntemporary\n\ntemporary:' ]
+  TMPDIR=nowhere run -2 ovnitrace export -f html -o -
+  [ "$output" = "ovnitrace: nowhere: cannot write a temporary file: No such file or directory" ]
+}
+
+@test "a thread is listed by its routine only if it has no name of its own" {
+  trace_scene ledger timeline
+  export_page
+  browse <<<'assert.match(await page.run(() => threadLabel(threads[1])), /^timeline \d/);'
+
+  rm -r "$trace" page.html
+  trace_scene ledger timeline_scene
+  export_page
+  browse <<<'assert.match(await page.run(() => threadLabel(threads[1])), /^clerk \d/);'
+}
+
 @test "values that do not fit are left out, those of the shortest calls first" {
   awk 'BEGIN {
     print "stream 7 7\nstart"
@@ -276,7 +297,13 @@ END
 
   [ "$(stat -c %s page.html)" -lt 20000000 ]
   browse <<'END'
-assert.match(await page.text('#notices'), /values and stacks of [\d,]+ short calls are left out/);
+assert.match(await page.text('#notices'), /calls whose values and stacks are left out: [\d,]+/);
+const [kept, misplaced] = await page.run(() => {
+  const whole = [...items.start.keys()].slice(0, -1).filter(item => !detailOf(item).trimmed);
+  return [whole.length, whole.filter(item => !detailOf(item).subject.startsWith(`/${item}/`))];
+});
+assert.ok(kept > 10000);
+assert.deepEqual(misplaced, []);
 assert.equal(await page.search('stat'), '30,001 calls');
 await page.press('Enter', 'shift');
 assert.match(await page.text('#selection'), /^stat \/slow/);
@@ -356,7 +383,7 @@ END
   export_page
 
   browse <<'END'
-assert.match(await page.text('#notices'), /3,000 events, with 1,000 calls, were lost \(No space left/);
+assert.match(await page.text('#notices'), /3,000 events \(1,000 calls\) were lost: No space left/);
 await page.click('#findings-title');
 await page.click(await page.pointOfCall(/^lost/));
 assert.match(await page.text('#selection'), /1\.00 s[^]*not recorded[^]*calls\s+1000/);

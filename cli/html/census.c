@@ -31,8 +31,8 @@ void census_pack(struct census *census, int64_t duration_ns, struct digits *to)
 {
 	widen_to(census, duration_ns);
 	int64_t width_ns = (int64_t)1 << census->shift, count = (duration_ns >> census->shift) + 1;
-	digits_put(to, width_ns);
-	digits_put(to, count);
+	digits_add(to, width_ns);
+	digits_add(to, count);
 	int64_t threads[STATE_COUNT] = {0};
 	for (int64_t bin = 0; bin < count; bin++) {
 		int64_t ns[STATE_COUNT];
@@ -41,6 +41,6 @@ void census_pack(struct census *census, int64_t duration_ns, struct digits *to)
 			ns[state] = (int64_t)((double)threads[state] * (double)width_ns + cell.ns);
 			threads[state] += cell.step;
 		}
-		digits_put_states(to, ns);
+		digits_add_states(to, ns);
 	}
 }

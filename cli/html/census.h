@@ -20,5 +20,18 @@ struct census {
 /* From `time_ns` on, `step` more threads are in `state`. Changes come in any order. */
 void census_change(struct census *census, int64_t time_ns, enum state state, int step);
 
+/* The same for a while only. */
+static inline void census_add(struct census *census, int64_t start_ns, int64_t end_ns,
+			      enum state state, int step)
+{
+	int64_t bin = end_ns >> census->shift;
+	if (bin < CENSUS_BINS && bin == start_ns >> census->shift) {
+		census->cells[bin][state].ns += (double)step * (double)(end_ns - start_ns);
+		return;
+	}
+	census_change(census, start_ns, state, step);
+	census_change(census, end_ns, state, -step);
+}
+
 /* The length of a bin, their number, and the time that each has in each state. */
 void census_pack(struct census *census, int64_t duration_ns, struct digits *to);

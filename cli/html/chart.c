@@ -63,9 +63,9 @@ static struct lane *row_lane(struct row *row, struct lanes *lanes, enum shelf sh
 void chart_place(struct chart *chart, const struct thread *thread, const struct stretch *stretch,
 		 int64_t end_ns, const struct call *call)
 {
-	if (!filter_span(chart->filter, stretch->start_ns, end_ns))
+	if (chart->filter->is_active && !filter_span(chart->filter, stretch->start_ns, end_ns))
 		return;
-	struct row *row = chart_add_row(chart, thread);
+	struct row *row = chart_row(chart, thread) ?: chart_add_row(chart, thread);
 	if (!row)
 		return;
 	int64_t start = chart_time(chart, stretch->start_ns);
@@ -76,7 +76,7 @@ void chart_place(struct chart *chart, const struct thread *thread, const struct 
 		struct lane *lane = row_lane(row, &chart->lanes, stretch->shelf, depth);
 		if (!lane)
 			break;
-		if (lane_end_ns(lane) <= start) {
+		if (lane->last.end_ns <= start) {
 			lanes_add(&chart->lanes, lane, start, end > start ? end : start,
 				  stretch->label, call);
 			return;
@@ -85,23 +85,30 @@ void chart_place(struct chart *chart, const struct thread *thread, const struct 
 	chart->items_left_out++;
 }
 
-void chart_count(struct chart *chart, int64_t clock_ns, enum state state, int step)
+/* Counts from the start of the page; what follows its end is of no account. */
+static int64_t census_time(const struct chart *chart, int64_t clock_ns)
 {
 	int64_t time_ns = chart_time(chart, clock_ns), start_ns = chart_start(chart);
-	if (!chart->filter->has_to || time_ns <= chart->filter->to_ns)
-		census_change(&chart->census, time_ns > start_ns ? time_ns - start_ns : 0, state,
-			      step);
+	if (chart->filter->has_to && time_ns > chart->filter->to_ns)
+		time_ns = chart->filter->to_ns;
+	return time_ns > start_ns ? time_ns - start_ns : 0;
+}
+
+void chart_count_life(struct chart *chart, const struct thread *thread)
+{
+	census_add(&chart->census, census_time(chart, thread->start_ns),
+		   census_time(chart, thread->end_ns), STATE_RUNNING, 1);
 }
 
 void chart_count_stretch(struct chart *chart, const struct thread *thread, enum state state,
 			 int64_t start_ns, int64_t end_ns)
 {
-	if (state == STATE_CALL || state == STATE_REGION || !filter_thread(chart->filter, thread))
+	if (state == STATE_CALL || state == STATE_REGION ||
+	    (chart->filter->is_active && !filter_thread(chart->filter, thread)))
 		return;
-	chart_count(chart, start_ns, STATE_RUNNING, -1);
-	chart_count(chart, start_ns, state, 1);
-	chart_count(chart, end_ns, state, -1);
-	chart_count(chart, end_ns, STATE_RUNNING, 1);
+	int64_t start = census_time(chart, start_ns), end = census_time(chart, end_ns);
+	census_add(&chart->census, start, end, STATE_RUNNING, -1);
+	census_add(&chart->census, start, end, state, 1);
 }
 
 /* How long the wait that the arrow ends lasted, or else the life that it starts. */
@@ -142,11 +149,12 @@ static void keep_arrow(void *context, const struct arrow *arrow)
 		drop_lightest_arrows(chart);
 }
 
-struct chart *chart_open(const struct trace *trace, struct filter *filter)
+struct chart *chart_open(struct export_job *job)
 {
 	struct chart *chart = allocate(sizeof *chart);
-	chart->trace = trace;
-	chart->filter = filter;
+	chart->trace = job->trace;
+	chart->filter = &job->filter;
+	lanes_start(&chart->lanes, job->destination);
 	chart->arrow_finder = arrows_open(keep_arrow, chart);
 	return chart;
 }
@@ -154,6 +162,7 @@ struct chart *chart_open(const struct trace *trace, struct filter *filter)
 void chart_finish(struct chart *chart)
 {
 	drop_lightest_arrows(chart);
+	lanes_finish(&chart->lanes);
 }
 
 void chart_free(struct chart *chart)

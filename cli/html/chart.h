@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/export/arrows.h"
-#include "cli/filter.h"
+#include "cli/export/export.h"
 #include "cli/html/census.h"
 #include "cli/html/lanes.h"
 
@@ -89,7 +89,7 @@ struct chart {
 extern const struct replay_hooks chart_hooks;
 
 /* Replay with chart_hooks and the chart as their context, then finish it. */
-struct chart *chart_open(const struct trace *trace, struct filter *filter);
+struct chart *chart_open(struct export_job *job);
 void chart_finish(struct chart *chart);
 void chart_free(struct chart *chart);
 
@@ -107,8 +107,8 @@ struct row *chart_add_row(struct chart *chart, const struct thread *thread);
 /* Puts an item at the stretch's depth, or below where that is taken. `call` may be NULL. */
 void chart_place(struct chart *chart, const struct thread *thread, const struct stretch *stretch,
 		 int64_t end_ns, const struct call *call);
-/* For the overview: `step` more threads are in `state` from then on; and a
- * thread was in `state` for a while, instead of running. */
-void chart_count(struct chart *chart, int64_t clock_ns, enum state state, int step);
+/* For the overview: a thread has ended; and it was in `state` for a while, instead
+ * of running. */
+void chart_count_life(struct chart *chart, const struct thread *thread);
 void chart_count_stretch(struct chart *chart, const struct thread *thread, enum state state,
 			 int64_t start_ns, int64_t end_ns);

@@ -84,6 +84,7 @@ struct detail *details_find(struct details *details, struct label label, const s
 		.to_file = head.to_file,
 		.mark_value = head.mark_value,
 		.values = {kept + sizeof head, size - sizeof head},
+		.number = details->all.count - 1,
 		.key = {kept, size},
 	};
 	details->key_bytes += size;
@@ -98,7 +99,7 @@ bool details_are_many(const struct details *details)
 static int compare_worth(const void *a, const void *b)
 {
 	const struct detail *left = *(struct detail *const *)a, *right = *(struct detail *const *)b;
-	return COMPARE(right->worth_ns, left->worth_ns) ?: COMPARE(left->index, right->index);
+	return COMPARE(right->worth_ns, left->worth_ns) ?: COMPARE(left->number, right->number);
 }
 
 struct detail **details_ranked(const struct details *details, size_t *count)
@@ -107,8 +108,6 @@ struct detail **details_ranked(const struct details *details, size_t *count)
 	*count = 0;
 	TABLE_FOR_EACH (entry, &details->all) {
 		struct detail *detail = entry->value;
-		/* Breaks ties, so that one trace always gives one page. */
-		detail->index = *count;
 		if (detail->uses)
 			ARRAY_APPEND(ranked, *count, detail);
 	}
@@ -127,7 +126,7 @@ void details_trim(struct details *details, struct detail *detail)
 	detail->uses = 0;
 }
 
-void details_trim_lightest(struct details *details)
+static void trim_lightest(struct details *details)
 {
 	size_t count, key_bytes = 0;
 	struct detail **ranked = details_ranked(details, &count);
@@ -139,16 +138,35 @@ void details_trim_lightest(struct details *details)
 	free(ranked);
 }
 
-void details_sweep(struct details *details)
+static void sweep(struct details *details)
 {
 	/* Backwards, because a removal moves the last entry into the gap. */
 	for (size_t i = details->all.count; i-- > 0;) {
-		struct detail *detail = details->all.entries[i].value;
+		struct detail *detail = details_at(details, i);
 		if (detail->uses)
 			continue;
 		details->key_bytes -= detail->key.size;
 		free(table_remove_bytes(&details->all, detail->key.bytes, detail->key.size));
 	}
+	for (size_t i = 0; i < details->all.count; i++)
+		details_at(details, i)->number = i;
+}
+
+size_t *details_shed(struct details *details)
+{
+	size_t count = details->all.count;
+	trim_lightest(details);
+	const struct detail **heirs = allocate_array(count, sizeof(struct detail *));
+	for (size_t i = 0; i < count; i++) {
+		const struct detail *detail = details_at(details, i);
+		heirs[i] = detail->uses ? detail : detail->substitute;
+	}
+	sweep(details);
+	size_t *new_numbers = allocate_array(count, sizeof *new_numbers);
+	for (size_t i = 0; i < count; i++)
+		new_numbers[i] = heirs[i] ? heirs[i]->number : 0;
+	free(heirs);
+	return new_numbers;
 }
 
 void details_free(struct details *details)

@@ -52,8 +52,8 @@ struct detail {
 	size_t uses;
 	/* What its items show in its place, once its values are left out. */
 	struct detail *substitute;
-	/* In the page. */
-	size_t index;
+	/* Its position among all details, and in the page. */
+	size_t number, index;
 	struct text key;
 };
 
@@ -74,14 +74,18 @@ uint32_t details_call_name(struct details *details, const struct call *call);
 /* `call` may be NULL. */
 struct detail *details_find(struct details *details, struct label label, const struct call *call);
 
+static inline struct detail *details_at(const struct details *details, size_t number)
+{
+	return details->all.entries[number].value;
+}
+
 /* Whether it is time to weigh the details and drop the lightest. */
 bool details_are_many(const struct details *details);
 /* Those in use, by falling worth. Free the array. */
 struct detail **details_ranked(const struct details *details, size_t *count);
 /* Gives the detail a substitute that is only its label. */
 void details_trim(struct details *details, struct detail *detail);
-/* Trims the lighter half. */
-void details_trim_lightest(struct details *details);
-/* Frees those that have no use. */
-void details_sweep(struct details *details);
+/* Trims the lighter half, and frees those that then have no use. Returns, by its
+ * old number, the number that stands for each one that was in use. Free it. */
+size_t *details_shed(struct details *details);
 void details_free(struct details *details);

@@ -39,10 +39,8 @@ static struct stretch stretch_named(struct chart *chart, const char *name, enum 
 static void add_stretch(struct chart *chart, const struct thread *thread,
 			const struct stretch *stretch, int64_t end_ns)
 {
-	const struct filter *filter = chart->filter;
 	int64_t ns = chart_time(chart, end_ns) - chart_time(chart, stretch->start_ns);
-	if (stretch->label.state == STATE_LOST ||
-	    (!filter->call_word_count && !filter->failed_only && ns >= filter->min_duration_ns))
+	if (stretch->label.state == STATE_LOST || export_keeps_duration(chart->filter, ns))
 		chart_place(chart, thread, stretch, end_ns,
 			    stretch->mark_value ? &(struct call){.mark_value = stretch->mark_value}
 						: NULL);
@@ -115,8 +113,7 @@ static void on_thread_end(void *context, struct thread *thread)
 
 	if (!track->row && !filter_thread(chart->filter, thread))
 		return;
-	chart_count(chart, thread->start_ns, STATE_RUNNING, 1);
-	chart_count(chart, thread->end_ns, STATE_RUNNING, -1);
+	chart_count_life(chart, thread);
 	if (filter_span(chart->filter, thread->start_ns, thread->end_ns) &&
 	    !chart_add_row(chart, thread))
 		chart->threads_left_out++;

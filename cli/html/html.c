@@ -49,16 +49,12 @@ PRINTF_LIKE(3) static void add_notice(cJSON *notices, bool is_warning, const cha
 static void warn_of_loss(cJSON *notices, const struct replay *replay)
 {
 	const struct loss *loss = &replay->loss;
-	const char *cause =
-		loss->error ? strerror(loss->error) : "flight mode keeps only the newest";
-	if (loss->events)
-		add_notice(notices, true,
-			   "%s events, with %s calls, were lost (%s). The gaps are marked 'not "
-			   "recorded'.",
-			   human_count(loss->events).text, human_count(loss->calls).text, cause);
-	if (loss->threads)
-		add_notice(notices, true, "Whole threads were lost (%s): %s.", cause,
-			   human_count(loss->threads).text);
+	if (loss->events || loss->threads) {
+		char *text = loss_to_string(loss);
+		add_notice(notices, true, "%s.%s", text,
+			   loss->events ? " The gaps are marked 'not recorded'." : "");
+		free(text);
+	}
 	if (replay->unseen_child_count)
 		add_notice(notices, true, "Child processes that left no trace: %s.",
 			   human_count(replay->unseen_child_count).text);
@@ -75,15 +71,15 @@ static void note_omissions(cJSON *notices, const struct chart *chart, const stru
 			   chart->filter->selects_calls
 				   ? ", and shows the calls left out as running"
 				   : "");
-	if (pack->summarised_count)
+	if (chart->lanes.summarised_calls)
 		add_notice(
 			notices, false,
 			"%s short calls are summarised, in spans of up to %s; every longer call is "
 			"shown. For more detail, export a part with --from, --to or --tid.",
-			human_count(pack->summarised_count).text,
+			human_count(chart->lanes.summarised_calls).text,
 			human_duration(chart->lanes.resolution_ns).text);
 	if (pack->trimmed_count)
-		add_notice(notices, false, "The values and stacks of %s short calls are left out.",
+		add_notice(notices, false, "Short calls whose values and stacks are left out: %s.",
 			   human_count(pack->trimmed_count).text);
 	if (chart->arrows_seen > chart->arrow_count)
 		add_notice(notices, false, "Of %s arrows, the %s for the longest waits are kept.",
@@ -92,10 +88,10 @@ static void note_omissions(cJSON *notices, const struct chart *chart, const stru
 	if (pack->texts.is_cut)
 		add_notice(notices, false, "Some names of threads and processes are left out.");
 	if (chart->threads_left_out)
-		add_notice(
-			notices, true,
-			"There is no room for %s more threads; export a part with --from or --pid.",
-			human_count(chart->threads_left_out).text);
+		add_notice(notices, true,
+			   "Threads for which there is no room: %s. Export a part with --from or "
+			   "--pid.",
+			   human_count(chart->threads_left_out).text);
 	if (chart->items_left_out)
 		add_notice(notices, true,
 			   "Calls and regions that are not drawn, being nested too deep or out of "
@@ -139,10 +135,10 @@ static void add_heading(cJSON *header, const struct replay *replay)
 	add_sentence(header, "title", image && *image->command ? image->command : "ovni trace");
 
 	char started[sizeof "-2147483648-12-31 23:59:59 UTC"] = "";
-	int64_t offset_ns = replay->thread_count ? replay->threads[0]->stream->wall_offset_ns : 0;
-	time_t seconds = (int64_t)((uint64_t)offset_ns + (uint64_t)replay->start_ns) / 1000000000;
+	int64_t origin_ns = export_wall_origin_ns(replay->trace);
+	time_t seconds = origin_ns / 1000000000;
 	struct tm moment;
-	if (offset_ns && gmtime_r(&seconds, &moment))
+	if (origin_ns && gmtime_r(&seconds, &moment))
 		strftime(started, sizeof started, "%F %T UTC", &moment);
 	cJSON_AddStringToObject(header, "started", started);
 }
@@ -223,14 +219,14 @@ static const char *print_up_to(const char *template, const char *mark, FILE *to)
 	return found + strlen(mark);
 }
 
-static void print_page(cJSON *header, const struct pack *pack, FILE *to)
+static void print_page(cJSON *header, const struct chart *chart, const struct pack *pack, FILE *to)
 {
 	const char *rest = print_up_to(page_template, "<!--style-->", to);
 	fprintf(to, "<style>\n%s</style>", page_style);
 	rest = print_up_to(rest, "<!--trace-->", to);
 	print_json_element(header, to);
 	fputs("<script type=\"text/plain\" id=\"numbers\">", to);
-	pack_print_numbers(pack, to);
+	pack_print_numbers(pack, chart, to);
 	fputs("</script>", to);
 	rest = print_up_to(rest, "<!--script-->", to);
 	fprintf(to, "<script>\n%s</script>%s", page_script, rest);
@@ -238,7 +234,7 @@ static void print_page(cJSON *header, const struct pack *pack, FILE *to)
 
 int html_export(struct export_job *job)
 {
-	struct chart *chart = chart_open(job->trace, &job->filter);
+	struct chart *chart = chart_open(job);
 	struct analysis *analysis = analysis_run(job->trace, &chart_hooks, chart);
 	if (analysis) {
 		chart_finish(chart);
@@ -247,7 +243,7 @@ int html_export(struct export_job *job)
 		struct pack pack;
 		pack_chart(&pack, chart, analysis->replay,
 			   PAGE_SIZE_LIMIT - PAGE_MARGIN - header_size);
-		print_page(header_json(analysis, chart, &pack), &pack, job->file);
+		print_page(header_json(analysis, chart, &pack), chart, &pack, job->file);
 		pack_free(&pack);
 	}
 	chart_free(chart);

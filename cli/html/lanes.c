@@ -1,5 +1,4 @@
 #include "cli/html/lanes.h"
-#include "cli/html/digits.h"
 
 enum {
 	/* One summary in each must fit in LANES_SIZE_LIMIT. */
@@ -7,8 +6,12 @@ enum {
 	FIRST_RESOLUTION_NS = 1000,
 	/* Of the index of a detail, which is not known until the end. */
 	DETAIL_DIGITS = 4,
-	STATE_MASK_DIGITS = (STATE_COUNT + 4) / 5,
 };
+
+void lanes_start(struct lanes *lanes, const struct destination *destination)
+{
+	*lanes = (struct lanes){.destination = destination, .spool = spool_open(destination)};
+}
 
 struct lane *lanes_open(struct lanes *lanes)
 {
@@ -18,51 +21,55 @@ struct lane *lanes_open(struct lanes *lanes)
 	return lanes->all[lanes->count - 1];
 }
 
-static size_t item_size(const struct lane *lane, size_t index)
+static size_t size_in_page(const struct item *item, const uint8_t *digits, const uint8_t *end)
 {
-	const struct item *item = &lane->items[index];
-	size_t size = digit_count(item->start_ns - (index ? item[-1].end_ns : 0)) +
-		      digit_count(item->end_ns - item->start_ns) + DETAIL_DIGITS;
-	const struct summary *summary = item->summary;
-	if (!summary)
-		return size;
-	size += digit_count(summary->calls) + digit_count(summary->failures) +
-		digit_count(summary->longest_ns) + digit_count((uint32_t)summary->names) +
-		digit_count(summary->names >> 32) + STATE_MASK_DIGITS;
-	for (int state = 0; state < STATE_COUNT; state++)
-		if (summary->state_ns[state])
-			size += digit_count(summary->state_ns[state]);
+	return (size_t)(end - digits) - digit_count(2 * item->detail) + DETAIL_DIGITS;
+}
+
+static size_t size_of_last_items(const struct lanes *lanes)
+{
+	size_t size = 0;
+	for (size_t i = 0; i < lanes->count; i++) {
+		const struct lane *lane = lanes->all[i];
+		uint8_t digits[ITEM_DIGITS];
+		size += size_in_page(&lane->last, digits,
+				     item_write(digits, &lane->last, lane->tape_end_ns));
+	}
 	return size;
 }
 
-static struct summary summary_of_call(struct label label, int64_t ns)
+/* Makes way for a new last item. */
+static void spool_last(struct lanes *lanes, struct lane *lane)
 {
-	struct summary summary = {
-		.calls = 1,
-		.failures = label.outcome == OUTCOME_FAILED,
-		.names = (uint64_t)1 << (label.name < NAME_BITS ? label.name : NAME_BITS - 1),
-		.longest_ns = ns,
-	};
-	summary.state_ns[label.state] = ns;
-	return summary;
+	if (!lane->count++)
+		return;
+	uint8_t *digits = tape_reserve(lanes->spool, &lane->tape, ITEM_DIGITS);
+	uint8_t *end = item_write(digits, &lane->last, lane->tape_end_ns);
+	tape_commit(&lane->tape, end);
+	lane->tape_end_ns = lane->last.end_ns;
+	lanes->size += size_in_page(&lane->last, digits, end);
 }
 
-static struct summary summary_of_item(const struct item *item)
+/* Both return whether that brought the longest call. */
+static bool add_call(struct summary *summary, struct label label, int64_t ns)
 {
-	return item->summary ? *item->summary
-			     : summary_of_call(item->detail->label, item->end_ns - item->start_ns);
+	summary->calls++;
+	summary->failures += label.outcome == OUTCOME_FAILED;
+	summary->names |= (uint64_t)1 << (label.name < NAME_BITS ? label.name : NAME_BITS - 1);
+	summary->state_ns[label.state] += ns;
+	if (ns <= summary->longest_ns)
+		return false;
+	summary->longest_ns = ns;
+	return true;
 }
 
-/* Returns whether `more` brought the longest call. */
-static bool item_absorb(struct item *item, const struct summary *more, int64_t end_ns)
+static bool add_item(struct summary *summary, const struct details *details,
+		     const struct item *item)
 {
-	if (!item->summary) {
-		struct summary own = summary_of_item(item);
-		item->summary = allocate(sizeof own);
-		*item->summary = own;
-	}
-	struct summary *summary = item->summary;
-	item->end_ns = end_ns;
+	if (!item->is_summary)
+		return add_call(summary, details_at(details, item->detail)->label,
+				item->end_ns - item->start_ns);
+	const struct summary *more = &item->summary;
 	summary->calls += more->calls;
 	summary->failures += more->failures;
 	summary->names |= more->names;
@@ -74,112 +81,129 @@ static bool item_absorb(struct item *item, const struct summary *more, int64_t e
 	return true;
 }
 
-/* Returns the size of what is left. */
-static size_t lane_summarise(struct lane *lane, int64_t resolution_ns)
+/* Makes the last item a summary that reaches `end_ns`, unless that is too long. */
+static inline bool extend_last(const struct lanes *lanes, struct lane *lane, int64_t end_ns)
 {
-	if (!lane->count)
-		return 0;
-	size_t last = 0, size = 0;
-	for (size_t i = 1; i < lane->count; i++) {
-		struct item item = lane->items[i];
-		if (item.end_ns - lane->items[last].start_ns > resolution_ns) {
-			size += item_size(lane, last);
-			lane->items[++last] = item;
-			continue;
+	struct item *last = &lane->last;
+	if (!lane->count || !lanes->resolution_ns || end_ns - last->start_ns > lanes->resolution_ns)
+		return false;
+	if (!last->is_summary) {
+		last->summary = (struct summary){0};
+		add_item(&last->summary, &lanes->details, last);
+		last->is_summary = true;
+	}
+	last->end_ns = end_ns;
+	return true;
+}
+
+static void add_again(struct lanes *lanes, struct lane *lane, const struct item *item)
+{
+	if (!extend_last(lanes, lane, item->end_ns)) {
+		spool_last(lanes, lane);
+		lane->last = *item;
+	} else if (add_item(&lane->last.summary, &lanes->details, item)) {
+		lane->last.detail = item->detail;
+	}
+}
+
+/* Adds every item again, at the present resolution. `new_numbers`, which may be
+ * NULL, are those of the details. */
+static void respool(struct lanes *lanes, const size_t *new_numbers)
+{
+	struct spool *old_spool = lanes->spool;
+	lanes->spool = spool_open(lanes->destination);
+	lanes->size = 0;
+	for (size_t i = 0; i < lanes->count; i++) {
+		struct lane fresh = {0};
+		struct lane_reader reader = lane_reader(old_spool, lanes->all[i]);
+		while (lane_read(&reader)) {
+			if (new_numbers)
+				reader.item.detail = new_numbers[reader.item.detail];
+			add_again(lanes, &fresh, &reader.item);
 		}
-		struct summary more = summary_of_item(&item);
-		if (item_absorb(&lane->items[last], &more, item.end_ns))
-			lane->items[last].detail = item.detail;
-		free(item.summary);
+		tape_free(&lanes->all[i]->tape);
+		*lanes->all[i] = fresh;
 	}
-	/* A fresh array, or each lane would hold on to the most that it ever had. */
-	if (last + 1 < lane->count) {
-		struct item *kept = array_extend(NULL, 0, last + 1, sizeof *kept);
-		memcpy(kept, lane->items, (last + 1) * sizeof *kept);
-		free(lane->items);
-		*lane = (struct lane){kept, last + 1};
-	}
-	return size + item_size(lane, last);
+	spool_close(old_spool);
 }
 
 /* Leaves room to spare, so that the work is linear in the number of calls. */
 static void coarsen(struct lanes *lanes)
 {
-	do {
-		if (lanes->resolution_ns <= lanes->latest_ns)
-			lanes->resolution_ns = 2 * lanes->resolution_ns ?: FIRST_RESOLUTION_NS;
-		lanes->size = 0;
-		for (size_t i = 0; i < lanes->count; i++)
-			lanes->size += lane_summarise(lanes->all[i], lanes->resolution_ns);
-	} while (lanes->size > LANES_SIZE_LIMIT / 8 * 7 &&
-		 lanes->resolution_ns <= lanes->latest_ns);
-	lanes->settled_size = lanes->size;
+	while (lanes->size + size_of_last_items(lanes) > LANES_SIZE_LIMIT / 8 * 7 &&
+	       lanes->resolution_ns <= lanes->latest_ns) {
+		lanes->resolution_ns = 2 * lanes->resolution_ns ?: FIRST_RESOLUTION_NS;
+		respool(lanes, NULL);
+	}
 }
 
-#define LANES_FOR_EACH(item, lanes) \
-	for (size_t lane_index = 0; lane_index < (lanes)->count; lane_index++) \
-		for (struct item * (item) = (lanes)->all[lane_index]->items; \
-		     (item) && \
-		     (item) < (lanes)->all[lane_index]->items + (lanes)->all[lane_index]->count; \
-		     (item)++)
-
-void lanes_weigh_details(struct lanes *lanes)
+static void weigh(struct lanes *lanes)
 {
 	TABLE_FOR_EACH (entry, &lanes->details.all) {
 		struct detail *detail = entry->value;
 		detail->uses = 0;
 		detail->worth_ns = 0;
 	}
-	LANES_FOR_EACH (item, lanes) {
-		struct detail *detail = item->detail;
-		detail->uses++;
-		if (__builtin_add_overflow(detail->worth_ns, item->end_ns - item->start_ns,
-					   &detail->worth_ns))
-			detail->worth_ns = INT64_MAX;
+	lanes->item_count = lanes->summary_count = lanes->summarised_calls = 0;
+	for (size_t i = 0; i < lanes->count; i++) {
+		lanes->item_count += lanes->all[i]->count;
+		struct lane_reader reader = lane_reader(lanes->spool, lanes->all[i]);
+		for (const struct item *item = &reader.item; lane_read(&reader);) {
+			struct detail *detail = details_at(&lanes->details, item->detail);
+			detail->uses++;
+			if (__builtin_add_overflow(detail->worth_ns, item->end_ns - item->start_ns,
+						   &detail->worth_ns))
+				detail->worth_ns = INT64_MAX;
+			lanes->summary_count += item->is_summary;
+			lanes->summarised_calls += item->is_summary ? item->summary.calls : 0;
+		}
 	}
 }
 
 static void shed_details(struct lanes *lanes)
 {
-	lanes_weigh_details(lanes);
-	details_trim_lightest(&lanes->details);
-	LANES_FOR_EACH (item, lanes)
-		item->detail = item->detail->substitute ?: item->detail;
-	details_sweep(&lanes->details);
+	weigh(lanes);
+	size_t *new_numbers = details_shed(&lanes->details);
+	respool(lanes, new_numbers);
+	free(new_numbers);
 }
 
 void lanes_add(struct lanes *lanes, struct lane *lane, int64_t start_ns, int64_t end_ns,
 	       struct label label, const struct call *call)
 {
-	struct item *last = lane->count ? &lane->items[lane->count - 1] : NULL;
-	if (last && lanes->resolution_ns && end_ns - last->start_ns <= lanes->resolution_ns) {
-		struct summary more = summary_of_call(label, end_ns - start_ns);
-		lanes->size -= item_size(lane, lane->count - 1);
-		if (item_absorb(last, &more, end_ns))
-			last->detail = details_find(&lanes->details, label, call);
-	} else {
-		struct detail *detail = details_find(&lanes->details, label, call);
-		ARRAY_APPEND(lane->items, lane->count,
-			     (struct item){start_ns, end_ns, detail, NULL});
-	}
-	lanes->size += item_size(lane, lane->count - 1);
 	if (end_ns > lanes->latest_ns)
 		lanes->latest_ns = end_ns;
-
-	if (lanes->size > LANES_SIZE_LIMIT && lanes->size > lanes->settled_size / 16 * 17)
+	struct item *last = &lane->last;
+	if (!extend_last(lanes, lane, end_ns)) {
+		spool_last(lanes, lane);
+		last->start_ns = start_ns;
+		last->end_ns = end_ns;
+		last->is_summary = false;
+	} else if (!add_call(&last->summary, label, end_ns - start_ns)) {
+		return;
+	}
+	last->detail = details_find(&lanes->details, label, call)->number;
+	if (lanes->size > LANES_SIZE_LIMIT)
 		coarsen(lanes);
 	if (details_are_many(&lanes->details))
 		shed_details(lanes);
 }
 
+void lanes_finish(struct lanes *lanes)
+{
+	if (lanes->size + size_of_last_items(lanes) > LANES_SIZE_LIMIT)
+		coarsen(lanes);
+	lanes->size += size_of_last_items(lanes);
+	weigh(lanes);
+}
+
 void lanes_free(struct lanes *lanes)
 {
-	LANES_FOR_EACH (item, lanes)
-		free(item->summary);
 	for (size_t i = 0; i < lanes->count; i++) {
-		free(lanes->all[i]->items);
+		tape_free(&lanes->all[i]->tape);
 		free(lanes->all[i]);
 	}
 	free(lanes->all);
+	spool_close(lanes->spool);
 	details_free(&lanes->details);
 }

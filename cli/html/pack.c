@@ -1,4 +1,5 @@
 #include "cli/html/pack.h"
+#include "cli/output.h"
 
 enum {
 	/* For all names, commands and creators; the calls' values get what then remains. */
@@ -15,7 +16,7 @@ static size_t pack_size(const struct pack *pack)
 {
 	size_t size = texts_size(&pack->texts);
 	for (int part = 0; part < PART_COUNT; part++)
-		size += pack->parts[part].size;
+		size += pack->parts[part].text.size;
 	return size;
 }
 
@@ -28,14 +29,14 @@ static struct digits *next_in(struct pack *pack, enum part part)
 
 static void put_name(struct pack *pack, struct digits *to, const char *name)
 {
-	digits_put(to, texts_add(&pack->texts, name, NAME_SIZE_LIMIT));
+	digits_add(to, texts_add(&pack->texts, name, NAME_SIZE_LIMIT));
 }
 
 static void put_life(struct digits *to, const struct chart *chart, int64_t start_ns, int64_t end_ns)
 {
 	int64_t start = chart_time(chart, start_ns), end = chart_time(chart, end_ns);
-	digits_put(to, start);
-	digits_put(to, end > start ? end - start : 0);
+	digits_add(to, start);
+	digits_add(to, end > start ? end - start : 0);
 }
 
 static char *fate_of(const struct process *process)
@@ -74,11 +75,11 @@ static size_t *pack_processes(struct pack *pack, const struct chart *chart,
 		const struct process *process = shown[i];
 		struct digits *to = next_in(pack, PART_PROCESSES);
 		put_life(to, chart, process->start_ns, process->end_ns);
-		digits_put(to, (unsigned)process->pid);
-		digits_put_optional(to, process->rank);
-		digits_put(to, process->parent ? places[process->parent->index] : 0);
+		digits_add(to, (unsigned)process->pid);
+		digits_add_optional(to, process->rank);
+		digits_add(to, process->parent ? places[process->parent->index] : 0);
 		put_name(pack, to, process->image->program);
-		digits_put(to, texts_add(&pack->texts, process->image->command,
+		digits_add(to, texts_add(&pack->texts, process->image->command,
 					 COMMANDS_LIMIT / count));
 		put_name(pack, to, has_hosts ? process->loom : "");
 		char *fate = fate_of(process);
@@ -94,20 +95,20 @@ static void pack_thread(struct pack *pack, const struct chart *chart, const stru
 {
 	struct digits *to = next_in(pack, PART_THREADS);
 	put_life(to, chart, thread->start_ns, thread->end_ns);
-	digits_put(to, process_place - 1);
-	digits_put(to, (unsigned)thread->tid);
+	digits_add(to, process_place - 1);
+	digits_add(to, (unsigned)thread->tid);
 	put_name(pack, to, thread->name);
 	const struct image *image = thread->image;
 	put_name(pack, to,
 		 image && thread->routine ? symbols_of_function(image, thread->routine)->symbol
 					  : "");
 	const struct row *creator = chart_row(chart, thread->creator);
-	digits_put(to, creator ? creator->index + 1 : 0);
+	digits_add(to, creator ? creator->index + 1 : 0);
 	struct site creation = {image, thread->creation_site, thread->creation_stack, NULL,
 				image ? image->module_count : 0};
-	digits_put(to, texts_add_stack(&pack->texts, &creation));
-	digits_put_optional(to, thread->cpu_ns);
-	digits_put_optional(to, thread->ready_ns);
+	digits_add(to, texts_add_stack(&pack->texts, &creation));
+	digits_add_optional(to, thread->cpu_ns);
+	digits_add_optional(to, thread->ready_ns);
 }
 
 static void pack_rows(struct pack *pack, const struct chart *chart, const struct replay *replay)
@@ -132,11 +133,11 @@ static void pack_arrows(struct pack *pack, const struct chart *chart)
 		if (!source || !target)
 			continue;
 		struct digits *to = next_in(pack, PART_ARROWS);
-		digits_put(to, arrow->kind);
-		digits_put(to, source->index);
-		digits_put(to, chart_time(chart, arrow->from_ns));
-		digits_put(to, target->index);
-		digits_put(to, chart_time(chart, arrow->to_ns));
+		digits_add(to, arrow->kind);
+		digits_add(to, source->index);
+		digits_add(to, chart_time(chart, arrow->from_ns));
+		digits_add(to, target->index);
+		digits_add(to, chart_time(chart, arrow->to_ns));
 	}
 }
 
@@ -185,8 +186,8 @@ static void put_values(struct pack *pack, struct digits *to, const struct detail
 		add_value(lines, "to_file", detail->to_file->name);
 	if (!lines || fclose(lines) != 0)
 		die(NULL, "out of memory");
-	digits_put(to, texts_add(&pack->texts, subject, TEXT_LIMIT));
-	digits_put(to, texts_add_shown(&pack->texts, text));
+	digits_add(to, texts_add(&pack->texts, subject, TEXT_LIMIT));
+	digits_add(to, texts_add_shown(&pack->texts, text));
 	free(text);
 	free(number);
 }
@@ -195,19 +196,18 @@ static void pack_detail(struct pack *pack, struct detail *detail)
 {
 	struct digits *to = next_in(pack, PART_DETAILS);
 	detail->index = to->count - 1;
-	digits_put(to, detail->label.name);
-	digits_put(to, detail->label.state);
-	digits_put(to, detail->label.outcome);
-	digits_put(to, detail->label.is_trimmed);
-	digits_put(to, detail->file != NULL);
+	digits_add(to, detail->label.name);
+	digits_add(to, detail->label.state);
+	digits_add(to, detail->label.outcome);
+	digits_add(to, detail->label.is_trimmed);
+	digits_add(to, detail->file != NULL);
 	put_values(pack, to, detail);
-	digits_put(to, texts_add_stack(&pack->texts, &detail->site));
+	digits_add(to, texts_add_stack(&pack->texts, &detail->site));
 }
 
 /* Those that account for the most time keep their values, for as long as there is room. */
 static void pack_details(struct pack *pack, struct lanes *lanes, size_t size_limit)
 {
-	lanes_weigh_details(lanes);
 	size_t count;
 	struct detail **ranked = details_ranked(&lanes->details, &count);
 	for (size_t i = 0; i < count; i++) {
@@ -228,60 +228,6 @@ static void pack_details(struct pack *pack, struct lanes *lanes, size_t size_lim
 	}
 }
 
-static void pack_lane(struct pack *pack, enum lane_kind kind, const struct lane *lane)
-{
-	struct digits *to = &pack->parts[PART_REST];
-	digits_put(to, kind);
-	digits_put(to, lane->count);
-	for (size_t i = 0; i < lane->count; i++) {
-		const struct item *item = &lane->items[i];
-		const struct summary *summary = item->summary;
-		digits_put(to, item->start_ns - (i ? item[-1].end_ns : 0));
-		digits_put(to, item->end_ns - item->start_ns);
-		digits_put(to, 2 * (item->detail->substitute ?: item->detail)->index + !!summary);
-		if (!summary)
-			continue;
-		pack->summarised_count += summary->calls;
-		digits_put(to, summary->calls);
-		digits_put(to, summary->failures);
-		digits_put(to, summary->longest_ns);
-		digits_put(to, (uint32_t)summary->names);
-		digits_put(to, summary->names >> 32);
-		digits_put_states(to, summary->state_ns);
-	}
-}
-
-static enum lane_kind kind_of(const struct row_lane *lane)
-{
-	if (lane->shelf == SHELF_CALLS)
-		return lane->depth ? LANE_NESTED : LANE_LIFE;
-	if (lane->shelf == SHELF_TRACER)
-		return LANE_STRIP;
-	return lane->shelf == SHELF_EVENTS ? LANE_TICKS : LANE_REGION;
-}
-
-static void pack_lanes(struct pack *pack, const struct chart *chart)
-{
-	struct digits *to = &pack->parts[PART_REST];
-	size_t item_count = 0, summary_count = 0;
-	for (size_t i = 0; i < chart->lanes.count; i++) {
-		const struct lane *lane = chart->lanes.all[i];
-		item_count += lane->count;
-		for (size_t j = 0; j < lane->count; j++)
-			summary_count += lane->items[j].summary != NULL;
-	}
-	digits_put(to, item_count);
-	digits_put(to, summary_count);
-	for (size_t i = 0; i < chart->track_count; i++) {
-		const struct row *row = chart->tracks[i].row;
-		if (!row)
-			continue;
-		digits_put(to, row->lane_count);
-		for (size_t j = 0; j < row->lane_count; j++)
-			pack_lane(pack, kind_of(&row->lanes[j]), row->lanes[j].lane);
-	}
-}
-
 void pack_chart(struct pack *pack, struct chart *chart, const struct replay *replay,
 		size_t size_limit)
 {
@@ -299,37 +245,74 @@ void pack_chart(struct pack *pack, struct chart *chart, const struct replay *rep
 		put_name(pack, next_in(pack, PART_NAMES), entry->key);
 	pack_rows(pack, chart, replay);
 	pack_arrows(pack, chart);
-	census_pack(&chart->census, pack->end_ns - pack->start_ns, &pack->parts[PART_REST]);
+	census_pack(&chart->census, pack->end_ns - pack->start_ns, &pack->parts[PART_CENSUS]);
 
 	/* Still to come: the items, the heads of lanes and rows, and the details without values. */
 	size_t reserved = lanes->size + 5 * lanes->count + 2 * chart->row_count +
 			  2 * LABEL_SIZE * lanes->details.names.count;
 	pack->texts.size_limit = SIZE_MAX;
 	pack_details(pack, lanes, size_limit > reserved ? size_limit - reserved : 0);
-	pack_lanes(pack, chart);
 }
 
-static void print_digits(const struct digits *digits, bool is_list, FILE *to)
+static void print_number(struct output *out, uint64_t value)
 {
-	struct digits count = {0};
-	digits_put(&count, digits->count);
+	output_commit(out,
+		      (char *)number_write((uint8_t *)output_reserve(out, NUMBER_DIGITS), value));
+}
+
+static void print_digits(struct output *out, const struct digits *digits, bool is_list)
+{
 	if (is_list)
-		fwrite(count.text, 1, count.size, to);
-	if (digits->size)
-		fwrite(digits->text, 1, digits->size, to);
-	free(count.text);
+		print_number(out, digits->count);
+	if (digits->text.size)
+		output_bytes(out, digits->text.bytes, digits->text.size);
 }
 
-void pack_print_numbers(const struct pack *pack, FILE *to)
+static enum lane_kind kind_of(const struct row_lane *lane)
 {
-	print_digits(&pack->texts.stacks, true, to);
+	if (lane->shelf == SHELF_CALLS)
+		return lane->depth ? LANE_NESTED : LANE_LIFE;
+	if (lane->shelf == SHELF_TRACER)
+		return LANE_STRIP;
+	return lane->shelf == SHELF_EVENTS ? LANE_TICKS : LANE_REGION;
+}
+
+static void print_lane(struct output *out, const struct lanes *lanes, const struct row_lane *lane)
+{
+	print_number(out, kind_of(lane));
+	print_number(out, lane->lane->count);
+	struct lane_reader reader = lane_reader(lanes->spool, lane->lane);
+	struct item *item = &reader.item;
+	for (int64_t after_ns = 0; lane_read(&reader); after_ns = item->end_ns) {
+		const struct detail *detail = details_at(&lanes->details, item->detail);
+		item->detail = (detail->substitute ?: detail)->index;
+		uint8_t *to = (uint8_t *)output_reserve(out, ITEM_DIGITS);
+		output_commit(out, (char *)item_write(to, item, after_ns));
+	}
+}
+
+void pack_print_numbers(const struct pack *pack, const struct chart *chart, FILE *to)
+{
+	struct output *out = output_open(to);
+	print_digits(out, &pack->texts.stacks, true);
 	for (int part = 0; part < PART_COUNT; part++)
-		print_digits(&pack->parts[part], part != PART_REST, to);
+		print_digits(out, &pack->parts[part], part != PART_CENSUS);
+	print_number(out, chart->lanes.item_count);
+	print_number(out, chart->lanes.summary_count);
+	for (size_t i = 0; i < chart->track_count; i++) {
+		const struct row *row = chart->tracks[i].row;
+		if (!row)
+			continue;
+		print_number(out, row->lane_count);
+		for (size_t j = 0; j < row->lane_count; j++)
+			print_lane(out, &chart->lanes, &row->lanes[j]);
+	}
+	output_close(out);
 }
 
 void pack_free(struct pack *pack)
 {
 	texts_free(&pack->texts);
 	for (int part = 0; part < PART_COUNT; part++)
-		free(pack->parts[part].text);
+		free(pack->parts[part].text.bytes);
 }

@@ -57,9 +57,9 @@ static size_t add_frames(struct texts *texts, const size_t *frames, size_t count
 	void **slot = table_slot_bytes(&texts->stack_indexes, frames, count * sizeof *frames);
 	if (!*slot) {
 		*slot = (void *)++texts->stacks.count;
-		digits_put(&texts->stacks, count);
+		digits_add(&texts->stacks, count);
 		for (size_t i = 0; i < count; i++)
-			digits_put(&texts->stacks, frames[i]);
+			digits_add(&texts->stacks, frames[i]);
 	}
 	return (uintptr_t)*slot - 1;
 }
@@ -96,7 +96,7 @@ void texts_free(struct texts *texts)
 {
 	table_clear(&texts->strings, NULL);
 	table_clear(&texts->stack_indexes, NULL);
-	free(texts->stacks.text);
+	free(texts->stacks.text.bytes);
 }
 
 cJSON *texts_json(const struct texts *texts)

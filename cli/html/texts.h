@@ -27,7 +27,7 @@ void texts_free(struct texts *texts);
 
 static inline size_t texts_size(const struct texts *texts)
 {
-	return texts->string_size + texts->stacks.size;
+	return texts->string_size + texts->stacks.text.size;
 }
 
 /* Any bytes as the page shows them, cut to take about `size_limit` there. Free it. */

@@ -41,8 +41,9 @@ function counted(count, one, many = `${one}s`) {
 
 /** @param {Thread} thread */
 function threadLabel(thread) {
-  // A thread that never named itself has the program's name, which tells it from no other.
-  const inherited = !thread.name || thread.process.program.startsWith(thread.name);
+  // A thread that never named itself has the program's name, as far as the kernel keeps it, which
+  // tells it from no other.
+  const inherited = !thread.name || thread.name === thread.process.program.slice(0, 15);
   const name = (inherited && thread.routine) || thread.name || 'thread';
   return `${name} ${thread.tid}`;
 }
