@@ -88,3 +88,7 @@ void paraver_layout_free(struct paraver_layout *layout);
 /* Writes thread.prv and cpu.prv. */
 int paraver_write_records(struct export_job *job, struct paraver_layout *layout,
 			  struct paraver_selection *selection);
+/* These follow the records, which tell the phases and gaps. */
+void paraver_write_legends(struct export_job *job, const struct paraver_layout *layout);
+void paraver_write_rows(struct export_job *job, const struct paraver_layout *layout);
+void paraver_write_views(struct export_job *job, const struct paraver_layout *layout);

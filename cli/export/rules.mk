@@ -12,4 +12,4 @@ OTF2_FLAGS = $(if $(and $(filter yes,$(OTF2)),$(OTF2_SONAME)), \
 $(BUILD)/command/cli/export/otf2%o: COMMAND_FLAGS += $(OTF2_FLAGS)
 
 # The views are embedded by the assembler, which lists no dependencies.
-$(BUILD)/command/cli/export/paraver.o: $(wildcard share/paraver/*.cfg)
+$(BUILD)/command/cli/export/paraver_views.o: $(wildcard share/paraver/*.cfg)
