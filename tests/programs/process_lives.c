@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -31,11 +32,12 @@ static void finish_fork(pid_t child)
 	await_exit(child, 0);
 }
 
-static void *churn(void *unused)
+static void *churn(void *begun)
 {
+	sem_post(begun);
 	for (;;)
 		fdatasync(-1);
-	return unused;
+	return NULL;
 }
 
 static int cloned(void *unused)
@@ -48,7 +50,10 @@ static int cloned(void *unused)
 static void forks(void)
 {
 	static __attribute__((aligned(16))) char stack[1 << 16];
-	start_thread(churn, NULL);
+	sem_t begun;
+	CHECK(sem_init(&begun, 0, 0) == 0);
+	start_thread(churn, &begun);
+	CHECK(sem_wait(&begun) == 0);
 	leave_marks(10);
 	finish_fork(fork());
 	finish_fork(_Fork());
