@@ -84,6 +84,8 @@ void file_bequeath(int directory, const char *name)
 
 int file_open(int directory, const char *name, int flags)
 {
+	/* Also between the two steps, where a waiting close would slip through. */
+	being_made++;
 	int fd = HOLD(SYSTEM(openat, directory, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK,
 			     S_IRUSR | S_IWUSR));
 	/* Another thread may count on the lowest free number, as in close(0); open(). */
@@ -94,6 +96,7 @@ int file_open(int directory, const char *name, int flags)
 			fd = moved;
 		}
 	}
+	being_made--;
 	if (fd >= 0 && flags & O_CREAT) {
 		/* The program's umask may deny us our own file. Asking is cheaper than setting. */
 		struct stat made = {0};
