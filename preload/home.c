@@ -176,6 +176,7 @@ int home_open(struct stream_home *home)
 		.directory = held >= 0 ? file_duplicate(held) : place_open(&process_place),
 		.spill_directory = -1,
 		.identity = &identity,
+		.spill_is_closed = held >= 0,
 	};
 	if (home->directory < 0)
 		return home->directory;

@@ -55,7 +55,8 @@ static int write_lap(int directory, int tid, struct ring *ring, uint64_t *size)
 
 int stream_drain(const struct stream_home *home, struct ring *ring)
 {
-	bool spills = home->spill_directory >= 0 && !ring_checkpoint(ring)->stream_tid;
+	bool spills = home->spill_directory >= 0 && !home->spill_is_closed &&
+		      !ring_checkpoint(ring)->stream_tid;
 	int error = spills ? 0 : stream_move_in(home, ring);
 	struct checkpoint old = *ring_checkpoint(ring);
 	struct checkpoint next = {.tail = state_head(ring->state),

@@ -14,6 +14,8 @@ struct stream_home {
 	/* The process's directory, and its stand-in under OVNI_TMPDIR or -1. */
 	int directory, spill_directory;
 	const struct identity *identity;
+	/* The stand-in is about to be out of reach: what it holds may only move in. */
+	bool spill_is_closed;
 };
 
 /* Writes out the ring's events. For the owner, with signals blocked. */
