@@ -144,15 +144,27 @@ static void finish(struct thread *thread)
 		drain_seal_ended(thread);
 }
 
-/* Ends the threads that vanished without a word. */
+/* If the thread has vanished without a word, makes it the caller's to end. */
+static bool take_if_vanished(struct thread *thread)
+{
+	int tid = thread->tid;
+	if (thread->state != THREAD_LIVE || !thread->unattended ||
+	    SYSTEM(tgkill, process->pid, tid, 0) != -ESRCH)
+		return false;
+	/* It may just have ended by itself, and left its place to another. */
+	lock_take(&process->registry_lock, LOCK_FOREVER);
+	bool is_same = thread->state == THREAD_LIVE && thread->tid == tid;
+	if (is_same)
+		thread->state = THREAD_STRANDED;
+	lock_release(&process->registry_lock);
+	return is_same;
+}
+
 static void sweep(struct thread *self, void *unused)
 {
 	(void)unused;
 	FOR_EACH_THREAD (thread) {
-		int live = THREAD_LIVE;
-		if (thread == self || thread->state != THREAD_LIVE || !thread->unattended ||
-		    SYSTEM(tgkill, process->pid, thread->tid, 0) != -ESRCH ||
-		    !atomic_compare_exchange_strong(&thread->state, &live, THREAD_STRANDED))
+		if (thread == self || !take_if_vanished(thread))
 			continue;
 		finish(thread);
 		registry_return(thread, thread->appender.ring->status == RING_IN_USE);
