@@ -102,8 +102,12 @@ static void end_once(struct closing closing)
 	if (sandbox_forbids_tracing || !process_is_own() || thread_is_guarded())
 		return;
 	uint64_t mask = guard_block_signals();
-	/* Under the lock, so that no thread begins afterwards. */
-	lock_take(&process->registry_lock, LOCK_FOREVER);
+	/* Under the lock, so that no thread begins afterwards. An exit lets an exec go
+	 * first, which could otherwise end it halfway through a stream. */
+	if (closing.cause == ENDING_SIGNAL)
+		lock_take(&process->registry_lock, LOCK_FOREVER);
+	else
+		lock_take_between_execs(&process->registry_lock);
 	bool first = self && process->state == PROCESS_RUNNING;
 	if (first && closing.cause == ENDING_SIGNAL) {
 		/* Paired with exec_seal.c and ending_await(): either that thread sees

@@ -11,5 +11,5 @@ void ending_while_running(void);
 /* Called from the signal's handler, or below it. */
 void ending_by_signal(int number);
 
-/* Before an exec: waits for an ending that another thread has begun. */
+/* Around an exec: waits for an ending that another thread has begun. */
 void ending_await(void);

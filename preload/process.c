@@ -32,6 +32,7 @@ struct process *process = &before_start;
 /* Not wiped: a child finds its parent's here. */
 static int traced_pid;
 static int quick_exit_status = STATUS_UNKNOWN;
+static int (*libc_on_exit)(void (*)(int, void *), void *);
 
 void *process_allocate(size_t size)
 {
@@ -46,7 +47,8 @@ void *process_allocate(size_t size)
 
 bool process_is_own(void)
 {
-	return process->pid == SYSTEM(getpid);
+	/* An untraced process may be under any filter, and makes no system call of ours. */
+	return process->pid && process->pid == SYSTEM(getpid);
 }
 
 void process_notice_fork(void)
@@ -156,10 +158,17 @@ void process_start(void)
 static void on_process_exit(int status, void *unused)
 {
 	(void)unused;
-	if (!thread_current())
+	if (this_thread.is_exiting)
 		return;
+	/* libc gives each handler to one thread. Another that calls exit() and finds
+	 * none left would end the process in the middle of the sealing. */
+	if (file_policy.beside_threads) {
+		this_thread.is_exiting = true;
+		libc_on_exit(on_process_exit, NULL);
+	}
 	/* In glibc this is the very flush that exit() makes next, and it must be traced. */
-	fcloseall();
+	if (thread_current())
+		fcloseall();
 	ending_by_exit(W_EXITCODE(status & 0xff, 0));
 }
 
@@ -187,13 +196,13 @@ void process_register_exit_handlers(void)
 	if (atomic_flag_test_and_set(&registered))
 		return;
 	typedef void handler(void);
-	int (*at_exit)(void (*)(int, void *), void *) = loader_find_in_libc("on_exit", NULL);
+	libc_on_exit = loader_find_in_libc("on_exit", NULL);
 	int (*at_quick)(void (*)(void *), void *) =
 		loader_find_in_libc("__cxa_at_quick_exit", NULL);
 	int (*at_fork)(handler *, handler *, handler *, void *) =
 		loader_find_in_libc("__register_atfork", NULL);
 	/* Tied to no object, or our library's destructor would run or drop them early. */
-	at_exit(on_process_exit, NULL);
+	libc_on_exit(on_process_exit, NULL);
 	at_quick(on_quick_exit, NULL);
 	at_fork(NULL, after_fork_in_parent, process_notice_fork, NULL);
 }

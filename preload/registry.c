@@ -27,8 +27,9 @@ void lock_take_between_execs(atomic_int *lock)
 {
 	for (int waited_ms = 0;; waited_ms++) {
 		lock_take(lock, LOCK_FOREVER);
+		/* Once an ending has begun, it is the exec that waits. */
 		if (!process->exec_tid || process->exec_tid == SYSTEM(gettid) ||
-		    waited_ms == EXEC_PATIENCE_MS)
+		    process->state != PROCESS_RUNNING || waited_ms == EXEC_PATIENCE_MS)
 			return;
 		lock_release(lock);
 		system_nap(1000000);

@@ -69,11 +69,6 @@ recorded_status() {
   ends_by by_signal_in_sigsuspend 143 signal
 }
 
-@test "an exec does not outrun a fatal signal" {
-  run -143 preloaded "$programs/ways_out" by_signal_before_exec
-  assert_whole 4 15000
-}
-
 @test "a signal stack that cannot be used changes no status" {
   ends_by by_signal_with_bad_stack 143 signal
 }

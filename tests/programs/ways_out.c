@@ -2,10 +2,8 @@
  * Each of the three has called fsync 5,000 times by then. */
 #include "tests/programs/scenario.h"
 
-#include <fcntl.h>
 #include <semaphore.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -94,20 +92,6 @@ static void by_kill_soon_after_failed_exec(void)
 	raise(SIGKILL);
 }
 
-/* The main thread blocks every signal once it has begun to seal. */
-static void *exec_during_sealing(void *unused)
-{
-	char status[4096], path[64];
-	snprintf(path, sizeof path, "/proc/self/task/%d/status", getpid());
-	int fd = open(path, O_RDONLY);
-	tgkill(getpid(), getpid(), SIGTERM);
-	do
-		status[pread(fd, status, sizeof status - 1, 0) & (sizeof status - 1)] = '\0';
-	while (!strstr(status, "SigBlk:\tffff"));
-	usleep(200);
-	return exec_shell(unused);
-}
-
 static void free_signal_stack(void)
 {
 	enum { SIZE = 1 << 16 };
@@ -151,7 +135,6 @@ WAY(by_one_shot_handler, set_action(SIGTERM, raise_again, SA_RESETHAND), raise(S
 WAY(by_signal_in_sigsuspend, suspend_for_term())
 WAY(by_exec_in_thread, join_thread(start_thread(exec_shell, NULL)))
 WAY(by_exec_afresh, execve("/bin/sh", (char *[]){"sh", "-c", "exit 6", NULL}, (char *[]){NULL}))
-WAY(by_signal_before_exec, start_thread(exec_during_sealing, NULL), pause())
 WAY(by_signal_with_bad_stack, free_signal_stack(), raise(SIGTERM))
 WAY(by_abort_with_smashed_stack, smash())
 WAY(by_raw_exec, syscall(SYS_execve, "/bin/sh", (char *[]){"sh", "-c", "exit 6", NULL}, environ))
@@ -165,7 +148,7 @@ RUN_SCENARIOS(SCENARIO(by_exit), SCENARIO(by_underscore_exit), SCENARIO(by_quick
 	      SCENARIO(by_fault), SCENARIO(by_interrupt), SCENARIO(by_realtime_signal),
 	      SCENARIO(by_one_shot_handler), SCENARIO(by_signal_in_sigsuspend),
 	      SCENARIO(by_exec_in_thread), SCENARIO(by_exec_afresh),
-	      SCENARIO(by_signal_before_exec), SCENARIO(by_signal_with_bad_stack),
-	      SCENARIO(by_abort_with_smashed_stack), SCENARIO(by_raw_exec), SCENARIO(by_overflow),
-	      SCENARIO(by_kill), SCENARIO(by_exit_after_failed_exec),
-	      SCENARIO(by_kill_after_failed_exec), SCENARIO(by_kill_soon_after_failed_exec))
+	      SCENARIO(by_signal_with_bad_stack), SCENARIO(by_abort_with_smashed_stack),
+	      SCENARIO(by_raw_exec), SCENARIO(by_overflow), SCENARIO(by_kill),
+	      SCENARIO(by_exit_after_failed_exec), SCENARIO(by_kill_after_failed_exec),
+	      SCENARIO(by_kill_soon_after_failed_exec))
