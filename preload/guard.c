@@ -1,5 +1,6 @@
 #include "preload/guard.h"
 
+#include "preload/assembly.h"
 #include "preload/process.h"
 #include "preload/sandbox.h"
 #include "writer/files.h"
@@ -9,40 +10,14 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-/* The frame pointer holds the old stack, so unwinding passes through. */
 void call_on_stack(struct thread *thread, void *argument, guarded_work *work, void *top);
-__asm__(".text\n"
-	".hidden call_on_stack\n"
-	".globl call_on_stack\n"
-	".type call_on_stack, %function\n"
-	".balign 16\n"
-	"call_on_stack: .cfi_startproc\n"
 #if defined(__x86_64__)
-	"push %rbp\n"
-	".cfi_def_cfa_offset 16\n"
-	".cfi_offset %rbp, -16\n"
-	"mov %rsp, %rbp\n"
-	".cfi_def_cfa_register %rbp\n"
-	"mov %rcx, %rsp\n"
-	"call *%rdx\n"
-	"leave\n"
-	".cfi_def_cfa %rsp, 8\n"
+FRAMED_FUNCTION(call_on_stack, "mov %rcx, %rsp\n"
+			       "call *%rdx\n");
 #else
-	"stp x29, x30, [sp, #-16]!\n"
-	".cfi_def_cfa_offset 16\n"
-	".cfi_offset x29, -16\n"
-	".cfi_offset x30, -8\n"
-	"mov x29, sp\n"
-	".cfi_def_cfa_register x29\n"
-	"mov sp, x3\n"
-	"blr x2\n"
-	"mov sp, x29\n"
-	"ldp x29, x30, [sp], #16\n"
-	".cfi_def_cfa sp, 0\n"
+FRAMED_FUNCTION(call_on_stack, "mov sp, x3\n"
+			       "blr x2\n");
 #endif
-	"ret\n"
-	".cfi_endproc\n"
-	".size call_on_stack, . - call_on_stack\n");
 
 uint64_t guard_block_signals(void)
 {

@@ -1,5 +1,6 @@
 /* The entry points that clang's code calls in libomp. Each takes a description of
  * its source line, which lies in the calling object, and the runtime's thread number. */
+#include "preload/assembly.h"
 #include "wrappers/omp/omp.h"
 
 #include <alloca.h>
@@ -10,54 +11,29 @@
 enum { WORDS_LEAST = 6 };
 void call_with_words(const int32_t *thread, const int32_t *member, void *routine, void **words,
 		     size_t count);
-__asm__(".text\n"
-	".hidden call_with_words\n"
-	".globl call_with_words\n"
-	".type call_with_words, %function\n"
-	".balign 16\n"
-	"call_with_words: .cfi_startproc\n"
 #if defined(__x86_64__)
-	"push %rbp\n"
-	".cfi_def_cfa_offset 16\n"
-	".cfi_offset %rbp, -16\n"
-	"mov %rsp, %rbp\n"
-	".cfi_def_cfa_register %rbp\n"
-	"1: push -8(%rcx, %r8, 8)\n"
-	"dec %r8\n"
-	"jnz 1b\n"
-	"mov %rdx, %r10\n"
-	"pop %rdx\n"
-	"pop %rcx\n"
-	"pop %r8\n"
-	"pop %r9\n"
-	"xor %eax, %eax\n"
-	"call *%r10\n"
-	"leave\n"
-	".cfi_def_cfa %rsp, 8\n"
+FRAMED_FUNCTION(call_with_words, "1: push -8(%rcx, %r8, 8)\n"
+				 "dec %r8\n"
+				 "jnz 1b\n"
+				 "mov %rdx, %r10\n"
+				 "pop %rdx\n"
+				 "pop %rcx\n"
+				 "pop %r8\n"
+				 "pop %r9\n"
+				 "xor %eax, %eax\n"
+				 "call *%r10\n");
 #else
-	"stp x29, x30, [sp, #-16]!\n"
-	".cfi_def_cfa_offset 16\n"
-	".cfi_offset x29, -16\n"
-	".cfi_offset x30, -8\n"
-	"mov x29, sp\n"
-	".cfi_def_cfa_register x29\n"
-	"add x9, x3, x4, lsl #3\n"
-	"1: ldp x10, x11, [x9, #-16]!\n"
-	"stp x10, x11, [sp, #-16]!\n"
-	"cmp x9, x3\n"
-	"b.ne 1b\n"
-	"mov x9, x2\n"
-	"ldp x2, x3, [sp], #16\n"
-	"ldp x4, x5, [sp], #16\n"
-	"ldp x6, x7, [sp], #16\n"
-	"blr x9\n"
-	"mov sp, x29\n"
-	"ldp x29, x30, [sp], #16\n"
-	".cfi_def_cfa sp, 0\n"
+FRAMED_FUNCTION(call_with_words, "add x9, x3, x4, lsl #3\n"
+				 "1: ldp x10, x11, [x9, #-16]!\n"
+				 "stp x10, x11, [sp, #-16]!\n"
+				 "cmp x9, x3\n"
+				 "b.ne 1b\n"
+				 "mov x9, x2\n"
+				 "ldp x2, x3, [sp], #16\n"
+				 "ldp x4, x5, [sp], #16\n"
+				 "ldp x6, x7, [sp], #16\n"
+				 "blr x9\n");
 #endif
-	"ret\n"
-	".cfi_endproc\n"
-	".size call_with_words, . - call_with_words\n");
 
 struct arguments {
 	size_t count;
