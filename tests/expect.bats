@@ -47,7 +47,7 @@ load expect
 @test "the longest wait and call are judged, and named" {
   play lives slow
 
-  holds --longest-wait '<1h' --longest-call '>1ms' --longest-call 'write<1ns'
+  holds --longest-wait '<1h' --longest-call '>1ms' --longest-call 'write<1ns' --longest-call write=0
   fails --longest-wait '<1ms'
   says sem_clockwait "$(here lives slow)"
   fails --longest-call 'sem_clockwait<=1ms'
