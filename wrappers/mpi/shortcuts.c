@@ -23,7 +23,8 @@ ALWAYS_INLINE bool enter(struct invocation *in, unsigned id, unsigned form)
 						   tag, -1});
 	if (!quick_enter_mpi(thread, call))
 		return false;
-	thread->mpi = (struct thread_mpi){.frame = call->frame};
+	thread->mpi.frame = call->frame;
+	thread->mpi.shows_io = thread->mpi.is_polling = false;
 	return true;
 }
 
@@ -31,7 +32,7 @@ ALWAYS_INLINE int send_or_receive(struct invocation *in, unsigned id, unsigned f
 {
 	transfer *function = atomic_load_explicit(&mpi_functions[id - FIRST_MPI_CALL].next[form],
 						  memory_order_relaxed);
-	if (!function || !enter(in, id, form))
+	if (__builtin_expect(!function || !enter(in, id, form), false))
 		return mpi_dispatch(in, form);
 	const word *a = in->arguments;
 	struct status_space space;
