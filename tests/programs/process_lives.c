@@ -196,8 +196,13 @@ static void fork_in_handler(void)
 
 static void *create_threads(void *unused)
 {
-	for (;;)
-		join_thread(start_thread(leave_marks_in_thread, NULL));
+	for (pthread_t thread;;) {
+		/* The kernel makes no thread while the exec is under way. */
+		int error = pthread_create(&thread, NULL, leave_marks_in_thread, NULL);
+		CHECK(!error || error == EAGAIN);
+		if (!error)
+			join_thread(thread);
+	}
 	return unused;
 }
 
