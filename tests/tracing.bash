@@ -32,7 +32,8 @@ assert_same_traced() {
     plain=("${plain[@]:1}")
   done
   rm -rf "$trace"
-  "${plain[@]}" >"$BATS_TEST_TMPDIR/plain" 2>&1 || plain_status=$?
+  # Through timeout as well, since that changes which signals are ignored.
+  timeout -s KILL 120 "${plain[@]}" >"$BATS_TEST_TMPDIR/plain" 2>&1 || plain_status=$?
   preloaded "$@" >"$BATS_TEST_TMPDIR/traced" 2>&1 || traced_status=$?
   cmp "$BATS_TEST_TMPDIR/plain" "$BATS_TEST_TMPDIR/traced" || return
   [ "$plain_status $traced_status" = "0 0" ] || return
