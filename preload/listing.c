@@ -5,19 +5,23 @@
 #include "preload/kept.h"
 #include "writer/clock.h"
 #include "writer/files.h"
-#include "writer/system.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 
-static void record_descriptor(struct thread *thread, int listing, const char *number)
+struct walk {
+	struct thread *thread;
+	int listing;
+};
+
+static void record_descriptor(const char *number, void *context)
 {
+	const struct walk *walk = context;
 	char target[PATH_MAX];
 	const char *digits = number;
 	int64_t fd = digits_read(&digits);
-	if (fd < 0 || fd == listing || kept_is_ours((int)fd) ||
-	    file_read_link(listing, number, target, sizeof target) < 0)
+	if (fd < 0 || fd == walk->listing || kept_is_ours((int)fd) ||
+	    file_read_link(walk->listing, number, target, sizeof target) < 0)
 		return;
 	/* Another thread is draining. */
 	if (file_policy.beside_threads && !strncmp(target, home_path(), strlen(home_path())))
@@ -25,7 +29,7 @@ static void record_descriptor(struct thread *thread, int listing, const char *nu
 	struct field_list fields = {0};
 	field_list_add(&fields, FIELD_FD, fd);
 	field_list_add_text(&fields, FIELD_PATH, target, UP_TO_NUL);
-	emit_record(thread, RECORD_DESCRIPTOR, &fields, 0);
+	emit_record(walk->thread, RECORD_DESCRIPTOR, &fields, 0);
 }
 
 void listing_record(struct thread *thread, enum listing moment)
@@ -40,10 +44,6 @@ void listing_record(struct thread *thread, enum listing moment)
 	field_list_add(&fields, FIELD_CAUSE, moment);
 	emit_record(thread, RECORD_DESCRIPTORS, &fields,
 		    moment == LISTING_AT_EXIT ? clock_now() : 0);
-	__attribute__((aligned(8))) char entries[1024] = "";
-	for (long size; (size = SYSTEM(getdents64, listing, entries, sizeof entries)) > 0;)
-		for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen)
-			record_descriptor(thread, listing,
-					  entries + at + offsetof(struct dirent64, d_name));
+	file_list_opened(listing, record_descriptor, &(struct walk){thread, listing});
 	file_close(listing);
 }

@@ -113,13 +113,18 @@ int file_open_directory(int directory, const char *name)
 	return file_open(directory, name, O_PATH | O_DIRECTORY);
 }
 
-void file_list(int directory, void (*visit)(const char *name, void *context), void *context)
+void file_list_opened(int listing, file_visitor *visit, void *context)
 {
-	int listing = file_open(directory, ".", O_RDONLY | O_DIRECTORY);
-	char entries[2048] __attribute__((aligned(8)));
+	char entries[1024] __attribute__((aligned(8))) = "";
 	for (long size; (size = SYSTEM(getdents64, listing, entries, sizeof entries)) > 0;)
 		for (long at = 0; at < size; at += ((struct dirent64 *)(entries + at))->d_reclen)
 			visit(((struct dirent64 *)(entries + at))->d_name, context);
+}
+
+void file_list(int directory, file_visitor *visit, void *context)
+{
+	int listing = file_open(directory, ".", O_RDONLY | O_DIRECTORY);
+	file_list_opened(listing, visit, context);
 	file_close(listing);
 }
 

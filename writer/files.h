@@ -39,8 +39,11 @@ int file_duplicate(int fd);
 /* Ignores a negative `fd`. */
 void file_close(int fd);
 
-/* Calls `visit` with the name of each entry. */
-void file_list(int directory, void (*visit)(const char *name, void *context), void *context);
+typedef void file_visitor(const char *name, void *context);
+
+/* Both call `visit` with the name of each entry; `listing` is open for reading. */
+void file_list(int directory, file_visitor *visit, void *context);
+void file_list_opened(int listing, file_visitor *visit, void *context);
 
 /* For a thread that is about to close or replace these numbers, open or not:
  * waits, for a second at most, while another is writing the trace through one. */
