@@ -1,14 +1,13 @@
 #include "preload/process.h"
 
 #include "preload/describe.h"
-#include "preload/ending.h"
 #include "preload/environment.h"
+#include "preload/exit_handlers.h"
 #include "preload/guard.h"
 #include "preload/home.h"
 #include "preload/inheritance.h"
 #include "preload/libunwind.h"
 #include "preload/listing.h"
-#include "preload/loader.h"
 #include "preload/modules.h"
 #include "preload/registry.h"
 #include "preload/rings.h"
@@ -20,19 +19,14 @@
 #include "writer/system.h"
 
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 static struct process before_start;
 struct process *process = &before_start;
 
 /* Not wiped: a child finds its parent's here. */
 static int traced_pid;
-static int quick_exit_status = STATUS_UNKNOWN;
-static int (*libc_on_exit)(void (*)(int, void *), void *);
 
 void *process_allocate(size_t size)
 {
@@ -155,58 +149,6 @@ void process_start(void)
 	process->state = PROCESS_UNTRACED;
 }
 
-static void on_process_exit(int status, void *unused)
-{
-	(void)unused;
-	if (this_thread.is_exiting)
-		return;
-	/* libc gives each handler to one thread. Another that calls exit() and finds
-	 * none left would end the process in the middle of the sealing. */
-	if (file_policy.beside_threads) {
-		this_thread.is_exiting = true;
-		libc_on_exit(on_process_exit, NULL);
-	}
-	/* In glibc this is the very flush that exit() makes next, and it must be traced. */
-	if (thread_current())
-		fcloseall();
-	ending_by_exit(W_EXITCODE(status & 0xff, 0));
-}
-
-static void on_quick_exit(void *unused)
-{
-	(void)unused;
-	ending_by_exit(quick_exit_status);
-}
-
-void process_note_quick_exit(int status)
-{
-	quick_exit_status = W_EXITCODE(status & 0xff, 0);
-}
-
-/* daemon() ends the parent with an _exit that no wrapper sees. */
-static void after_fork_in_parent(void)
-{
-	if (this_thread.in_daemon)
-		ending_by_exit(0);
-}
-
-void process_register_exit_handlers(void)
-{
-	static atomic_flag registered = ATOMIC_FLAG_INIT;
-	if (atomic_flag_test_and_set(&registered))
-		return;
-	typedef void handler(void);
-	libc_on_exit = loader_find_in_libc("on_exit", NULL);
-	int (*at_quick)(void (*)(void *), void *) =
-		loader_find_in_libc("__cxa_at_quick_exit", NULL);
-	int (*at_fork)(handler *, handler *, handler *, void *) =
-		loader_find_in_libc("__register_atfork", NULL);
-	/* Tied to no object, or our library's destructor would run or drop them early. */
-	libc_on_exit(on_process_exit, NULL);
-	at_quick(on_quick_exit, NULL);
-	at_fork(NULL, after_fork_in_parent, process_notice_fork, NULL);
-}
-
 __attribute__((constructor(101))) static void construct(void)
 {
 	int saved_errno = errno;
@@ -214,7 +156,7 @@ __attribute__((constructor(101))) static void construct(void)
 	if (!getauxval(AT_SECURE))
 		inheritance_export(!thread);
 	if (thread) {
-		process_register_exit_handlers();
+		exit_handlers_register();
 		libunwind_load(thread);
 	}
 	errno = saved_errno;

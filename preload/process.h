@@ -1,4 +1,4 @@
-/* The life of a traced process: its start, its forks, and its exit handlers. */
+/* The life of a traced process: its start, and that of each forked child. */
 #pragma once
 
 #include "preload/thread.h"
@@ -63,9 +63,3 @@ bool process_is_own(void);
 
 /* For a new child, in case the kernel has wiped nothing. */
 void process_notice_fork(void);
-
-/* Makes sure that our exit handlers are registered before any other, and so run last. */
-void process_register_exit_handlers(void);
-
-/* The status that quick_exit() was given, for our handler. */
-void process_note_quick_exit(int status);

@@ -1,5 +1,5 @@
 #include "preload/ending.h"
-#include "preload/process.h"
+#include "preload/exit_handlers.h"
 #include "wrappers/arguments.h"
 
 #include <signal.h>
@@ -43,20 +43,20 @@ IMMEDIATE_EXIT(_Exit)
 EXPORT_VERSION("quick_exit@@GLIBC_2.24", void, quick_exit, (int status))
 {
 	RECORD_IF_ON(quick_exit, NEVER, 0, IN(STATUS, W_EXITCODE(status & 0xff, 0)));
-	process_note_quick_exit(status);
-	process_register_exit_handlers();
+	exit_handlers_note_quick_status(status);
+	exit_handlers_register();
 	NEXT(quick_exit)(status);
 }
 
 /* Another library's constructor may call these two before ours has run. */
 EXPORT(void, exit, (int status))
 {
-	process_register_exit_handlers();
+	exit_handlers_register();
 	NEXT(exit)(status);
 }
 
 EXPORT(int, on_exit, (void (*handler)(int, void *), void *argument))
 {
-	process_register_exit_handlers();
+	exit_handlers_register();
 	return NEXT(on_exit)(handler, argument);
 }

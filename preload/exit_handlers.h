@@ -1,0 +1,8 @@
+/* What libc calls on the ways out that pass no wrapper: exit, quick_exit and daemon. */
+#pragma once
+
+/* Makes sure that ours are registered before any other, and so run last. */
+void exit_handlers_register(void);
+
+/* The status that quick_exit() was given, which its handlers are not. */
+void exit_handlers_note_quick_status(int status);
