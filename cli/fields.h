@@ -1,6 +1,7 @@
 /* The fields of a record (writer/record.h), decoded. */
 #pragma once
 
+#include "writer/hints.h"
 #include "writer/record.h"
 
 #include <cjson/cJSON.h>
@@ -81,7 +82,7 @@ static inline void fields_decode_short(struct fields *fields, const uint8_t *pay
 	fields->numbers[FIELD_FD] = (int16_t)(call.site_and_fd >> 48);
 	fields->numbers[FIELD_SIZE] = call.size;
 	fields->numbers[FIELD_RESULT] = call.result;
-	if (__builtin_expect(call.result >= 0, 1))
+	if (USUALLY(call.result >= 0))
 		return;
 	int64_t size, offset;
 	if (short_call_get_transfer(&call, &size, &offset)) {

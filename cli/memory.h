@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/message.h"
+#include "writer/hints.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -43,7 +44,7 @@ char *format_string_list(const char *format, va_list arguments)
 #define ARRAY_AT(items, count, index) \
 	__extension__({ \
 		size_t wanted_index = (index); \
-		if (__builtin_expect(wanted_index >= (count), 0)) { \
+		if (RARELY(wanted_index >= (count))) { \
 			(items) = array_extend((items), (count), wanted_index + 1, \
 					       sizeof(__typeof__(*(items)))); \
 			(count) = wanted_index + 1; \

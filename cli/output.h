@@ -9,6 +9,7 @@
 #pragma once
 
 #include "cli/message.h"
+#include "writer/hints.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -34,7 +35,7 @@ void output_close(struct output *out);
  * end of what was written there. */
 static inline char *output_reserve(struct output *out, size_t size)
 {
-	if (__builtin_expect(OUTPUT_CAPACITY - out->used < size, 0))
+	if (RARELY(OUTPUT_CAPACITY - out->used < size))
 		output_flush(out);
 	return out->bytes + out->used;
 }
@@ -46,7 +47,7 @@ static inline void output_commit(struct output *out, const char *end)
 
 static inline void output_bytes(struct output *out, const void *bytes, size_t size)
 {
-	if (__builtin_expect(size > OUTPUT_CAPACITY, 0)) {
+	if (RARELY(size > OUTPUT_CAPACITY)) {
 		output_flush(out);
 		fwrite(bytes, 1, size, out->file);
 		return;

@@ -68,6 +68,7 @@ static inline void call_prepare(struct call *call, unsigned id, bool waits, cons
 	call->waits = waits;
 	call->wants_stack = false;
 	call->thread = NULL;
+	call->state = call->start_ns = 0;
 	call->fields.tags = 0;
 	call->fields.count = 0;
 }

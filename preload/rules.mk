@@ -8,6 +8,8 @@ LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/library/%.o)
 LIBRARY_FLAGS := -O2 -fPIC -fvisibility=hidden -ftls-model=initial-exec \
 	-fasynchronous-unwind-tables -fno-delete-null-pointer-checks -fno-strict-aliasing \
 	-fno-stack-protector -fno-lto -U_FORTIFY_SOURCE -U_FILE_OFFSET_BITS -fno-plt
+# Gathering a call's words into vectors makes a load wait for several stores.
+LIBRARY_FLAGS += -fno-tree-slp-vectorize
 $(BUILD)/library/preload/bytes.o: LIBRARY_FLAGS += -ffreestanding -fno-builtin
 
 # Binding at load keeps the loader's resolver, and its stack, off the event path.

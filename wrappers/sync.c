@@ -28,7 +28,7 @@ static inline bool mutex_is_held(const void *lock)
 {
 	const struct __pthread_mutex_s *mutex = lock;
 	int word = PEEK(mutex->__lock);
-	if (__builtin_expect(!word, true))
+	if (USUALLY(!word))
 		return false;
 	/* Its owner may lock a recursive mutex again without waiting. */
 	if ((mutex->__kind & MUTEX_KIND_MASK) == PTHREAD_MUTEX_RECURSIVE &&
@@ -41,7 +41,7 @@ static inline bool mutex_has_waiters(const void *lock)
 {
 	const struct __pthread_mutex_s *mutex = lock;
 	unsigned word = PEEK(mutex->__lock);
-	if (__builtin_expect(word <= 1, true))
+	if (USUALLY(word <= 1))
 		return false;
 	return mutex->__kind & MUTEX_HOLDS_TID ? word & FUTEX_WAITERS
 					       : (word & MUTEX_WORD_MASK) > 1;

@@ -87,7 +87,7 @@ static inline bool effect_takes_lock(int effect)
 }
 
 /* Each convention gives the errno of a failed call, or 0. */
-#define ERROR_ERRNO ((intptr_t)result == -1 ? errno : 0)
+#define ERROR_ERRNO (RARELY((intptr_t)result == -1) ? errno : 0)
 #define ERROR_POINTER (result ? 0 : errno)
 #define ERROR_BLOCK (!result && size && errno == ENOMEM ? ENOMEM : 0)
 #define ERROR_CODE (result > 0 ? result : 0)
@@ -144,7 +144,7 @@ enum pass { BEFORE, AFTER };
 		int error = 0; \
 		__VA_ARGS__ \
 		bool suited = quick_suits(&call); \
-		quick_call_enter(&call); \
+		quick_call_enter(&call, suited); \
 		result = invocation; \
 		error = ERROR_##convention; \
 		pass = AFTER; \
@@ -167,10 +167,10 @@ enum pass { BEFORE, AFTER };
 	export \
 	{ \
 		type(*function) parameters; \
-		if (__builtin_expect(shortcut, true)) \
+		if (USUALLY(shortcut)) \
 			return function arguments; \
 		function = RELAXED(next_##c_name.bypass); \
-		if (__builtin_expect(function != NULL, true)) \
+		if (USUALLY(function)) \
 			return function arguments; \
 		return record_##c_name arguments; \
 	}

@@ -7,6 +7,7 @@
  * append, fork or jump out. */
 #pragma once
 
+#include "writer/hints.h"
 #include "writer/mpi_event.h"
 #include "writer/ring.h"
 
@@ -81,7 +82,7 @@ enum { SHORT_LEAVE_SIZE = EVENT_HEADER_SIZE + sizeof(struct short_call) + MARK_E
 
 /* The two commonest appends, straight from registers. Both need sequences, and
  * serve a call that is the outermost and does not wait. */
-static inline bool append_enter(struct appender *appender, struct ring *ring, uint64_t state,
+ALWAYS_INLINE bool append_enter(struct appender *appender, struct ring *ring, uint64_t state,
 				uint64_t clock_ns, uint64_t id)
 {
 	__asm__ goto(SEQUENCE("movl %[push], (%[to])\n"
@@ -103,7 +104,7 @@ changed:
 	return false;
 }
 
-static inline bool append_short_leave(struct appender *appender, struct ring *ring, uint64_t state,
+ALWAYS_INLINE bool append_short_leave(struct appender *appender, struct ring *ring, uint64_t state,
 				      uint64_t clock_ns, uint64_t id, struct short_call values)
 {
 	uint64_t size_and_result = values.size | (uint64_t)(uint32_t)values.result << 32;
@@ -131,7 +132,7 @@ changed:
 }
 
 /* The same two for an outermost call of the MPI model (mpi_event.h). */
-static inline bool append_mpi_enter(struct appender *appender, struct ring *ring, uint64_t state,
+ALWAYS_INLINE bool append_mpi_enter(struct appender *appender, struct ring *ring, uint64_t state,
 				    uint64_t clock_ns, uint64_t id)
 {
 	uint64_t head = state_head(state);
@@ -153,7 +154,7 @@ changed:
 	return false;
 }
 
-static inline bool append_mpi_leave(struct appender *appender, struct ring *ring, uint64_t state,
+ALWAYS_INLINE bool append_mpi_leave(struct appender *appender, struct ring *ring, uint64_t state,
 				    uint64_t clock_ns, unsigned id, struct short_message values)
 {
 	uint64_t head = state_head(state),

@@ -4,6 +4,8 @@
  * may be out of order by a fraction of a microsecond, so each ring clamps. */
 #pragma once
 
+#include "writer/hints.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -39,15 +41,16 @@ static inline bool clock_from_counter(uint64_t *clock_ns)
 	 * count only if the sequence is even and the same on both sides. */
 	uint64_t sequence = atomic_load_explicit(&anchor->sequence, memory_order_acquire);
 	uint64_t span = atomic_load_explicit(&anchor->span, memory_order_relaxed);
-	if (!span)
+	if (RARELY(!span))
 		return false;
 	uint64_t elapsed =
 		clock_ticks() - atomic_load_explicit(&anchor->ticks, memory_order_relaxed);
 	*clock_ns = atomic_load_explicit(&anchor->clock_ns, memory_order_relaxed) +
 		    (elapsed * atomic_load_explicit(&anchor->rate, memory_order_relaxed) >> 32);
 	atomic_thread_fence(memory_order_acquire);
-	return elapsed < span &&
-	       atomic_load_explicit(&anchor->sequence, memory_order_relaxed) == (sequence & ~1ULL);
+	return USUALLY(elapsed < span) &&
+	       USUALLY(atomic_load_explicit(&anchor->sequence, memory_order_relaxed) ==
+		       (sequence & ~1ULL));
 }
 
 /* Asks the kernel, and moves the anchor when that is due. */
@@ -56,7 +59,7 @@ uint64_t clock_from_kernel(void);
 static inline uint64_t clock_now(void)
 {
 	uint64_t clock_ns;
-	return clock_from_counter(&clock_ns) ? clock_ns : clock_from_kernel();
+	return USUALLY(clock_from_counter(&clock_ns)) ? clock_ns : clock_from_kernel();
 }
 
 typedef int clock_reader(clockid_t clock, struct timespec *time);

@@ -4,6 +4,7 @@
 
 #include "cli/analysis/histogram.h"
 #include "cli/analysis/pass.h"
+#include "writer/hints.h"
 
 enum {
 	/* The sites of quick calls are sampled, at a prime stride so that no loop hides. */
@@ -78,8 +79,8 @@ static inline bool is_tiny(struct live_thread *live, const struct call *call, bo
 }
 
 /* Returns false, having counted nothing, if the call needs the long way. */
-static inline __attribute__((always_inline)) bool
-count_quick_transfer(struct analysis *analysis, const struct call *call, bool is_write)
+ALWAYS_INLINE bool count_quick_transfer(struct analysis *analysis, const struct call *call,
+					bool is_write)
 {
 	struct thread_totals *thread = totals_of_thread(analysis, call->thread);
 	struct live_thread *live = thread->live;

@@ -8,6 +8,7 @@
 #include "cli/export/paraver.h"
 #include "cli/export/prv.h"
 #include "cli/memory.h"
+#include "writer/hints.h"
 
 #include <limits.h>
 
@@ -87,9 +88,8 @@ static inline bool shows_channel(enum paraver_state state, size_t channel)
 }
 
 /* A mark repeats its value, unless that is 0; the other channels repeat none. */
-static inline __attribute__((always_inline)) void show_channel(const struct emulator *emulator,
-							       struct prv *view, size_t row,
-							       size_t channel, int64_t value)
+ALWAYS_INLINE void show_channel(const struct emulator *emulator, struct prv *view, size_t row,
+				size_t channel, int64_t value)
 {
 	const struct prv_cell *cell = prv_cell(view, row, channel);
 	if (!cell->is_set || cell->value != value || (value && channel >= CHANNEL_FIRST_MARK))

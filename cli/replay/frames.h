@@ -4,9 +4,7 @@
 
 #include "cli/reader/heads.h"
 #include "cli/replay/files.h"
-
-#define HOT static inline __attribute__((always_inline))
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
+#include "writer/hints.h"
 
 enum {
 	/* The emulator allows 512 for each mark type. */
@@ -16,15 +14,15 @@ enum {
 
 extern const struct fields no_fields;
 
-HOT bool is_table_call(int type, int64_t value)
+ALWAYS_INLINE bool is_table_call(int type, int64_t value)
 {
 	return type == MARK_TYPE_CALL && (uint64_t)value < CALL_ID_LIMIT &&
 	       call_table[value].name[0];
 }
 
 /* The lane is running, and has a frame to spare. */
-HOT void frame_open(struct replay_state *state, struct lane *lane, struct call_name name,
-		    int mark_type, int64_t mark_value, int depth)
+ALWAYS_INLINE void frame_open(struct replay_state *state, struct lane *lane, struct call_name name,
+			      int mark_type, int64_t mark_value, int depth)
 {
 	struct frame *frame = &lane->frames[lane->depth++];
 	/* Member by member: clearing the whole struct first would cost as much again. */
@@ -52,13 +50,13 @@ HOT void frame_open(struct replay_state *state, struct lane *lane, struct call_n
 	}
 }
 
-HOT void frame_add_inner_time(struct frame *frame, int64_t duration_ns)
+ALWAYS_INLINE void frame_add_inner_time(struct frame *frame, int64_t duration_ns)
 {
 	if (__builtin_add_overflow(frame->inner_ns, duration_ns, &frame->inner_ns))
 		frame->inner_ns = INT64_MAX;
 }
 
-HOT void frame_stop_clock(const struct lane *lane, struct frame *frame)
+ALWAYS_INLINE void frame_stop_clock(const struct lane *lane, struct frame *frame)
 {
 	int64_t duration_ns = lane->now_ns - frame->call.start_ns;
 	frame->call.end_ns = lane->now_ns;
@@ -73,7 +71,8 @@ void call_finish(struct replay_state *state, struct call *call, enum outcome out
 
 /* The same from a record in short form. Most calls of most traces are reads and
  * writes of a known descriptor, which change nothing. */
-HOT void call_finish_short(struct replay_state *state, struct call *call, const uint8_t *payload)
+ALWAYS_INLINE void call_finish_short(struct replay_state *state, struct call *call,
+				     const uint8_t *payload)
 {
 	struct fields *fields = &state->fields;
 	fields_decode_short(fields, payload);

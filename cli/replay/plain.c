@@ -10,7 +10,7 @@ enum {
 	WINDOW = SHORT_RECORD_SIZE + MARK_EVENT_SIZE,
 };
 
-HOT void advance_clock(struct lane *lane, int64_t clock_ns)
+ALWAYS_INLINE void advance_clock(struct lane *lane, int64_t clock_ns)
 {
 	if (clock_ns > lane->now_ns)
 		lane->now_ns = clock_ns;
@@ -18,8 +18,8 @@ HOT void advance_clock(struct lane *lane, int64_t clock_ns)
 
 /* Each of these returns the size of the events that it took, or 0. */
 
-HOT size_t take_push(struct replay_state *state, struct lane *lane, const uint8_t *event,
-		     int64_t clock_ns)
+ALWAYS_INLINE size_t take_push(struct replay_state *state, struct lane *lane, const uint8_t *event,
+			       int64_t clock_ns)
 {
 	int64_t id = (int64_t)load_u64(event + EVENT_HEADER_SIZE);
 	if (RARELY(!is_table_call((int)load_u32(event + EVENT_HEADER_SIZE + sizeof id), id) ||
@@ -33,7 +33,8 @@ HOT size_t take_push(struct replay_state *state, struct lane *lane, const uint8_
 }
 
 /* The innermost call, if the event after the record closes it at the same clock. */
-HOT struct frame *frame_closed_after(const struct lane *lane, const uint8_t *record, size_t size)
+ALWAYS_INLINE struct frame *frame_closed_after(const struct lane *lane, const uint8_t *record,
+					       size_t size)
 {
 	const uint8_t *pop = record + size;
 	if (RARELY(!lane->depth || load_u32(pop) != POP_HEAD ||
@@ -47,8 +48,8 @@ HOT struct frame *frame_closed_after(const struct lane *lane, const uint8_t *rec
 	return frame;
 }
 
-HOT void close_frame(struct replay_state *state, struct lane *lane, struct frame *frame,
-		     int64_t clock_ns)
+ALWAYS_INLINE void close_frame(struct replay_state *state, struct lane *lane, struct frame *frame,
+			       int64_t clock_ns)
 {
 	advance_clock(lane, clock_ns);
 	state->replay.event_count += 2;
@@ -56,8 +57,8 @@ HOT void close_frame(struct replay_state *state, struct lane *lane, struct frame
 	frame_stop_clock(lane, frame);
 }
 
-HOT size_t take_short_record(struct replay_state *state, struct lane *lane, const uint8_t *event,
-			     int64_t clock_ns)
+ALWAYS_INLINE size_t take_short_record(struct replay_state *state, struct lane *lane,
+				       const uint8_t *event, int64_t clock_ns)
 {
 	struct frame *frame = frame_closed_after(lane, event, SHORT_RECORD_SIZE);
 	if (!frame)
@@ -94,7 +95,7 @@ static size_t take_wait(struct replay_state *state, struct lane *lane, uint32_t 
 }
 
 /* Returns true if it stopped because another stream's event comes first. */
-HOT bool take_run(struct replay_state *state, struct lane *lane, struct cursor *cursor)
+ALWAYS_INLINE bool take_run(struct replay_state *state, struct lane *lane, struct cursor *cursor)
 {
 	const uint8_t *event = cursor->next, *last = cursor->end - WINDOW;
 	const uint64_t offset_ns = (uint64_t)cursor->clock_offset_ns,

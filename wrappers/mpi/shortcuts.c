@@ -32,7 +32,7 @@ ALWAYS_INLINE int send_or_receive(struct invocation *in, unsigned id, unsigned f
 {
 	transfer *function = atomic_load_explicit(&mpi_functions[id - FIRST_MPI_CALL].next[form],
 						  memory_order_relaxed);
-	if (__builtin_expect(!function || !enter(in, id, form), false))
+	if (RARELY(!function || !enter(in, id, form)))
 		return mpi_dispatch(in, form);
 	const word *a = in->arguments;
 	struct status_space space;
