@@ -1,6 +1,7 @@
 """Measures ovnitrace beside its peers, and against its targets. See docs/performance.md.
 
-Exit status: 0 every target that could be measured is met, 1 one is missed, 2 a run failed."""
+Exit status: 0 every target that could be measured is met, 1 one is missed or lost in the
+noise, 2 a run failed."""
 
 import argparse
 import os
@@ -127,10 +128,11 @@ def main() -> int:
         if name == options.format:
             sys.stdout.write(text)
     verdicts = Counter[str](figure.verdict for result in results for figure in result.figures)
-    summary = ", ".join(f"{verdicts[word]} {word}" for word in "met missed skipped failed".split())
+    words = "met missed unclear skipped failed".split()
+    summary = ", ".join(f"{verdicts[word]} {word}" for word in words)
     seconds = sum(result.seconds for result in results)
     print(f"\n{summary} in {seconds:.0f} s; see {options.build}/bench/results.json", file=table)
-    return 2 if verdicts["failed"] else 1 if verdicts["missed"] else 0
+    return 2 if verdicts["failed"] else 1 if verdicts["missed"] or verdicts["unclear"] else 0
 
 
 if __name__ == "__main__":

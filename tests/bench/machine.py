@@ -7,7 +7,8 @@ import signal
 import subprocess
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 
 Word = str | int | Path
@@ -79,7 +80,7 @@ def bytes_under(folder: Path) -> int:
 class Machine:
     build: Path
     scratch: Path
-    folders_made: int = 0
+    numbers: Iterator[int] = field(default_factory=count)
 
     @property
     def ovnitrace(self) -> Path:
@@ -92,8 +93,7 @@ class Machine:
     def folder(self) -> Iterator[Path]:
         """An empty directory. Afterwards its large files are emptied but nothing is removed:
         ext4 without a journal is slow to make files for a while after it has deleted many."""
-        self.folders_made += 1
-        folder = self.scratch / str(self.folders_made)
+        folder = self.scratch / str(next(self.numbers))
         folder.mkdir()
         try:
             yield folder

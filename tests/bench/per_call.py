@@ -18,7 +18,7 @@ def call(session: Session) -> Iterator[Figure]:
     for tracer in session.untraced, session.ours, session.floor:
         two_threads = session.workload("stub", 2, calls)
         trials[f"{tracer.name} twice"] = session.trial(tracer, two_threads, 2 * calls)
-    rounds = session.interleave(trials, 15)
+    rounds = session.interleave(trials, 30)
 
     def cost(name: str) -> Formula:
         return added(name, "step_cpu")

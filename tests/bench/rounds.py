@@ -8,7 +8,7 @@ from typing import Literal
 
 from machine import Failure, Sample
 
-Verdict = Literal["met", "missed", "measured", "skipped", "failed"]
+Verdict = Literal["met", "missed", "unclear", "measured", "skipped", "failed"]
 Round = Mapping[str, Sample]
 Formula = Callable[[Round], float]
 OURS = "ovnitrace"
@@ -71,7 +71,9 @@ class Rounds:
         formula: Formula,
         at_most: float | None = None,
         at_least: float | None = None,
+        by_median: bool = False,
     ) -> Figure:
+        """`by_median` is for trials whose noise has been cancelled, and so goes both ways."""
         figure = Figure(name, unit, "measured", at_most=at_most, at_least=at_least)
         try:
             value = figure.value = formula(self.minima())
@@ -84,6 +86,8 @@ class Rounds:
 
         values = list(self.by_round(formula))
         figure.rounds = len(values)
+        if by_median:
+            value = figure.value = statistics.median(values)
         if len(values) > 1:
             figure.quartiles = statistics.quantiles(values, method="inclusive")
         if at_most is not None:
@@ -91,6 +95,15 @@ class Rounds:
         if at_least is not None:
             figure.verdict = "met" if value >= at_least else "missed"
         return figure
+
+
+def doubted(figure: Figure, control: Figure) -> Figure:
+    """`control` is the same figure where the truth is 0. A verdict that lies within
+    that error of its limit is chance."""
+    if figure.value is not None and figure.at_most is not None and control.value is not None:
+        if abs(figure.value - figure.at_most) < abs(control.value):
+            figure.verdict = "unclear"
+    return figure
 
 
 def interleave(trials: Mapping[str, Trial], count: int) -> Rounds:

@@ -12,24 +12,8 @@ from pathlib import Path
 from machine import Command, Failure, Sample, finish, started
 from rounds import OURS, UNTRACED, Figure, Trial, added, of, ratio, scaled
 from session import Session
+from slowdown import Run, at_once, in_turn
 from tracers import Eztrace, Tracer, installed
-
-Run = Callable[[Tracer], Sample]
-
-
-def compare(session: Session, run: Run, limit: float, *peers: Tracer) -> Iterator[Figure]:
-    trials = {t.name: Trial(partial(run, t)) for t in (session.untraced, session.ours)}
-    for peer in peers:
-        most_rounds = None if peer is session.floor else 1
-        trials[peer.name] = Trial(partial(run, peer), most_rounds, is_peer=True)
-    # What the same command differs from itself shows how far to trust the rest.
-    trials["untraced again"] = trials[UNTRACED]
-    rounds = session.interleave(trials, 30)
-
-    yield rounds.figure("untraced", "ms", scaled(of(UNTRACED, "wall"), 1e-6))
-    for name in list(trials)[1:]:
-        slower = scaled(ratio(added(name, "wall"), of(UNTRACED, "wall")), 100)
-        yield rounds.figure(f"{name}, slower by", "%", slower, limit if name == OURS else None)
 
 
 def batch_job(session: Session, command: Command, call: str, least: int) -> Run:
@@ -58,7 +42,8 @@ def pigz(session: Session) -> Iterator[Figure]:
         text.write_text(" ".join(dice.choices(words, k=session.size(4_000_000))))
         blocks = text.stat().st_size >> 17
         run = batch_job(session, [installed("pigz"), "-c", text], "read", max(1, blocks))
-        yield from compare(session, run, 2, session.uftrace, session.strace)
+        yield from in_turn(session, run, 2, session.uftrace, session.strace)
+        yield from at_once(session, run, 2)
 
 
 def sqlite3(session: Session) -> Iterator[Figure]:
@@ -74,7 +59,8 @@ def sqlite3(session: Session) -> Iterator[Figure]:
     command = [installed("sqlite3"), "-batch", "-init", os.devnull, "orders.db", script]
     run = batch_job(session, command, "p?write", max(1, rows // 200))
     # uftrace sees only the calls of the main program, and these are a library's.
-    yield from compare(session, run, 2, session.floor, session.strace)
+    yield from in_turn(session, run, 2, session.strace)
+    yield from at_once(session, run, 2, session.floor, on_one_core=True)
 
 
 def make(session: Session) -> Iterator[Figure]:
@@ -92,7 +78,8 @@ def make(session: Session) -> Iterator[Figure]:
         compiler = [f"CC={installed('cc')}", "CFLAGS=-O2"]
         command: Command = [installed("make"), "-s", jobs, "-f", sources / "Makefile", *compiler]
         run = batch_job(session, command, "exec.*|posix_spawnp?", count)
-        yield from compare(session, run, 10, session.uftrace, session.strace)
+        yield from in_turn(session, run, 10, session.uftrace, session.strace)
+        yield from at_once(session, run, 10)
 
 
 def free_port() -> int:
@@ -135,7 +122,7 @@ def memcached(session: Session) -> Iterator[Figure]:
             tracer.verify(folder, "sendmsg", clients * sets_each)
             return sample
 
-    yield from compare(session, run, 10, session.uftrace, session.strace)
+    yield from in_turn(session, run, 10, session.uftrace, session.strace)
 
 
 def mpi(session: Session) -> Iterator[Figure]:
@@ -157,8 +144,8 @@ def mpi(session: Session) -> Iterator[Figure]:
 
     eztrace = Eztrace(session.machine, "mpich")
     trials = {t.name: Trial(partial(run, t)) for t in (session.untraced, session.ours)}
-    trials[eztrace.name] = Trial(partial(run, eztrace), most_rounds=4, is_peer=True)
-    rounds = session.interleave(trials, 8)
+    trials[eztrace.name] = Trial(partial(run, eztrace), most_rounds=10, is_peer=True)
+    rounds = session.interleave(trials, 30)
     yield rounds.figure("the message itself", "ns", of(UNTRACED, "step_wall"))
     for name in OURS, eztrace.name:
         yield rounds.figure(name, "ns", added(name, "step_wall"))
