@@ -54,6 +54,19 @@ figure() {
   [ "$(figure 'export -f perfetto, time' unit)" = x ]
 }
 
+@test "the benchmark calls a verdict unclear if the program differs more from itself" {
+  needs sqlite3
+  run bench sqlite3
+  [ "$status" -lt 2 ]
+  [ "$(figure 'floor, more CPU time at once' verdict)" = measured ]
+  for measure in "slower by" "more CPU time at once"; do
+    expected=$(jq -rn --argjson ours "$(figure "ovnitrace, $measure" value)" \
+      --argjson again "$(figure "untraced again, $measure" value)" \
+      'if ($ours - 2 | fabs) < ($again | fabs) then "unclear" elif $ours <= 2 then "met" else "missed" end')
+    [ "$(figure "ovnitrace, $measure" verdict)" = "$expected" ]
+  done
+}
+
 @test "the benchmark refuses an unknown section" {
   run -2 bench cal
   [[ $output == *"unknown section 'cal'"* ]]

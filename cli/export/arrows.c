@@ -223,7 +223,7 @@ void arrows_call_end(struct arrows *arrows, const struct call *call)
 	if (!call->id)
 		return;
 	messages_call_end(arrows->messages, call);
-	bool succeeded = call->outcome == OUTCOME_RETURNED && !call->error;
+	bool succeeded = call_succeeded(call);
 	uint64_t address = (uint64_t)fields_number(call->fields, FIELD_ADDRESS, 0);
 	if (may_wake(call)) {
 		/* A barrier is opened by the last to arrive, whom glibc calls serial. */

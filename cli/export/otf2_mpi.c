@@ -170,7 +170,7 @@ const struct mpi_step *otf2_mpi_steps(struct otf2_mpi *mpi, const struct track *
 		return NULL;
 	if (call->effect == EFFECT_SEND || call->effect == EFFECT_RECEIVE)
 		add_message(mpi, track, call->fields, call->effect == EFFECT_SEND);
-	else if (collectives[call->id].role && call->outcome == OUTCOME_RETURNED && !call->error &&
+	else if (collectives[call->id].role && call_succeeded(call) &&
 		 fields_has(call->fields, FIELD_COMMUNICATOR))
 		add_collective(mpi, track, call);
 	struct steps *steps = steps_of(mpi, track);

@@ -13,11 +13,6 @@ static struct process_state *process_of(const struct call *call)
 	return process_state(call->thread->process);
 }
 
-static bool succeeded(const struct call *call)
-{
-	return call->outcome == OUTCOME_RETURNED && !call->error;
-}
-
 /* Frees the name. */
 static struct file *described(struct replay_state *state, enum file_kind kind, char *name)
 {
@@ -99,7 +94,8 @@ static void close_descriptors(struct replay_state *state, const struct call *cal
 			close_descriptor(state, call, descriptors_find(table, (int)first));
 		return;
 	}
-	if (!succeeded(call) || fields_number(call->fields, FIELD_FLAGS, 0) & CLOSE_RANGE_CLOEXEC)
+	if (!call_succeeded(call) ||
+	    fields_number(call->fields, FIELD_FLAGS, 0) & CLOSE_RANGE_CLOEXEC)
 		return;
 	uint32_t last = (uint32_t)call->fields->numbers[FIELD_LAST_FD];
 	for (size_t i = 0; i < table->count; i++)
@@ -111,7 +107,7 @@ static void open_path(struct replay_state *state, struct call *call)
 {
 	struct file *file = call->file ? call->file : call->opening ? call->opening->file : NULL;
 	close_descriptors(state, call);
-	if (!succeeded(call) || !file)
+	if (!call_succeeded(call) || !file)
 		return;
 	if ((fields_number(call->fields, FIELD_OPEN_FLAGS, 0) & O_TMPFILE) == O_TMPFILE)
 		file = call->file =
@@ -232,7 +228,7 @@ static void apply_address(struct replay_state *state, struct call *call)
 	if (!fields_has(call->fields, FIELD_SOCKET_ADDRESS))
 		return;
 	call->file = socket_named(state, call, call->effect == EFFECT_BIND ? "on" : "to");
-	if (call->opening && (succeeded(call) || call->error == EINPROGRESS))
+	if (call->opening && (call_succeeded(call) || call->error == EINPROGRESS))
 		opening_set_file(state, call->opening, call->file);
 }
 
@@ -257,7 +253,7 @@ void files_apply_call(struct replay_state *state, struct call *call)
 		open_path(state, call);
 	else if (call->effect == EFFECT_CONNECT || call->effect == EFFECT_BIND)
 		apply_address(state, call);
-	else if (succeeded(call))
+	else if (call_succeeded(call))
 		apply_success(state, call);
 	if (!held)
 		opening_hold(call->opening);

@@ -18,6 +18,7 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 } ring;
 static pthread_key_t at_thread_end;
 static __typeof__(pread64) *next_pread;
+static __typeof__(pwrite64) *next_pwrite;
 /* Volatile, so that the compiler keeps the scaling that a real clock needs. */
 static volatile uint64_t ns_per_tick_q32 = 1ULL << 31;
 
@@ -86,15 +87,28 @@ ssize_t write(int fd, const void *from, size_t size)
 	return leave(next_write(fd, from, size));
 }
 
-/* Nearly all the calls of sqlite3. */
+/* These two are nearly all the calls of sqlite3. */
 ssize_t pread64(int fd, void *to, size_t size, off_t at)
 {
 	enter();
 	return leave(next_pread(fd, to, size, at));
 }
 
+ssize_t pwrite64(int fd, const void *from, size_t size, off_t at)
+{
+	enter();
+	return leave(next_pwrite(fd, from, size, at));
+}
+
+static __attribute__((destructor)) void finish(void)
+{
+	if (ring.start)
+		drain(NULL);
+}
+
 static __attribute__((constructor)) void start(void)
 {
 	next_pread = dlsym(RTLD_NEXT, "pread64");
+	next_pwrite = dlsym(RTLD_NEXT, "pwrite64");
 	CHECK(pthread_key_create(&at_thread_end, drain) == 0);
 }
