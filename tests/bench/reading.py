@@ -107,7 +107,7 @@ def readers(session: Session) -> Iterator[Figure]:
         for tool, _ in rivals.values():
             trials[tool] = reader(machine, [tool, trace], is_peer=True)
         trials["uftrace report"] = Trial(lambda: uftrace_report().run(), is_peer=True)
-        rounds = session.interleave(trials, 3)
+        rounds = session.interleave(trials, 8)
 
     def speed(name: str) -> Formula:
         count = 2 * uftrace_calls if name == "uftrace report" else events
