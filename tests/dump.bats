@@ -54,6 +54,13 @@ pthread_mutex_lock(0x4040, holder=6) = ? unfinished
 EOF
 }
 
+@test "the short form of a call with an offset keeps the bits that the manual gives" {
+  local packed=$((2 << 62 | 5000000000 << 22 | 4096))
+  write_trace <<<$'stream 5 5\nstart\n'"short pread 3 $((packed & 0xffffffff)) $((packed >> 32))"
+  run -0 ovnitrace dump --json --calls pread "$trace"
+  [ "$(jq -c '[.values.size, .values.offset, .result]' <<<"$output")" = "[4096,5000000000,4096]" ]
+}
+
 @test "dump --json gives clocks beyond 2^53 exactly" {
   write_trace <<<$'stream 5 5\nat 9007199254740993\nstart\ncall pread fd=3 offset=9223372036854775807'
   run -0 ovnitrace dump --json --calls pread "$trace"
