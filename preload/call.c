@@ -186,7 +186,7 @@ static void drop_unreadable_texts(struct field_list *fields, int error)
 {
 	unsigned text_count = 0;
 	for (unsigned i = 0; i < fields->count; i++)
-		text_count += emit_is_text(field_list_tag(fields, i));
+		text_count += field_is_text(field_list_tag(fields, i));
 	if (text_count && (error != ENOENT || text_count > 1))
 		emit_measure_texts_safely(fields);
 }

@@ -33,6 +33,11 @@ static inline void field_list_add_text(struct field_list *list, enum field tag, 
 	field_list_add(list, tag, (intptr_t)text);
 }
 
+static inline bool field_is_text(enum field tag)
+{
+	return (int)tag >= FIRST_TEXT_FIELD;
+}
+
 static inline enum field field_list_tag(const struct field_list *list, unsigned index)
 {
 	return (uint8_t)(list->tags >> 8 * index);

@@ -49,7 +49,7 @@ void emit_encode_fields(struct encoded_record *record, uint8_t *to, const struct
 	size_t text_total = 0;
 	for (unsigned i = 0; i < fields->count; i++) {
 		enum field tag = field_list_tag(fields, i);
-		if (!emit_is_text(tag)) {
+		if (!field_is_text(tag)) {
 			to = tag ? record_put_number(to, tag, fields->numbers[i]) : to;
 			continue;
 		}
@@ -157,7 +157,7 @@ static long measure_safely(const char *text)
 void emit_measure_texts_safely(struct field_list *fields)
 {
 	for (unsigned i = 0; i < fields->count; i++) {
-		if (!emit_is_text(field_list_tag(fields, i)))
+		if (!field_is_text(field_list_tag(fields, i)))
 			continue;
 		const char *text = (const char *)fields->numbers[i];
 		long size = fields->text_sizes[i];
@@ -175,7 +175,7 @@ void emit_measure_texts_safely(struct field_list *fields)
 uint8_t *emit_put_texts(uint8_t *to, const struct field_list *fields)
 {
 	for (unsigned i = 0; i < fields->count; i++)
-		if (emit_is_text(field_list_tag(fields, i)))
+		if (field_is_text(field_list_tag(fields, i)))
 			to = record_put_text(to, field_list_tag(fields, i),
 					     (void *)fields->numbers[i], fields->text_sizes[i]);
 	return to;

@@ -73,11 +73,6 @@ bool emit_record(struct thread *thread, enum record_kind kind, const struct fiel
 		 uint64_t clock_ns);
 void emit_event(struct thread *thread, uint32_t mcv, const void *payload, size_t payload_size);
 
-static inline bool emit_is_text(enum field tag)
-{
-	return (int)tag >= FIRST_TEXT_FIELD;
-}
-
 /* Gives each text its size without faulting, and takes out those that cannot be read. */
 void emit_measure_texts_safely(struct field_list *fields);
 

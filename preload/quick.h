@@ -123,7 +123,7 @@ ALWAYS_INLINE void quick_copy(struct call *to, const struct call *from)
 #pragma GCC unroll 8
 	for (unsigned i = 0; i < from->fields.count; i++) {
 		to->fields.numbers[i] = from->fields.numbers[i];
-		if ((int)field_list_tag(&from->fields, i) >= FIRST_TEXT_FIELD)
+		if (field_is_text(field_list_tag(&from->fields, i)))
 			to->fields.text_sizes[i] = from->fields.text_sizes[i];
 	}
 }

@@ -1,5 +1,7 @@
 #include "writer/builder.h"
 
+#include "writer/letters.h"
+
 #include <stdarg.h>
 #include <string.h>
 
@@ -72,7 +74,7 @@ int64_t digits_read(const char **text)
 	const char *first = *text;
 	int64_t number = 0;
 	bool too_large = false;
-	for (; **text >= '0' && **text <= '9'; ++*text)
+	for (; letter_is_digit(**text); ++*text)
 		too_large |= __builtin_mul_overflow(number, 10, &number) ||
 			     __builtin_add_overflow(number, **text - '0', &number);
 	return *text == first || too_large ? -1 : number;

@@ -1,6 +1,7 @@
 #include "writer/json_text.h"
 
 #include "writer/builder.h"
+#include "writer/letters.h"
 #include "writer/system.h"
 
 #include <stdint.h>
@@ -164,7 +165,7 @@ void json_text_add_unescaped(struct json_text *text, const char *quoted)
 static const char *skip_digits(const char *at)
 {
 	const char *first = at;
-	while (*at >= '0' && *at <= '9')
+	while (letter_is_digit(*at))
 		at++;
 	return at == first ? NULL : at;
 }

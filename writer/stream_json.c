@@ -25,10 +25,12 @@ static int write_whole_metadata(int fd, const struct stream_home *home, int stre
 	char text[METADATA_SIZE_LIMIT];
 	struct builder json = BUILDER_ON(text);
 	metadata_format(&json, home->identity, stream_tid, finished);
+	if (json.cut)
+		return -EOVERFLOW;
 	struct json_text noted;
-	int error = json.cut ? -EOVERFLOW : notes_apply(home->directory, stream_tid, text, &noted);
+	int error = notes_apply(home->directory, stream_tid, text, &noted);
 	if (error != -ENOENT)
-		return json.cut ? error : write_noted(fd, &noted, error);
+		return write_noted(fd, &noted, error);
 	/* Spaces cover the end of an older text: truncating costs twice as much. */
 	long old_size = SYSTEM(lseek, fd, 0, SEEK_END);
 	while ((long)json.size < old_size && !json.cut)
