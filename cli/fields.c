@@ -11,7 +11,7 @@
 
 const struct field_info field_table[FIELD_LIMIT] = {
 #define FIELD(tag, name, key, format) [tag] = {key, READS_AS_##format},
-#include "writer/fields.def"
+#include "writer/format/fields.def"
 #undef FIELD
 };
 

@@ -1,8 +1,8 @@
-/* The fields of a record (writer/record.h), decoded. */
+/* The fields of a record (writer/format/record.h), decoded. */
 #pragma once
 
-#include "writer/hints.h"
-#include "writer/record.h"
+#include "base/hints.h"
+#include "writer/format/record.h"
 
 #include <cjson/cJSON.h>
 

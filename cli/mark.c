@@ -2,7 +2,7 @@
  * then itself traced, and the library that is preloaded into it writes the record. */
 #include "cli/commands.h"
 #include "cli/options.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 __attribute__((weak)) void ovnitrace_phase(int change, const char *name);
 

@@ -2,8 +2,8 @@
  * exits with EXIT_TROUBLE. Release everything with free(). */
 #pragma once
 
+#include "base/hints.h"
 #include "cli/message.h"
-#include "writer/hints.h"
 
 #include <stdarg.h>
 #include <stdlib.h>

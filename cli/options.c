@@ -1,6 +1,6 @@
 #include "cli/options.h"
+#include "base/amount.h"
 #include "cli/memory.h"
-#include "writer/amount.h"
 
 #include <errno.h>
 #include <limits.h>

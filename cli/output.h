@@ -8,8 +8,8 @@
  *	output_close(out); */
 #pragma once
 
+#include "base/hints.h"
 #include "cli/message.h"
-#include "writer/hints.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/trace.h"
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 struct event {
 	struct stream *stream;

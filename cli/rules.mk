@@ -1,4 +1,4 @@
-COMMAND_SOURCES := $(wildcard cli/*.c cli/*/*.c calls/*.c writer/*.c)
+COMMAND_SOURCES := $(sort $(shell find base calls writer cli -name '*.c'))
 COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/command/%.o)
 COMMAND_LIBRARIES := -lcjson
 COMMAND_LIBRARIES += -ldw -lelf -liberty -lz

@@ -4,7 +4,7 @@
 
 #include "cli/paths.h"
 #include "cli/walk.h"
-#include "writer/offsets_file.h"
+#include "writer/format/offsets_file.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,7 +1,7 @@
 #include "cli/walk.h"
 #include "cli/memory.h"
 #include "cli/paths.h"
-#include "writer/rings_file.h"
+#include "writer/format/rings_file.h"
 
 #include <dirent.h>
 #include <errno.h>

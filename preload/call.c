@@ -1,5 +1,6 @@
 #include "preload/call.h"
 
+#include "base/system.h"
 #include "preload/emit.h"
 #include "preload/environment.h"
 #include "preload/guest.h"
@@ -10,7 +11,6 @@
 #include "preload/stacks.h"
 #include "writer/clock.h"
 #include "writer/closing.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "calls/table.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 enum { FIELD_LIST_LIMIT = 8, UP_TO_NUL = UINT16_MAX };
 

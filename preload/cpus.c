@@ -1,5 +1,6 @@
 #include "preload/cpus.h"
 
+#include "base/system.h"
 #include "preload/emit.h"
 #include "preload/guard.h"
 #include "preload/home.h"
@@ -9,7 +10,6 @@
 #include "writer/clock.h"
 #include "writer/notes.h"
 #include "writer/placement.h"
-#include "writer/system.h"
 
 enum {
 	/* More than two threads' clocks can disagree, so that the emulator sees the

@@ -1,11 +1,11 @@
 #include "preload/describe.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/emit.h"
 #include "preload/environment.h"
 #include "preload/guard.h"
 #include "preload/home.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 #include <fcntl.h>
 #include <pthread.h>

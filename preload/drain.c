@@ -1,5 +1,6 @@
 #include "preload/drain.h"
 
+#include "base/files.h"
 #include "preload/environment.h"
 #include "preload/guard.h"
 #include "preload/home.h"
@@ -7,7 +8,6 @@
 #include "preload/rings.h"
 #include "preload/warning.h"
 #include "writer/clock.h"
-#include "writer/files.h"
 #include "writer/placement.h"
 
 #include <errno.h>

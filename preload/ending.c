@@ -1,5 +1,7 @@
 #include "preload/ending.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/cpus.h"
 #include "preload/emit.h"
 #include "preload/guard.h"
@@ -10,8 +12,6 @@
 #include "preload/sealing.h"
 #include "preload/stacks.h"
 #include "writer/clock.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <sched.h>

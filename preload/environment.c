@@ -1,9 +1,9 @@
 #include "preload/environment.h"
 
+#include "base/system.h"
 #include "preload/entries.h"
 #include "preload/loader.h"
 #include "preload/warning.h"
-#include "writer/system.h"
 
 #include <stdatomic.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "preload/exec_note.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/home.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,10 +1,10 @@
 #include "preload/exit_handlers.h"
 
+#include "base/files.h"
 #include "preload/ending.h"
 #include "preload/loader.h"
 #include "preload/process.h"
 #include "writer/closing.h"
-#include "writer/files.h"
 
 #include <stdio.h>
 #include <sys/wait.h>

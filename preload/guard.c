@@ -1,10 +1,10 @@
 #include "preload/guard.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/assembly.h"
 #include "preload/process.h"
 #include "preload/sandbox.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <signal.h>

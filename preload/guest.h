@@ -3,8 +3,8 @@
  * library. Like libovni, none of this may be called from a signal handler. */
 #pragma once
 
+#include "base/json_text.h"
 #include "preload/thread.h"
-#include "writer/json_text.h"
 #include "writer/stream.h"
 
 /* Well within the smallest ring. */

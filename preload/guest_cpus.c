@@ -1,10 +1,10 @@
 /* Takes the CPU view (cpus.h) back, for a libovni program that numbers CPUs its own way. */
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/guest.h"
 #include "preload/registry.h"
-#include "writer/files.h"
 #include "writer/notes.h"
 #include "writer/placement.h"
-#include "writer/system.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,10 +1,10 @@
 /* A libovni that is linked in writes streams of its own, and needs its directory free. */
+#include "base/system.h"
 #include "preload/guard.h"
 #include "preload/guest.h"
 #include "preload/home.h"
 #include "preload/renaming.h"
 #include "preload/warning.h"
-#include "writer/system.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

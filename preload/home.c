@@ -1,15 +1,15 @@
 #include "preload/home.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/environment.h"
 #include "preload/exec_note.h"
 #include "preload/kept.h"
 #include "preload/origin.h"
 #include "preload/rank.h"
 #include "writer/clock.h"
-#include "writer/files.h"
 #include "writer/notes.h"
 #include "writer/place.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,14 +1,14 @@
 #include "preload/host_clocks.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/environment.h"
 #include "preload/home.h"
 #include "preload/origin.h"
 #include "preload/process.h"
 #include "preload/warning.h"
-#include "writer/files.h"
-#include "writer/offsets_file.h"
+#include "writer/format/offsets_file.h"
 #include "writer/place.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 #include "preload/inheritance.h"
 
+#include "base/system.h"
 #include "preload/entries.h"
 #include "preload/environment.h"
-#include "writer/system.h"
 
 #include <string.h>
 #include <sys/mman.h>

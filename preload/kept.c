@@ -1,7 +1,7 @@
 #include "preload/kept.h"
 
-#include "writer/files.h"
-#include "writer/system.h"
+#include "base/files.h"
+#include "base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

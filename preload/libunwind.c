@@ -1,12 +1,12 @@
 #include "preload/libunwind.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/environment.h"
 #include "preload/guard.h"
 #include "preload/kept.h"
 #include "preload/loader.h"
 #include "preload/warning.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 #include <pthread.h>
 

@@ -1,10 +1,10 @@
 #include "preload/listing.h"
 
+#include "base/files.h"
 #include "preload/emit.h"
 #include "preload/home.h"
 #include "preload/kept.h"
 #include "writer/clock.h"
-#include "writer/files.h"
 
 #include <fcntl.h>
 #include <limits.h>

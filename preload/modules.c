@@ -1,12 +1,12 @@
 #include "preload/modules.h"
 
+#include "base/builder.h"
+#include "base/system.h"
 #include "preload/describe.h"
 #include "preload/emit.h"
 #include "preload/guard.h"
 #include "preload/loader.h"
 #include "preload/registry.h"
-#include "writer/builder.h"
-#include "writer/system.h"
 
 #include <limits.h>
 

@@ -1,8 +1,8 @@
 #include "preload/origin.h"
 
+#include "base/files.h"
 #include "preload/loader.h"
 #include "writer/clock.h"
-#include "writer/files.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * an hour apart, so later ones need to know, even after a reboot. */
 #pragma once
 
-#include "writer/metadata.h"
+#include "writer/format/metadata.h"
 
 #define ORIGIN_NAME "origin"
 

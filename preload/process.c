@@ -1,5 +1,7 @@
 #include "preload/process.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/describe.h"
 #include "preload/environment.h"
 #include "preload/exit_handlers.h"
@@ -15,8 +17,6 @@
 #include "preload/stacks.h"
 #include "preload/warning.h"
 #include "writer/clock.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <sys/auxv.h>

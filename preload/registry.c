@@ -1,7 +1,7 @@
 #include "preload/registry.h"
 
+#include "base/system.h"
 #include "preload/guard.h"
-#include "writer/system.h"
 
 /* Beyond so many, the oldest stranded thread gives way and counts as lost. */
 enum { STRANDED_LIMIT = 64, NAP_NS = 50000, SPINS = 200, EXEC_PATIENCE_MS = 5000 };

@@ -1,9 +1,9 @@
 #include "preload/renaming.h"
 
+#include "base/files.h"
 #include "preload/home.h"
 #include "preload/registry.h"
 #include "preload/rings.h"
-#include "writer/files.h"
 
 static void update_if_finished(const char *name, void *home)
 {

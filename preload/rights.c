@@ -1,11 +1,11 @@
 #include "preload/rights.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/guard.h"
 #include "preload/home.h"
 #include "preload/registry.h"
 #include "preload/rings.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 static void hand_over(struct thread *self, void *argument)
 {

@@ -1,13 +1,13 @@
 #include "preload/rings.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/environment.h"
 #include "preload/home.h"
 #include "preload/kept.h"
 #include "preload/warning.h"
 #include "writer/clock.h"
-#include "writer/files.h"
-#include "writer/rings_file.h"
-#include "writer/system.h"
+#include "writer/format/rings_file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
 /* Memory for a process's rings: a shared file that outlives it (see
- * writer/rings_file.h) or, failing that, private memory.
+ * writer/format/rings_file.h) or, failing that, private memory.
  * Callers are in a guarded section and hold the registry's lock. */
 #pragma once
 

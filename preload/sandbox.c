@@ -1,12 +1,12 @@
 #include "preload/sandbox.h"
 
+#include "base/system.h"
 #include "preload/emit.h"
 #include "preload/ending.h"
 #include "preload/guard.h"
 #include "preload/inheritance.h"
 #include "preload/registry.h"
 #include "preload/signals.h"
-#include "writer/system.h"
 
 #include <linux/audit.h>
 #include <linux/seccomp.h>

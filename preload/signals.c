@@ -1,11 +1,11 @@
 #include "preload/signals.h"
 
+#include "base/system.h"
 #include "preload/ending.h"
 #include "preload/guard.h"
 #include "preload/loader.h"
 #include "preload/registry.h"
 #include "preload/stacks.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <ucontext.h>

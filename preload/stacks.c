@@ -1,5 +1,6 @@
 #include "preload/stacks.h"
 
+#include "base/system.h"
 #include "preload/emit.h"
 #include "preload/environment.h"
 #include "preload/guard.h"
@@ -7,7 +8,6 @@
 #include "preload/loader.h"
 #include "preload/modules.h"
 #include "preload/process.h"
-#include "writer/system.h"
 
 #include <signal.h>
 #include <unwind.h>

@@ -1,13 +1,13 @@
 #include "preload/switches.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/emit.h"
 #include "preload/environment.h"
 #include "preload/home.h"
 #include "preload/process.h"
 #include "preload/warning.h"
-#include "writer/files.h"
 #include "writer/notes.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

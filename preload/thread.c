@@ -1,5 +1,7 @@
 #include "preload/thread.h"
 
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/cpus.h"
 #include "preload/describe.h"
 #include "preload/drain.h"
@@ -12,8 +14,6 @@
 #include "preload/sandbox.h"
 #include "preload/usage.h"
 #include "writer/clock.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <pthread.h>

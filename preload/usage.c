@@ -1,10 +1,10 @@
 #include "preload/usage.h"
 
+#include "base/builder.h"
+#include "base/files.h"
+#include "base/system.h"
 #include "preload/emit.h"
-#include "writer/builder.h"
 #include "writer/clock.h"
-#include "writer/files.h"
-#include "writer/system.h"
 
 #include <fcntl.h>
 #include <sys/prctl.h>

@@ -1,7 +1,7 @@
 #include "preload/warning.h"
 
-#include "writer/builder.h"
-#include "writer/system.h"
+#include "base/builder.h"
+#include "base/system.h"
 
 #include <errno.h>
 #include <signal.h>

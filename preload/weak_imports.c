@@ -2,8 +2,8 @@
  * The loader binds that to our wrapper even if there is nothing to wrap, so it is made
  * null again. An IFUNC cannot serve: the loader complains on stderr of each library that
  * is relocated before ours and uses one. */
+#include "base/system.h"
 #include "preload/loader.h"
-#include "writer/system.h"
 
 #include <string.h>
 #include <sys/auxv.h>

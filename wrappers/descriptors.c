@@ -1,10 +1,10 @@
 /* The calls of the `file` group that could hit a descriptor which the tracer
  * keeps. To the program, such a descriptor is not open. */
+#include "base/files.h"
 #include "preload/kept.h"
 #include "preload/libunwind.h"
 #include "preload/process.h"
 #include "wrappers/arguments.h"
-#include "writer/files.h"
 
 #include <fcntl.h>
 #include <limits.h>

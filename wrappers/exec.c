@@ -1,4 +1,5 @@
 /* Running another program, in this process or in a new one. */
+#include "base/system.h"
 #include "preload/describe.h"
 #include "preload/emit.h"
 #include "preload/ending.h"
@@ -7,7 +8,6 @@
 #include "preload/inheritance.h"
 #include "preload/process.h"
 #include "wrappers/arguments.h"
-#include "writer/system.h"
 
 #include <alloca.h>
 #include <fcntl.h>

@@ -1,11 +1,11 @@
 #include "wrappers/libovni.h"
 
+#include "base/builder.h"
+#include "base/system.h"
 #include "preload/guard.h"
 #include "preload/warning.h"
-#include "writer/builder.h"
 #include "writer/clock.h"
 #include "writer/placement.h"
-#include "writer/system.h"
 
 #include <stdlib.h>
 #include <sys/mman.h>

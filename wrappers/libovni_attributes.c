@@ -1,9 +1,9 @@
 /* libovni's attributes: a thread's metadata, as the program sets and reads it.
  * Numbers and the text that ovni_attr_get_json() hands over need libc, which is
  * safe here: the program has called what would have used it too. */
+#include "base/builder.h"
 #include "preload/loader.h"
 #include "wrappers/libovni.h"
-#include "writer/builder.h"
 
 #include <locale.h>
 #include <stdio.h>

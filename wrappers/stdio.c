@@ -1,10 +1,10 @@
 /* The reads and writes that stdio makes. They pass through no symbol that could
  * be wrapped, only through libc's tables of stream methods, so the entries there
  * are replaced. Buffered calls cost nothing. */
+#include "base/system.h"
 #include "preload/emit.h"
 #include "preload/loader.h"
 #include "wrappers/arguments.h"
-#include "writer/system.h"
 
 #include <sys/auxv.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 #include "writer/append.h"
 
-#include "writer/system.h"
+#include "base/system.h"
 
 #include <signal.h>
 #include <sys/rseq.h>

@@ -7,8 +7,8 @@
  * append, fork or jump out. */
 #pragma once
 
-#include "writer/hints.h"
-#include "writer/mpi_event.h"
+#include "base/hints.h"
+#include "writer/format/mpi_event.h"
 #include "writer/ring.h"
 
 #include <sys/uio.h>

@@ -1,6 +1,6 @@
 #include "writer/clock.h"
 
-#include "writer/system.h"
+#include "base/system.h"
 
 #include <string.h>
 

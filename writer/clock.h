@@ -4,7 +4,7 @@
  * may be out of order by a fraction of a microsecond, so each ring clamps. */
 #pragma once
 
-#include "writer/hints.h"
+#include "base/hints.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>

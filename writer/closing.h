@@ -3,7 +3,7 @@
  * alone, so the same code serves inside the process and after its death. */
 #pragma once
 
-#include "writer/mpi_event.h"
+#include "writer/format/mpi_event.h"
 #include "writer/ring.h"
 
 #include <sys/uio.h>

@@ -1,9 +1,9 @@
 #include "writer/notes.h"
 
-#include "writer/builder.h"
-#include "writer/event.h"
-#include "writer/files.h"
-#include "writer/system.h"
+#include "base/builder.h"
+#include "base/files.h"
+#include "base/system.h"
+#include "writer/format/event.h"
 
 #include <errno.h>
 #include <fcntl.h>

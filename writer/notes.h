@@ -7,7 +7,7 @@
  * that has any has `notes`. All of these return negative errnos. */
 #pragma once
 
-#include "writer/json_text.h"
+#include "base/json_text.h"
 
 #include <stdint.h>
 

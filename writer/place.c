@@ -1,8 +1,8 @@
 #include "writer/place.h"
 
-#include "writer/builder.h"
-#include "writer/files.h"
-#include "writer/system.h"
+#include "base/builder.h"
+#include "base/files.h"
+#include "base/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "writer/placement.h"
 
-#include "writer/builder.h"
-#include "writer/system.h"
+#include "base/builder.h"
+#include "base/system.h"
 
 #include <sys/stat.h>
 

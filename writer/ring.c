@@ -1,6 +1,6 @@
 #include "writer/ring.h"
 
-#include "writer/mpi_event.h"
+#include "writer/format/mpi_event.h"
 
 #include <errno.h>
 

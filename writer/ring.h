@@ -8,7 +8,7 @@
  * layout needs a new RINGS_MAGIC, and the old one must stay readable. */
 #pragma once
 
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 #include <stdatomic.h>
 

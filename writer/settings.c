@@ -1,7 +1,7 @@
 #include "writer/settings.h"
 
-#include "writer/amount.h"
-#include "writer/letters.h"
+#include "base/amount.h"
+#include "base/letters.h"
 #include "writer/ring.h"
 
 enum { DEFAULT_CAPACITY = 256 << 10, DEFAULT_STACK_THRESHOLD_NS = 1000000, VALUE_LIMIT = 4096 };

@@ -2,8 +2,8 @@
  * Letter case and surrounding space do not matter; an empty value is the default. */
 #pragma once
 
+#include "base/builder.h"
 #include "calls/table.h"
-#include "writer/builder.h"
 
 #define STACKS_OFF UINT64_MAX
 

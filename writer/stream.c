@@ -1,8 +1,8 @@
 #include "writer/stream.h"
 
-#include "writer/files.h"
+#include "base/files.h"
+#include "base/system.h"
 #include "writer/stream_parts.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "writer/closing.h"
-#include "writer/metadata.h"
+#include "writer/format/metadata.h"
 
 enum { STREAM_NAME_SIZE = 32 };
 

@@ -1,8 +1,8 @@
 /* A stream's directory: finding, making and giving up the one that a ring drains to. */
-#include "writer/files.h"
+#include "base/files.h"
+#include "base/system.h"
 #include "writer/notes.h"
 #include "writer/stream_parts.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

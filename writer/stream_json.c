@@ -1,8 +1,8 @@
 /* Keeps a stream's stream.json in step with its ring and its process. */
-#include "writer/files.h"
+#include "base/files.h"
+#include "base/system.h"
 #include "writer/notes.h"
 #include "writer/stream_parts.h"
-#include "writer/system.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "writer/unsealed.h"
 
+#include "base/files.h"
 #include "writer/clock.h"
-#include "writer/files.h"
 #include "writer/notes.h"
 #include "writer/placement.h"
 #include "writer/stream.h"

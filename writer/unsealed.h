@@ -7,7 +7,7 @@
 #pragma once
 
 #include "writer/closing.h"
-#include "writer/rings_file.h"
+#include "writer/format/rings_file.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -2,9 +2,9 @@
  * need nothing more: quick reads and writes, which are most of any large trace. */
 #pragma once
 
+#include "base/hints.h"
 #include "cli/analysis/histogram.h"
 #include "cli/analysis/pass.h"
-#include "writer/hints.h"
 
 enum {
 	/* The sites of quick calls are sampled, at a prime stride so that no loop hides. */

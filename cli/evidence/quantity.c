@@ -1,6 +1,6 @@
 #include "cli/evidence/quantity.h"
 
-#include "writer/amount.h"
+#include "base/amount.h"
 
 /* Only 0 needs no unit: read as seconds, the 50 of someone who thinks in
  * milliseconds would always hold. */

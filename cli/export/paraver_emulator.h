@@ -5,10 +5,10 @@
  * the CPU view shows it while its thread is the only one running there. */
 #pragma once
 
+#include "base/hints.h"
 #include "cli/export/paraver.h"
 #include "cli/export/prv.h"
 #include "cli/memory.h"
-#include "writer/hints.h"
 
 #include <limits.h>
 

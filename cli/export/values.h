@@ -4,7 +4,7 @@
 #include "cli/replay.h"
 #include "cli/table.h"
 
-/* Keys are the tags of writer/fields.def, and these. */
+/* Keys are the tags of writer/format/fields.def, and these. */
 enum {
 	KEY_FILE = FIELD_LIMIT,
 	KEY_TO_FILE,

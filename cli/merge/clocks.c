@@ -4,7 +4,7 @@
 #include "cli/merge/merge.h"
 #include "cli/survey.h"
 #include "cli/trace/scan.h"
-#include "writer/offsets_file.h"
+#include "writer/format/offsets_file.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -6,7 +6,7 @@
 #include "cli/survey.h"
 #include "cli/validity/check.h"
 #include "cli/validity/metadata_file.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 #include <errno.h>
 #include <limits.h>

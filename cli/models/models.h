@@ -2,7 +2,7 @@
  * and which of them open and close a region. The rows are in the .def files. */
 #pragma once
 
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 struct model_info {
 	/* The first byte of its MCVs, and its key under ovni.require. */

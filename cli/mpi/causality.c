@@ -4,7 +4,7 @@
 #include "cli/memory.h"
 #include "cli/mpi/messages.h"
 #include "cli/table.h"
-#include "writer/offsets_file.h"
+#include "writer/format/offsets_file.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
  * read them where they lie. */
 #pragma once
 
-#include "writer/event.h"
-#include "writer/record.h"
+#include "writer/format/event.h"
+#include "writer/format/record.h"
 
 enum {
 	MARK_PAYLOAD_SIZE = MARK_EVENT_SIZE - EVENT_HEADER_SIZE,

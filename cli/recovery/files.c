@@ -1,4 +1,4 @@
-#include "writer/files.h"
+#include "base/files.h"
 #include "cli/memory.h"
 #include "cli/recovery/repair.h"
 

@@ -1,11 +1,11 @@
 /* Completes stream.json. libovni writes a thread's ids as it starts, and the
  * models, marks, CPUs and rank only as it ends. */
+#include "base/files.h"
 #include "cli/memory.h"
 #include "cli/models/models.h"
 #include "cli/recovery/repair.h"
 #include "cli/validity/metadata_file.h"
-#include "writer/files.h"
-#include "writer/metadata.h"
+#include "writer/format/metadata.h"
 
 #include <fcntl.h>
 #include <limits.h>

@@ -1,12 +1,12 @@
 /* Rewrites the streams that need it. Each file changes in one rename, and a
  * stream is marked finished last, so an interrupted repair can be repeated. */
 #include "cli/recovery/mend.h"
+#include "base/files.h"
 #include "cli/memory.h"
 #include "cli/recovery.h"
 #include "cli/units.h"
 #include "cli/validity/metadata_file.h"
 #include "writer/closing.h"
-#include "writer/files.h"
 
 #include <errno.h>
 #include <sys/file.h>

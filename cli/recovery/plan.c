@@ -1,8 +1,8 @@
 /* Decides, without changing anything, what each stream needs. */
+#include "base/files.h"
 #include "cli/memory.h"
 #include "cli/recovery/mend.h"
 #include "cli/validity/metadata_file.h"
-#include "writer/files.h"
 
 #include <errno.h>
 #include <fcntl.h>

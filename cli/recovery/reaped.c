@@ -1,9 +1,9 @@
 /* Finishes the trace of a process that has just been reaped, with its status. */
+#include "base/files.h"
 #include "cli/memory.h"
 #include "cli/recovery.h"
 #include "cli/recovery/repair.h"
 #include "writer/closing.h"
-#include "writer/files.h"
 #include "writer/notes.h"
 
 #include <limits.h>

@@ -2,7 +2,7 @@
 #include "cli/models/models.h"
 #include "cli/reader/merge.h"
 #include "cli/replay/frames.h"
-#include "writer/mpi_event.h"
+#include "writer/format/mpi_event.h"
 
 #include <inttypes.h>
 

@@ -2,9 +2,9 @@
  * the rest. */
 #pragma once
 
+#include "base/hints.h"
 #include "cli/reader/heads.h"
 #include "cli/replay/files.h"
-#include "writer/hints.h"
 
 enum {
 	/* The emulator allows 512 for each mark type. */

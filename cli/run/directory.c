@@ -1,10 +1,10 @@
 /* Where a run's trace goes, and what becomes of the one before. */
+#include "base/files.h"
 #include "cli/memory.h"
 #include "cli/message.h"
 #include "cli/run/job.h"
 #include "cli/run/run.h"
-#include "writer/files.h"
-#include "writer/offsets_file.h"
+#include "writer/format/offsets_file.h"
 #include "writer/place.h"
 
 #include <dirent.h>

@@ -4,7 +4,7 @@
 #include "cli/memory.h"
 #include "cli/survey.h"
 #include "cli/trace/scan.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -4,7 +4,7 @@
 
 #include "cli/trace.h"
 #include "cli/validity/fault.h"
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 enum {
 	EVENT_REMOTE_AFFINITY = MCV('O', 'A', 'r'),

@@ -3,8 +3,8 @@
 #include "cli/input.h"
 #include "cli/memory.h"
 #include "tests/fuzz/harness.h"
+#include "writer/format/rings_file.h"
 #include "writer/ring.h"
-#include "writer/rings_file.h"
 
 #include <ftw.h>
 

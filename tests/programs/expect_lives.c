@@ -1,6 +1,6 @@
 /* Threads, children, phases and sockets, each used well and badly. */
 #include "scenes.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 #include <fcntl.h>
 #include <netdb.h>

@@ -1,7 +1,7 @@
 /* A little of everything that an export shows: files, a failure, threads that
  * wait for each other, a child, and phases. It works in the current directory. */
 #include "tests/programs/check.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 #include <fcntl.h>
 #include <pthread.h>

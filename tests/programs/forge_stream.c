@@ -3,7 +3,7 @@
  * A word is MCV[@CLOCK][:VALUE,...]. A value is an i32, an i64 if it ends in L,
  * or =TEXT, which comes last and makes the event a jumbo ("=" alone adds no
  * bytes). Without a clock, an event comes 10 ns after the one before. */
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * or the metadata of one of the valid streams, and prints what it was. */
 // flags: -lcjson
 #include "tests/programs/check.h"
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 #include <cjson/cJSON.h>
 #include <stdio.h>

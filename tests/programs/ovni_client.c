@@ -1,7 +1,7 @@
 /* ovni_client LIBRARY: traces itself with the stock libovni, flushes in the
  * middle of an MPI call, prints "ready", and aborts at the end of its input. */
 #include "tests/programs/check.h"
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

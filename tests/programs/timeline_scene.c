@@ -2,7 +2,7 @@
  * A thread called NAME waits for a lock while the main thread holds it, then
  * writes to FILE 100 times. */
 #include "check.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 #include <fcntl.h>
 #include <pthread.h>

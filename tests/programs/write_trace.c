@@ -11,11 +11,11 @@
  *	short CALL FD SIZE RESULT [TIMES]   both, with a record in short form
  *	record KIND KEY=VALUE…  a record of that number
  *
- * Keys are those of writer/fields.def. In a text, %XX is any byte. */
+ * Keys are those of writer/format/fields.def. In a text, %XX is any byte. */
 // flags: calls/table.c
 #include "calls/table.h"
 #include "check.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -24,7 +24,7 @@
 
 static const char *const keys[FIELD_LIMIT] = {
 #define FIELD(tag, name, key, format) [tag] = (key),
-#include "writer/fields.def"
+#include "writer/format/fields.def"
 };
 
 static FILE *events;

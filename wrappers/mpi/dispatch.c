@@ -1,9 +1,9 @@
 #include "wrappers/mpi/dispatch.h"
 
+#include "base/builder.h"
 #include "preload/loader.h"
 #include "preload/thread.h"
-#include "writer/builder.h"
-#include "writer/mpi_event.h"
+#include "writer/format/mpi_event.h"
 
 /* MPI_ERR_OTHER in MPICH. To Open MPI's callers it is an error too. */
 enum { ERROR_NO_LIBRARY = 15 };

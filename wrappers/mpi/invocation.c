@@ -5,7 +5,7 @@
 #include "preload/guard.h"
 #include "wrappers/mpi/quick.h"
 #include "writer/clock.h"
-#include "writer/mpi_event.h"
+#include "writer/format/mpi_event.h"
 
 #include <errno.h>
 

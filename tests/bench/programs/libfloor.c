@@ -3,7 +3,7 @@
  * ring. It keeps no values and is not safe against signals. */
 #include "tests/bench/programs/next_write.h"
 #include "tests/bench/programs/stopwatch.h"
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 #include <fcntl.h>
 #include <pthread.h>

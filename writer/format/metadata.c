@@ -1,7 +1,7 @@
-#include "writer/metadata.h"
+#include "writer/format/metadata.h"
 
 #include "calls/table.h"
-#include "writer/record.h"
+#include "writer/format/record.h"
 
 #define LABEL(id, name) ",\"" #id "\":\"" #name "\""
 

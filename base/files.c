@@ -1,6 +1,6 @@
-#include "writer/files.h"
+#include "base/files.h"
 
-#include "writer/system.h"
+#include "base/system.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
-#include "writer/json_text.h"
+#include "base/json_text.h"
 
-#include "writer/builder.h"
-#include "writer/letters.h"
-#include "writer/system.h"
+#include "base/builder.h"
+#include "base/letters.h"
+#include "base/system.h"
 
 #include <stdint.h>
 #include <string.h>

@@ -2,7 +2,7 @@
  * library would share the program's allocator and symbols. */
 #pragma once
 
-#include "writer/builder.h"
+#include "base/builder.h"
 
 enum { LOOM_NAME_SIZE = 96, BOOT_ID_SIZE = 40, METADATA_SIZE_LIMIT = 16 << 10 };
 

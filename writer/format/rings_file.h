@@ -5,7 +5,7 @@
  * pid namespace. Sealing from outside takes the lock exclusively. */
 #pragma once
 
-#include "writer/metadata.h"
+#include "writer/format/metadata.h"
 
 #include <limits.h>
 

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "calls/table.h"
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 enum { MPI_MODEL = 'M', MPI_EVENT_SIZE = EVENT_HEADER_SIZE + sizeof(uint16_t) };
 

@@ -8,7 +8,7 @@
  * A plain payload of 16 bytes is a RECORD_CALL in short form. */
 #pragma once
 
-#include "writer/event.h"
+#include "writer/format/event.h"
 
 enum {
 	/* Stored as ovnitrace.format in stream.json. */
@@ -22,7 +22,7 @@ enum {
 
 enum field {
 #define FIELD(tag, name, key, format) FIELD_##name = (tag),
-#include "writer/fields.def"
+#include "writer/format/fields.def"
 #undef FIELD
 };
 

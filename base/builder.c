@@ -1,6 +1,6 @@
-#include "writer/builder.h"
+#include "base/builder.h"
 
-#include "writer/letters.h"
+#include "base/letters.h"
 
 #include <stdarg.h>
 #include <string.h>

@@ -1,7 +1,7 @@
-#include "writer/amount.h"
+#include "base/amount.h"
 
-#include "writer/builder.h"
-#include "writer/letters.h"
+#include "base/builder.h"
+#include "base/letters.h"
 
 /* Later digits of a fraction cannot change the result. */
 #define SCALE_LIMIT 1000000000000000000ULL
