@@ -43,7 +43,7 @@ assert_unharmed() {
 @test "a filter is judged by every system call that the library makes" {
   # One is made on request only, the other when a process ends with no descriptor left.
   run -0 comm -23 <(grep -rohP '(?<=SYSTEM\()\w+(?=[,)])' --include='*.c' "$root"/{preload,wrappers,writer} | sort -u) \
-    <(grep -oP '(?<=SYS_)\w+' "$root/preload/sandbox.c" | sort -u)
+    <(grep -oP '(?<=SYS_)\w+' "$root/preload/life/sandbox.c" | sort -u)
   [ "${lines[*]}" = "perf_event_open unshare" ]
 }
 

@@ -1,6 +1,6 @@
 /* Changes of affinity, which the CPU view follows. They are not recorded as calls. */
-#include "preload/cpus.h"
-#include "preload/loader.h"
+#include "preload/base/loader.h"
+#include "preload/features/cpus.h"
 #include "wrappers/wrap.h"
 
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Fields that rows of several groups take from their arguments. */
 #pragma once
 
-#include "preload/guard.h"
+#include "preload/core/guard.h"
 #include "wrappers/wrap.h"
 
 #include <stdio.h>

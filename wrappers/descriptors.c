@@ -1,9 +1,9 @@
 /* The calls of the `file` group that could hit a descriptor which the tracer
  * keeps. To the program, such a descriptor is not open. */
 #include "base/files.h"
-#include "preload/kept.h"
-#include "preload/libunwind.h"
-#include "preload/process.h"
+#include "preload/base/own_fds.h"
+#include "preload/life/process.h"
+#include "preload/stacks/libunwind.h"
 #include "wrappers/arguments.h"
 
 #include <fcntl.h>

@@ -1,12 +1,12 @@
 /* Running another program, in this process or in a new one. */
 #include "base/system.h"
-#include "preload/describe.h"
-#include "preload/emit.h"
-#include "preload/ending.h"
-#include "preload/environment.h"
-#include "preload/exec_seal.h"
-#include "preload/inheritance.h"
-#include "preload/process.h"
+#include "preload/base/environment.h"
+#include "preload/base/inheritance.h"
+#include "preload/core/emit.h"
+#include "preload/life/ending.h"
+#include "preload/life/exec_seal.h"
+#include "preload/life/process.h"
+#include "preload/stacks/describe.h"
 #include "wrappers/arguments.h"
 
 #include <alloca.h>

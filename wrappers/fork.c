@@ -1,7 +1,7 @@
 /* New processes that go on in the same program, and raw threads. */
-#include "preload/ending.h"
-#include "preload/listing.h"
-#include "preload/process.h"
+#include "preload/features/listing.h"
+#include "preload/life/ending.h"
+#include "preload/life/process.h"
 #include "wrappers/arguments.h"
 
 #include <pty.h>

@@ -2,8 +2,8 @@
 
 #include "base/builder.h"
 #include "base/system.h"
-#include "preload/guard.h"
-#include "preload/warning.h"
+#include "preload/base/warning.h"
+#include "preload/core/guard.h"
 #include "writer/clock.h"
 #include "writer/placement.h"
 

@@ -1,11 +1,11 @@
-/* Stand-ins for the functions of libovni that hold state (see preload/guest.h).
+/* Stand-ins for the functions of libovni that hold state (see preload/features/guest.h).
  *
  * Each passes its call on unless the thread is our guest. That leaves libovni to
  * serve an untraced process, and one that reaches it past the loader's look-up,
  * and to refuse calls that come too early or too late. */
 #pragma once
 
-#include "preload/guest.h"
+#include "preload/features/guest.h"
 #include "wrappers/wrap.h"
 
 /* NULL outside ovni_thread_init() and ovni_thread_free(). */

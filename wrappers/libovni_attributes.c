@@ -2,7 +2,7 @@
  * Numbers and the text that ovni_attr_get_json() hands over need libc, which is
  * safe here: the program has called what would have used it too. */
 #include "base/builder.h"
-#include "preload/loader.h"
+#include "preload/base/loader.h"
 #include "wrappers/libovni.h"
 
 #include <locale.h>

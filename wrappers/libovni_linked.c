@@ -1,5 +1,5 @@
 /* A libovni that is linked in shows itself only by making its process's directory. */
-#include "preload/guest.h"
+#include "preload/features/guest.h"
 #include "wrappers/wrap.h"
 
 #include <sys/stat.h>

@@ -1,7 +1,7 @@
 /* Not recorded. These keep the load map and the stacks right. */
-#include "preload/libunwind.h"
-#include "preload/modules.h"
-#include "preload/omp_runtime.h"
+#include "preload/features/omp_runtime.h"
+#include "preload/stacks/libunwind.h"
+#include "preload/stacks/modules.h"
 #include "wrappers/mpi/dispatch.h"
 #include "wrappers/wrap.h"
 

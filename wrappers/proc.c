@@ -1,5 +1,5 @@
-#include "preload/ending.h"
-#include "preload/exit_handlers.h"
+#include "preload/life/ending.h"
+#include "preload/life/exit_handlers.h"
 #include "wrappers/arguments.h"
 
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* Not recorded. After these, the process may be unable to reach its trace. */
-#include "preload/rights.h"
+#include "preload/core/rights.h"
 #include "wrappers/wrap.h"
 
 #define CHANGES_USER(symbol, parameters, arguments) \

@@ -1,5 +1,5 @@
 /* Not recorded. These hide the handlers by which a fatal signal seals the trace. */
-#include "preload/signals.h"
+#include "preload/life/signals.h"
 #include "wrappers/wrap.h"
 
 #define SIGACTION(symbol) \

@@ -2,8 +2,8 @@
  * be wrapped, only through libc's tables of stream methods, so the entries there
  * are replaced. Buffered calls cost nothing. */
 #include "base/system.h"
-#include "preload/emit.h"
-#include "preload/loader.h"
+#include "preload/base/loader.h"
+#include "preload/core/emit.h"
 #include "wrappers/arguments.h"
 
 #include <sys/auxv.h>

@@ -1,8 +1,8 @@
 /* syscall(), through which C++ and Rust programs wait, and some others exit. */
-#include "preload/cpus.h"
-#include "preload/ending.h"
-#include "preload/exec_seal.h"
-#include "preload/sandbox.h"
+#include "preload/features/cpus.h"
+#include "preload/life/ending.h"
+#include "preload/life/exec_seal.h"
+#include "preload/life/sandbox.h"
 #include "wrappers/arguments.h"
 
 #include <linux/futex.h>

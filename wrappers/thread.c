@@ -1,6 +1,6 @@
-#include "preload/cpus.h"
-#include "preload/emit.h"
-#include "preload/sandbox.h"
+#include "preload/core/emit.h"
+#include "preload/features/cpus.h"
+#include "preload/life/sandbox.h"
 #include "wrappers/arguments.h"
 
 #include <linux/seccomp.h>

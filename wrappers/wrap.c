@@ -1,7 +1,7 @@
 #include "wrappers/wrap.h"
 
-#include "preload/environment.h"
-#include "preload/loader.h"
+#include "preload/base/environment.h"
+#include "preload/base/loader.h"
 
 void *next_resolve(struct next *next, const char *symbol, const char *version, unsigned id)
 {

@@ -15,7 +15,7 @@
  * cleanup handler: every kind of handler breaks cancellation or longjmp. */
 #pragma once
 
-#include "preload/quick.h"
+#include "preload/call/quick.h"
 
 #include <errno.h>
 #include <netdb.h>

@@ -1,8 +1,8 @@
 #include "wrappers/mpi/dispatch.h"
 
 #include "base/builder.h"
-#include "preload/loader.h"
-#include "preload/thread.h"
+#include "preload/base/loader.h"
+#include "preload/life/thread.h"
 #include "writer/format/mpi_event.h"
 
 /* MPI_ERR_OTHER in MPICH. To Open MPI's callers it is an error too. */

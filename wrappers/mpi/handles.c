@@ -1,6 +1,6 @@
 #include "wrappers/mpi/handles.h"
 
-#include "preload/registry.h"
+#include "preload/core/registry.h"
 #include "wrappers/mpi/memory.h"
 
 #define GOLDEN_RATIO 0x9e3779b97f4a7c15

@@ -1,8 +1,8 @@
 #include "wrappers/mpi/invocation.h"
 
-#include "preload/emit.h"
-#include "preload/environment.h"
-#include "preload/guard.h"
+#include "preload/base/environment.h"
+#include "preload/core/emit.h"
+#include "preload/core/guard.h"
 #include "wrappers/mpi/quick.h"
 #include "writer/clock.h"
 #include "writer/format/mpi_event.h"

@@ -16,7 +16,7 @@
  * program's own call. */
 #pragma once
 
-#include "preload/call.h"
+#include "preload/call/call.h"
 #include "wrappers/mpi/handles.h"
 
 enum { PARAMETER_LIMIT = 12, FIRST_LETTER = 'A', LETTER_COUNT = 'z' - 'A' + 1 };

@@ -1,7 +1,7 @@
 /* MPI_Init: the process becomes a rank of a job. */
-#include "preload/environment.h"
-#include "preload/loader.h"
-#include "preload/rank.h"
+#include "preload/base/environment.h"
+#include "preload/base/loader.h"
+#include "preload/features/rank.h"
 #include "wrappers/mpi/invocation.h"
 #include "wrappers/mpi/memory.h"
 

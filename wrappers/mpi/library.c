@@ -1,6 +1,6 @@
 #include "wrappers/mpi/library.h"
 
-#include "preload/loader.h"
+#include "preload/base/loader.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
 #include "wrappers/mpi/memory.h"
 
-#include "preload/loader.h"
+#include "preload/base/loader.h"
 
 #include <errno.h>
 

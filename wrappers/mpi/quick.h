@@ -1,8 +1,8 @@
-/* As preload/quick.h, for an outermost call of the MPI model. These lie between the
+/* As preload/call/quick.h, for an outermost call of the MPI model. These lie between the
  * arrival of a message and the sending of its reply. */
 #pragma once
 
-#include "preload/quick.h"
+#include "preload/call/quick.h"
 
 #if defined(__x86_64__)
 ALWAYS_INLINE bool quick_enter_mpi(struct thread *thread, struct call *call)

@@ -1,7 +1,7 @@
 /* Critical sections. The runtimes' locks are private and name no holder, so we
  * keep our own count of the threads that are in each section or want to be. */
-#include "preload/environment.h"
-#include "preload/thread.h"
+#include "preload/base/environment.h"
+#include "preload/life/thread.h"
 #include "wrappers/omp/omp.h"
 
 enum { SECTION_LIMIT = 256 };

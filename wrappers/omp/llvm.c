@@ -1,6 +1,6 @@
 /* The entry points that clang's code calls in libomp. Each takes a description of
  * its source line, which lies in the calling object, and the runtime's thread number. */
-#include "preload/assembly.h"
+#include "preload/base/assembly.h"
 #include "wrappers/omp/omp.h"
 
 #include <alloca.h>

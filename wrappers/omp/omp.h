@@ -3,7 +3,7 @@
  * a wait is opened where the program's code ends, and closed where it next begins. */
 #pragma once
 
-#include "preload/omp_runtime.h"
+#include "preload/features/omp_runtime.h"
 #include "wrappers/wrap.h"
 
 /* One run of a parallel region, on the stack of the thread that starts it. */

@@ -1,5 +1,5 @@
 /* Parallel regions, each thread's share of one, and the waits between. */
-#include "preload/emit.h"
+#include "preload/core/emit.h"
 #include "wrappers/omp/omp.h"
 
 __thread struct omp_thread omp_thread;

@@ -1,0 +1,242 @@
+#include "preload/base/loader.h"
+
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+enum { VERSION_HIDDEN = 0x8000 };
+
+struct symbols {
+	const Elf64_Sym *table;
+	const char *names;
+	const uint32_t *gnu_hash, *old_hash;
+	const Elf64_Half *version_of;
+	const Elf64_Verdef *versions;
+};
+
+struct query {
+	const char *name, *version;
+	const Elf64_Sym *found;
+};
+
+/* The loader relocates some of these entries, and not others. */
+static const void *address_in(const struct link_map *object, const Elf64_Dyn *entry)
+{
+	uintptr_t value = entry->d_un.d_ptr;
+	return (void *)(value < object->l_addr ? value + object->l_addr : value);
+}
+
+static const Elf64_Dyn *entry_of(const struct link_map *object, Elf64_Sxword tag)
+{
+	for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == tag)
+			return entry;
+	return NULL;
+}
+
+static struct symbols symbols_of(const struct link_map *object)
+{
+	struct symbols symbols = {0};
+	for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+		const void *at = address_in(object, entry);
+		if (entry->d_tag == DT_SYMTAB)
+			symbols.table = at;
+		else if (entry->d_tag == DT_STRTAB)
+			symbols.names = at;
+		else if (entry->d_tag == DT_GNU_HASH)
+			symbols.gnu_hash = at;
+		else if (entry->d_tag == DT_HASH)
+			symbols.old_hash = at;
+		else if (entry->d_tag == DT_VERSYM)
+			symbols.version_of = at;
+		else if (entry->d_tag == DT_VERDEF)
+			symbols.versions = at;
+	}
+	return symbols;
+}
+
+static const char *version_name(const struct symbols *symbols, unsigned index)
+{
+	for (const Elf64_Verdef *version = symbols->versions; version;) {
+		const char *at = (const char *)version;
+		if (version->vd_ndx == index)
+			return symbols->names +
+			       ((const Elf64_Verdaux *)(at + version->vd_aux))->vda_name;
+		version = version->vd_next ? (const Elf64_Verdef *)(at + version->vd_next) : NULL;
+	}
+	return "";
+}
+
+static void consider(struct query *query, const struct symbols *symbols, uint32_t index)
+{
+	const Elf64_Sym *symbol = &symbols->table[index];
+	if (symbol->st_shndx == SHN_UNDEF ||
+	    strcmp(symbols->names + symbol->st_name, query->name) != 0)
+		return;
+	unsigned version = symbols->version_of ? symbols->version_of[index] : VER_NDX_GLOBAL;
+	if (version > VER_NDX_GLOBAL && query->version) {
+		if (!strcmp(version_name(symbols, version & ~VERSION_HIDDEN), query->version))
+			query->found = symbol;
+	} else if (!(version & VERSION_HIDDEN) || !query->found) {
+		/* Old names such as __xstat have no default version. */
+		query->found = symbol;
+	}
+}
+
+static void search_by_hash(struct query *query, const struct symbols *symbols)
+{
+	uint32_t hash = 5381;
+	for (const char *letter = query->name; *letter; letter++)
+		hash = hash * 33 + (unsigned char)*letter;
+	uint32_t bucket_count = symbols->gnu_hash[0], first_hashed = symbols->gnu_hash[1];
+	const uint32_t *buckets = symbols->gnu_hash + 4 + 2 * (size_t)symbols->gnu_hash[2];
+	const uint32_t *chain = buckets + bucket_count;
+	uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0;
+	for (; index && index >= first_hashed; index++) {
+		uint32_t link = chain[index - first_hashed];
+		if ((link | 1) == (hash | 1))
+			consider(query, symbols, index);
+		if (link & 1)
+			break;
+	}
+}
+
+static void *find_in(const struct link_map *object, const char *name, const char *version,
+		     size_t *size)
+{
+	struct symbols symbols = symbols_of(object);
+	struct query query = {name, version, NULL};
+	if (!symbols.table || !symbols.names)
+		return NULL;
+	if (symbols.gnu_hash)
+		search_by_hash(&query, &symbols);
+	else
+		for (uint32_t i = 1; symbols.old_hash && i < symbols.old_hash[1]; i++)
+			consider(&query, &symbols, i);
+	if (!query.found)
+		return NULL;
+	if (size)
+		*size = query.found->st_size;
+	void *address = (void *)(object->l_addr + query.found->st_value);
+	if (ELF64_ST_TYPE(query.found->st_info) == STT_GNU_IFUNC)
+		return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
+	return address;
+}
+
+void *loader_find_next(const char *name, const char *version)
+{
+	const struct link_map *object = loader_own_object()->dlfo_link_map;
+	void *address = NULL;
+	while (!address && (object = object->l_next))
+		address = find_in(object, name, version, NULL);
+	return address;
+}
+
+void *loader_find_in_libc(const char *name, size_t *size)
+{
+	static const struct link_map *_Atomic libc;
+	if (!libc) {
+		const struct link_map *object = loader_own_object()->dlfo_link_map;
+		while (object->l_prev)
+			object = object->l_prev;
+		while (object && !find_in(object, "gnu_get_libc_release", NULL, NULL))
+			object = object->l_next;
+		libc = object;
+	}
+	return libc ? find_in(libc, name, NULL, size) : NULL;
+}
+
+void *loader_find_in(const struct link_map *object, const char *name)
+{
+	return find_in(object, name, NULL, NULL);
+}
+
+static bool needs(const struct link_map *object, const struct link_map *other)
+{
+	const Elf64_Dyn *soname = entry_of(other, DT_SONAME);
+	const char *name = soname ? symbols_of(other).names + soname->d_un.d_val : other->l_name;
+	const char *names = symbols_of(object).names;
+	for (const Elf64_Dyn *entry = object->l_ld; entry && entry->d_tag != DT_NULL; entry++)
+		if (entry->d_tag == DT_NEEDED && !strcmp(names + entry->d_un.d_val, name))
+			return true;
+	return false;
+}
+
+void *loader_find_in_needed(const struct link_map *object, const char *name)
+{
+	void *address = loader_find_in(object, name);
+	for (const struct link_map *other = loader_own_object()->dlfo_link_map;
+	     !address && (other = other->l_next);)
+		if (needs(object, other))
+			address = loader_find_in(other, name);
+	return address;
+}
+
+void loader_visit_imports(const struct link_map *object,
+			  void (*visit)(const char *name, uintptr_t target, void *context),
+			  void *context)
+{
+	static const Elf64_Sxword tables[][2] = {{DT_JMPREL, DT_PLTRELSZ}, {DT_RELA, DT_RELASZ}};
+	struct symbols symbols = symbols_of(object);
+	for (size_t i = 0; i < 2; i++) {
+		const Elf64_Dyn *start = entry_of(object, tables[i][0]);
+		const Elf64_Dyn *size = entry_of(object, tables[i][1]);
+		if (!start || !size || !symbols.table || !symbols.names)
+			continue;
+		const Elf64_Rela *relocation = address_in(object, start);
+		for (size_t left = size->d_un.d_val / sizeof *relocation; left--; relocation++) {
+			const Elf64_Sym *symbol = &symbols.table[ELF64_R_SYM(relocation->r_info)];
+			int type = ELF64_ST_TYPE(symbol->st_info);
+			if (symbol->st_name && (type == STT_FUNC || type == STT_NOTYPE))
+				visit(symbols.names + symbol->st_name,
+				      *(uintptr_t *)(object->l_addr + relocation->r_offset),
+				      context);
+		}
+	}
+}
+
+void loader_visit_weak_imports(const struct link_map *object,
+			       void (*visit)(const char *name, uintptr_t *word))
+{
+	const Elf64_Dyn *start = entry_of(object, DT_RELA), *size = entry_of(object, DT_RELASZ);
+	const Elf64_Dyn *nameless = entry_of(object, DT_RELACOUNT);
+	struct symbols symbols = symbols_of(object);
+	if (!start || !size || !symbols.table || !symbols.names)
+		return;
+	const Elf64_Rela *relocations = address_in(object, start);
+	for (size_t i = nameless ? nameless->d_un.d_val : 0;
+	     i < size->d_un.d_val / sizeof *relocations; i++) {
+		const Elf64_Sym *symbol = &symbols.table[ELF64_R_SYM(relocations[i].r_info)];
+		if (ELF64_ST_BIND(symbol->st_info) == STB_WEAK && symbol->st_shndx == SHN_UNDEF)
+			visit(symbols.names + symbol->st_name,
+			      (uintptr_t *)(object->l_addr + relocations[i].r_offset));
+	}
+}
+
+bool loader_object_at(uintptr_t address, struct dl_find_object *object)
+{
+	return _dl_find_object((void *)address, object) == 0;
+}
+
+const struct dl_find_object *loader_own_object(void)
+{
+	/* First asked for before the process has a second thread. */
+	static struct dl_find_object own;
+	if (!own.dlfo_link_map)
+		loader_object_at((uintptr_t)&own, &own);
+	return &own;
+}
+
+size_t loader_segments(const struct dl_find_object *object, const Elf64_Phdr **segments)
+{
+	/* The kernel may have mapped the program in pieces, without its header. */
+	if (!object->dlfo_link_map->l_prev) {
+		*segments = (const Elf64_Phdr *)getauxval(AT_PHDR);
+		return getauxval(AT_PHNUM);
+	}
+	const Elf64_Ehdr *header = object->dlfo_map_start;
+	bool usable = !memcmp(header->e_ident, ELFMAG, SELFMAG) &&
+		      header->e_phoff + header->e_phnum * sizeof(Elf64_Phdr) <= 4096;
+	*segments = (const Elf64_Phdr *)((const char *)header + header->e_phoff);
+	return usable ? header->e_phnum : 0;
+}

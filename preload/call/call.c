@@ -1,0 +1,253 @@
+#include "preload/call/call.h"
+
+#include "base/system.h"
+#include "preload/base/environment.h"
+#include "preload/call/quick.h"
+#include "preload/core/emit.h"
+#include "preload/features/guest.h"
+#include "preload/features/omp_runtime.h"
+#include "preload/life/process.h"
+#include "preload/stacks/modules.h"
+#include "preload/stacks/stacks.h"
+#include "writer/clock.h"
+#include "writer/closing.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#pragma GCC poison malloc free printf
+
+enum {
+	OPENER_SIZE_LIMIT = MARK_EVENT_SIZE + EVENT_HEADER_SIZE,
+	/* Stacks taken before a wait: so many at once, then one in each period. */
+	EARLY_STACK_BURST = 16,
+	EARLY_STACK_PERIOD_NS = 2000000,
+};
+
+/* Closes the innermost open call. Returns false if the ring takes no more. */
+static bool abandon_innermost(struct thread *thread, struct append *append)
+{
+	unsigned depth = append->depth--;
+	bool waits = append->waiting == depth;
+	append->waiting = waits ? 0 : append->waiting;
+	append->clock_ns = emit_clamp(append, clock_now());
+	uint8_t events[CALL_CLOSER_SIZE_LIMIT];
+	uint8_t *end =
+		closing_put_call(events, append->clock_ns, append->ring->open_ids[depth - 1], waits,
+				 OUTCOME_ABANDONED, &append->ring->open[depth - 1], NULL);
+	return emit_try(thread, append, &(struct iovec){events, end - events}, 1) != EMIT_REFUSED;
+}
+
+void call_abandon_all(struct thread *thread)
+{
+	struct append append;
+	while (emit_prepare(thread, &append) && append.depth && abandon_innermost(thread, &append))
+		continue;
+}
+
+/* A call that is still under way has a higher frame than any call within it,
+ * unless that one runs in a handler on the signal stack. Coroutines can fool
+ * this, which closes a call early and costs only its values. */
+static bool is_stale(const struct open_call *open, const struct call *call)
+{
+	if (open->frame > call->frame)
+		return false;
+	stack_t alternate = {0};
+	SYSTEM(sigaltstack, NULL, &alternate);
+	return !(alternate.ss_flags & SS_ONSTACK) ||
+	       open->frame - (uintptr_t)alternate.ss_sp < alternate.ss_size;
+}
+
+static struct thread *thread_for(const struct call *call)
+{
+	struct thread *thread = this_thread.thread;
+	if (!thread || !thread->appender.ring || thread->guarded) {
+		/* libc frees and locks as it tears a thread down. */
+		const struct call_info *info = &call_table[call->id];
+		thread = thread_find(info->group != GROUP_MEM && info->group != GROUP_LOCKS &&
+				     !info->is_lock);
+	}
+	if (!thread || atomic_load_explicit(&process->paused, memory_order_relaxed))
+		return NULL;
+	struct ring *ring = thread->appender.ring;
+	if (ring && thread->appender.busy_frame &&
+	    append_is_interrupted(&thread->appender, (void *)call->frame)) {
+		ring->dropped.events += 3;
+		ring->dropped.calls++;
+		ring->dropped.error = EBUSY;
+		return NULL;
+	}
+	return thread;
+}
+
+/* LLVM's runtime waits by yielding and on locks of its own, which our calls for
+ * OpenMP already stand for. */
+static bool is_omp_waiting(unsigned open_id, const struct call *call)
+{
+	int group = call_table[call->id].group;
+	return call_table[open_id].group == GROUP_OMP &&
+	       (group == GROUP_SLEEP || group == GROUP_SYNC || group == GROUP_LOCKS) &&
+	       omp_runtime_holds(call->site);
+}
+
+static void note_modules(struct thread *thread, const struct call *call)
+{
+	modules_note(thread, call->site);
+	for (unsigned i = 0; i < call->fields.count; i++) {
+		enum field tag = field_list_tag(&call->fields, i);
+		if ((tag == FIELD_ADDRESS && call_table[call->id].group != GROUP_MEM) ||
+		    tag == FIELD_MUTEX || tag == FIELD_ROUTINE)
+			modules_note(thread, call->fields.numbers[i]);
+	}
+}
+
+/* A deadlocked call never returns, and in C++ or Rust its site names only a
+ * library. So a wait for a lock gets its stack first, as often as is cheap. */
+static void take_early_stack(struct thread *thread, struct call *call)
+{
+	enum call_effect effect = call_table[call->id].effect;
+	if (settings.stack_threshold_ns == STACKS_OFF || call->fields.count >= ENTRY_FIELD_LIMIT ||
+	    (effect != EFFECT_LOCK && effect != EFFECT_READ_LOCK && call->id != CALL_futex))
+		return;
+	uint64_t now_ns = clock_now();
+	uint64_t paid_until_ns =
+		thread->early_stacks_paid_ns > now_ns ? thread->early_stacks_paid_ns : now_ns;
+	if (paid_until_ns - now_ns >= (uint64_t)EARLY_STACK_BURST * EARLY_STACK_PERIOD_NS)
+		return;
+	thread->early_stacks_paid_ns = paid_until_ns + EARLY_STACK_PERIOD_NS;
+	uint64_t stack = stacks_record_caller(thread);
+	if (stack)
+		field_list_add(&call->fields, FIELD_STACK, (int64_t)stack);
+}
+
+static bool has_stack(const struct call *call)
+{
+	for (unsigned i = 0; call->waits && i < call->fields.count; i++)
+		if (field_list_tag(&call->fields, i) == FIELD_STACK)
+			return true;
+	return false;
+}
+
+/* An MPI library waits by polling, millions of times a second. What it opens,
+ * closes and starts is kept, since readers follow descriptors and threads. */
+static bool is_mpi_polling(const struct thread *thread, const struct call *call)
+{
+	const struct call_info *info = &call_table[call->id];
+	if (info->effect == EFFECT_READ || info->effect == EFFECT_WRITE)
+		return !thread->mpi.shows_io;
+	return info->group == GROUP_POLL || info->group == GROUP_SLEEP ||
+	       info->group == GROUP_SYNC || info->group == GROUP_LOCKS || info->group == GROUP_MEM;
+}
+
+static __attribute__((noinline)) void enter_any(struct call *call)
+{
+	struct thread *thread = thread_for(call);
+	if (!thread || (thread->mpi.frame > call->frame && is_mpi_polling(thread, call)))
+		return;
+	note_modules(thread, call);
+	if (call->waits)
+		take_early_stack(thread, call);
+	struct append append;
+	while (emit_prepare(thread, &append)) {
+		unsigned depth = append.depth;
+		if (depth && is_omp_waiting(append.ring->open_ids[depth - 1], call))
+			return;
+		if (depth == CALL_DEPTH_LIMIT ||
+		    (depth && is_stale(&append.ring->open[depth - 1], call))) {
+			if (!abandon_innermost(thread, &append))
+				return;
+			continue;
+		}
+		/* The emulator's states do not nest, so only the outermost wait counts. */
+		bool waits = call->waits && !append.waiting &&
+			     (!process->has_guest || guest_allows_wait(thread, call->id));
+		append.depth++;
+		append.waiting = waits ? append.depth : append.waiting;
+		append.opened_id = call->id;
+		append.clock_ns = emit_clamp(&append, clock_now());
+		quick_note_entry(&append.ring->open[depth], call, append.clock_ns);
+		uint8_t events[OPENER_SIZE_LIMIT];
+		size_t size = closing_put_opener(events, append.clock_ns, call->id, waits) - events;
+		enum emit_result result =
+			emit_try(thread, &append, &(struct iovec){events, size}, 1);
+		if (result == EMIT_AGAIN)
+			continue;
+		call->thread = result == EMIT_DONE ? thread : NULL;
+		call->state =
+			state_of(state_head(append.state) + size, append.waiting, append.depth);
+		call->start_ns = append.clock_ns;
+		return;
+	}
+}
+
+/* The kernel has read a lone path that it did not find. After any other failure
+ * a text may be a bad pointer, for which the program is owed EFAULT, not a crash. */
+static void drop_unreadable_texts(struct field_list *fields, int error)
+{
+	unsigned text_count = 0;
+	for (unsigned i = 0; i < fields->count; i++)
+		text_count += field_is_text(field_list_tag(fields, i));
+	if (text_count && (error != ENOENT || text_count > 1))
+		emit_measure_texts_safely(fields);
+}
+
+static __attribute__((noinline)) void leave_any(struct call *call, int64_t result, int error,
+						uint64_t end_ns)
+{
+	/* A coroutine may have moved to another thread, whose ring this is not. */
+	struct thread *thread = call->thread;
+	if (thread != this_thread.thread && thread != thread_find(false))
+		return;
+	uint64_t stack = 0, threshold_ns = settings.stack_threshold_ns;
+	if (threshold_ns != STACKS_OFF &&
+	    (call->wants_stack || end_ns - call->start_ns >= threshold_ns) && !has_stack(call))
+		stack = stacks_record_caller(thread);
+
+	struct encoded_record record;
+	struct short_call values;
+	if (!stack && quick_shorten(call, result, error, &values)) {
+		emit_encode_short_call(&record, &values);
+	} else {
+		if (error)
+			drop_unreadable_texts(&call->fields, error);
+		uint8_t *to = emit_encode_begin(&record, RECORD_CALL);
+		to = record_put_number(to, FIELD_SITE, (int64_t)call->site);
+		to = record_put_number(to, FIELD_RESULT, result);
+		to = error ? record_put_number(to, FIELD_ERRNO, error) : to;
+		to = stack ? record_put_number(to, FIELD_STACK, (int64_t)stack) : to;
+		emit_encode_fields(&record, to, &call->fields);
+	}
+
+	unsigned depth = state_depth(call->state);
+	struct append append;
+	while (emit_prepare(thread, &append) && append.depth >= depth &&
+	       append.ring->open[depth - 1].frame == call->frame &&
+	       append.ring->open_ids[depth - 1] == call->id) {
+		if (append.depth > depth) {
+			if (!abandon_innermost(thread, &append))
+				return;
+			continue;
+		}
+		append.clock_ns = emit_clamp(&append, end_ns);
+		if (emit_try_closing(thread, &append, &record, call->id) != EMIT_AGAIN)
+			return;
+	}
+}
+
+void call_enter(struct call *call)
+{
+	if (!quick_enter(call))
+		enter_any(call);
+}
+
+void call_leave_at(struct call *call, int64_t result, int error, uint64_t end_ns)
+{
+	if (!quick_leave(call, result, error, end_ns))
+		leave_any(call, result, error, end_ns);
+}
+
+void call_leave(struct call *call, int64_t result, int error)
+{
+	if (call->thread)
+		call_leave_at(call, result, error, quick_end_clock(call));
+}

@@ -1,0 +1,96 @@
+#include "preload/core/guard.h"
+
+#include "base/files.h"
+#include "base/system.h"
+#include "preload/base/assembly.h"
+#include "preload/life/process.h"
+#include "preload/life/sandbox.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+void call_on_stack(struct thread *thread, void *argument, guarded_work *work, void *top);
+#if defined(__x86_64__)
+FRAMED_FUNCTION(call_on_stack, "mov %rcx, %rsp\n"
+			       "call *%rdx\n");
+#else
+FRAMED_FUNCTION(call_on_stack, "mov sp, x3\n"
+			       "blr x2\n");
+#endif
+
+uint64_t guard_block_signals(void)
+{
+	uint64_t all = UINT64_MAX, before = 0;
+	SYSTEM(rt_sigprocmask, SIG_SETMASK, &all, &before, KERNEL_SIGSET_SIZE);
+	return before;
+}
+
+void guard_restore_signals(uint64_t mask)
+{
+	SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, NULL, KERNEL_SIGSET_SIZE);
+}
+
+void guard_refresh_quick_limit(struct thread *thread)
+{
+	struct appender *appender = &thread->appender;
+	if (!appender->sequence_slot || !appender->limit)
+		return;
+	thread->quick_limit = appender->limit;
+	/* Paired with the thread that pauses tracing or copies our ring, which says so
+	 * and then clears the quick limit: one of the two sees the other's store. */
+	atomic_thread_fence(memory_order_seq_cst);
+	if (process->paused || thread->cpus.urgent || !appender->limit)
+		thread->quick_limit = 0;
+}
+
+void guard_run_blocked(struct thread *thread, guarded_work *work, void *argument)
+{
+	if (thread->guarded) {
+		work(thread, argument);
+		return;
+	}
+	int saved_errno = errno;
+	thread->muted = append_is_interrupted(&thread->appender, __builtin_frame_address(0));
+	thread->quick_limit = 0;
+	thread->guarded = true;
+	call_on_stack(thread, argument, work, thread);
+	thread->own_read_bytes = file_traffic.read_bytes;
+	thread->own_written_bytes = file_traffic.written_bytes;
+	thread->guarded = thread->muted = false;
+	guard_refresh_quick_limit(thread);
+	errno = saved_errno;
+}
+
+void guard_run(struct thread *thread, guarded_work *work, void *argument)
+{
+	if (thread->guarded) {
+		work(thread, argument);
+		return;
+	}
+	uint64_t mask = guard_block_signals();
+	/* A handler may have forked since the caller looked. */
+	if (thread->appender.ring)
+		guard_run_blocked(thread, work, argument);
+	guard_restore_signals(mask);
+}
+
+bool guard_can_read(const void *start, size_t size)
+{
+	uintptr_t first = (uintptr_t)start / SMALLEST_PAGE;
+	uintptr_t last = ((uintptr_t)start + size - 1) / SMALLEST_PAGE;
+	if (!first || last < first || sandbox_forbids_tracing)
+		return false;
+	for (uintptr_t page = first; size && page <= last; page++) {
+		if (page == (uintptr_t)__builtin_frame_address(0) / SMALLEST_PAGE)
+			continue;
+		/* Valgrind accepts this way of asking; the next needs no Linux 5.14. */
+		if (SYSTEM(madvise, page * SMALLEST_PAGE, 1, MADV_POPULATE_READ) == 0)
+			continue;
+		/* The kernel reads the set before it refuses the operation. */
+		if (SYSTEM(rt_sigprocmask, -1, page * SMALLEST_PAGE, NULL, KERNEL_SIGSET_SIZE) !=
+		    -EINVAL)
+			return false;
+	}
+	return true;
+}

@@ -1,0 +1,27 @@
+/* Guarded sections: where the tracer does anything but append.
+ *
+ * Signals are blocked, errno is kept, wrapped calls pass through, and the code
+ * runs on a stack of the tracer's, so the program's may be as small as it likes. */
+#pragma once
+
+#include "preload/life/thread.h"
+
+/* The stack lies just below each struct thread. Only its pages in use cost memory. */
+enum { GUARD_STACK_SIZE = 124 << 10, SMALLEST_PAGE = 4096 };
+
+/* `thread` is the caller's own. Sections may nest. */
+void guard_run(struct thread *thread, guarded_work *work, void *argument);
+
+/* The same, for a caller that has blocked signals itself. */
+void guard_run_blocked(struct thread *thread, guarded_work *work, void *argument);
+
+/* Allows the shortcuts (quick.h) again, unless something forbids them. */
+void guard_refresh_quick_limit(struct thread *thread);
+
+/* Returns the mask to restore. */
+uint64_t guard_block_signals(void);
+void guard_restore_signals(uint64_t mask);
+
+/* Whether the program's memory can be read. Asks the kernel, unless it lies
+ * beside the caller on the stack. */
+bool guard_can_read(const void *start, size_t size);

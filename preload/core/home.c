@@ -1,0 +1,252 @@
+#include "preload/core/home.h"
+
+#include "base/files.h"
+#include "base/system.h"
+#include "preload/base/environment.h"
+#include "preload/base/origin.h"
+#include "preload/base/own_fds.h"
+#include "preload/core/exec_note.h"
+#include "preload/features/rank.h"
+#include "writer/clock.h"
+#include "writer/notes.h"
+#include "writer/place.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/utsname.h>
+
+struct identity identity;
+static struct place loom_place, process_place, spill_place;
+static struct origin origin;
+/* Children that start after the rights are gone go to a loom inside ours, which
+ * belongs to the new user. Ours stays closed, so only KEPT_LOOM leads there. */
+static char held_loom[LOOM_NAME_SIZE];
+
+uint64_t home_origin_ns(void)
+{
+	return origin.clock_ns;
+}
+
+const char *home_path(void)
+{
+	return *process_place.path ? process_place.path : environment_trace_path();
+}
+
+const char *home_spill_path(void)
+{
+	return spill_place.path;
+}
+
+static void name_loom(char name[static LOOM_NAME_SIZE], bool for_user, unsigned user)
+{
+	struct utsname system = {0};
+	SYSTEM(uname, &system);
+	struct builder builder = builder_on(name, LOOM_NAME_SIZE);
+	builder_add(&builder, "%q", *system.nodename ? system.nodename : "localhost");
+	if (for_user)
+		builder_add(&builder, ".u%D", (int64_t)user);
+	for (char *letter = name; *letter; letter++)
+		if (*letter == '/' || *letter == ' ' || *letter == '?')
+			*letter = '_';
+}
+
+static int open_loom_in(int parent, const char *loom, char name[static NAME_MAX])
+{
+	struct builder builder = builder_on(name, NAME_MAX);
+	builder_add(&builder, "loom.%s", loom);
+	return file_open_own_directory(parent, name);
+}
+
+static int open_first_loom(void)
+{
+	int trace = place_open_path(environment_trace_path());
+	if (trace < 0)
+		return trace;
+	char name[NAME_MAX];
+	name_loom(identity.loom, false, 0);
+	int loom = open_loom_in(trace, identity.loom, name);
+	/* Another user, or a symlink, was there first. */
+	if (loom == -EACCES || loom == -ENOTDIR) {
+		name_loom(identity.loom, true, SYSTEM(geteuid));
+		loom = open_loom_in(trace, identity.loom, name);
+	}
+	file_close(trace);
+	if (loom >= 0) {
+		place_note(&loom_place, loom, environment_trace_path(), name);
+		origin_join(loom, &origin, &identity);
+	}
+	return loom;
+}
+
+static int open_held_loom(void)
+{
+	int loom = kept_get(KEPT_LOOM);
+	if (loom < 0)
+		return -EBADF;
+	memcpy(identity.loom, held_loom, sizeof held_loom);
+	return file_duplicate(loom);
+}
+
+/* Takes over what an image that gave up its rights has left open. */
+static void adopt_held_loom(void)
+{
+	int loom = kept_usual_number(KEPT_LOOM), process = kept_usual_number(KEPT_PROCESS);
+	if (SYSTEM(fcntl, loom, F_GETFD) != 0 || !origin_read(loom, &origin))
+		return;
+	kept_adopt(KEPT_LOOM, loom);
+	memcpy(held_loom, origin.loom, sizeof held_loom);
+	origin_join(loom, &origin, &identity);
+	if (SYSTEM(fcntl, process, F_GETFD) == 0 && SYSTEM(fcntl, process, F_GETFL) & O_PATH)
+		kept_adopt(KEPT_PROCESS, process);
+}
+
+static int enter_process(int loom, bool forked, bool held)
+{
+	for (int64_t pid = identity.pid; pid <= INT32_MAX; pid += ALIAS_STEP) {
+		char name[32];
+		struct builder builder = BUILDER_ON(name);
+		builder_add(&builder, "proc.%D", pid);
+		int error = file_make_directory(loom, name);
+		if (error && error != -EEXIST)
+			return error;
+		int directory = error && forked ? -1 : file_open_directory(loom, name);
+		if (!error && directory < 0)
+			return directory;
+		identity.stream_pid = (int32_t)pid;
+		bool ours = !error || exec_note_take(directory);
+		if (ours)
+			notes_begin(directory, !error);
+		if (ours && held)
+			kept_take(KEPT_PROCESS, directory);
+		else if (ours)
+			place_note(&process_place, directory, loom_place.path, name);
+		file_close(directory);
+		if (ours)
+			return error ? BIRTH_EXEC : forked ? BIRTH_FORK : BIRTH_START;
+	}
+	return -EEXIST;
+}
+
+static void enter_spill(void)
+{
+	const char *path = environment_temporary_path();
+	int parent = *path && !home_is_held() ? place_open_path(path) : -1;
+	if (parent < 0)
+		return;
+	char name[64];
+	struct builder builder = BUILDER_ON(name);
+	builder_add(&builder, "ovnitrace.%d.%D", identity.pid, clock_read(CLOCK_REALTIME));
+	int directory = file_open_own_directory(parent, name);
+	if (directory >= 0)
+		place_note(&spill_place, directory, path, name);
+	file_close(directory);
+	file_close(parent);
+}
+
+int home_enter(bool forked)
+{
+	identity.pid = (int32_t)SYSTEM(getpid);
+	*process_place.path = *spill_place.path = '\0';
+	if (!forked) {
+		identity.version = 1;
+		identity.rank = -1;
+		adopt_held_loom();
+		if (exec_note_take(kept_get(KEPT_PROCESS)))
+			return BIRTH_EXEC;
+	} else {
+		rank_forget();
+	}
+	kept_release(KEPT_PROCESS);
+	int loom = forked ? place_open(&loom_place) : open_first_loom();
+	int birth = loom < 0 ? loom : enter_process(loom, forked, false);
+	file_close(loom);
+	if (birth < 0 && (loom = open_held_loom()) >= 0) {
+		birth = enter_process(loom, forked, true);
+		file_close(loom);
+	}
+	if (birth > 0)
+		enter_spill();
+	return birth;
+}
+
+int home_open(struct stream_home *home)
+{
+	int held = kept_get(KEPT_PROCESS);
+	*home = (struct stream_home){
+		.directory = held >= 0 ? file_duplicate(held) : place_open(&process_place),
+		.spill_directory = -1,
+		.identity = &identity,
+		.spill_is_closed = held >= 0,
+	};
+	if (home->directory < 0)
+		return home->directory;
+	if (*spill_place.path)
+		home->spill_directory = place_open(&spill_place);
+	return 0;
+}
+
+void home_close(const struct stream_home *home)
+{
+	file_close(home->directory);
+	file_close(home->spill_directory);
+}
+
+int home_move_aside(const struct stream_home *home)
+{
+	int loom = place_open(&loom_place), error = loom < 0 ? loom : -EEXIST;
+	char name[32];
+	/* An alias of the pid, where the next image will look. */
+	for (int64_t pid = (int64_t)identity.pid + ALIAS_STEP; error == -EEXIST && pid <= INT32_MAX;
+	     pid += ALIAS_STEP) {
+		struct builder builder = BUILDER_ON(name);
+		builder_add(&builder, "proc.%D", pid);
+		error = file_make_directory(loom, name);
+	}
+	if (!error)
+		error = (int)SYSTEM(renameat, AT_FDCWD, process_place.path, loom, name);
+	file_close(loom);
+	if (error)
+		return error;
+	place_note(&process_place, home->directory, loom_place.path, name);
+	size_t length = strlen(identity.loom);
+	struct builder suffix = builder_on(identity.loom + length, LOOM_NAME_SIZE - length);
+	builder_add(&suffix, ".ovnitrace");
+	return 0;
+}
+
+void home_leave_spill(void)
+{
+	if (*spill_place.path)
+		SYSTEM(unlinkat, AT_FDCWD, spill_place.path, AT_REMOVEDIR);
+	*spill_place.path = '\0';
+}
+
+bool home_is_held(void)
+{
+	return kept_get(KEPT_PROCESS) >= 0;
+}
+
+void home_hold(const struct stream_home *home, unsigned user)
+{
+	if (!home_is_held())
+		kept_take(KEPT_PROCESS, home->directory);
+	file_bequeath(home->directory, "");
+
+	int loom = place_open(&loom_place);
+	if (loom < 0) {
+		/* After a chroot, what is held already has to serve the new user. */
+		file_bequeath(kept_get(KEPT_LOOM), "");
+		file_bequeath(kept_get(KEPT_LOOM), ORIGIN_NAME);
+		return;
+	}
+	char name[NAME_MAX];
+	struct origin inner_origin = origin;
+	name_loom(inner_origin.loom, true, user);
+	int inner = open_loom_in(loom, inner_origin.loom, name);
+	if (inner >= 0 && kept_take(KEPT_LOOM, inner) >= 0) {
+		memcpy(held_loom, inner_origin.loom, sizeof held_loom);
+		origin_write(inner, &inner_origin);
+	}
+	file_close(inner);
+	file_close(loom);
+}

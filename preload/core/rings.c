@@ -1,0 +1,208 @@
+#include "preload/core/rings.h"
+
+#include "base/files.h"
+#include "base/system.h"
+#include "preload/base/environment.h"
+#include "preload/base/own_fds.h"
+#include "preload/base/warning.h"
+#include "preload/core/home.h"
+#include "writer/clock.h"
+#include "writer/format/rings_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+
+enum { WRITTEN_RING_LIMIT = 512 << 10 };
+
+static struct {
+	bool exists;
+	_Atomic unsigned generation;
+	size_t count;
+	long lock_mapping;
+	/* Empty if the file is in the process's directory. */
+	char path[PATH_MAX];
+} file;
+
+void rings_forget(void)
+{
+	kept_release(KEPT_RINGS);
+	file.exists = false;
+}
+
+unsigned rings_generation(void)
+{
+	return file.generation;
+}
+
+static int open_file(int directory, int flags)
+{
+	int held = kept_get(KEPT_RINGS);
+	if (held >= 0)
+		return file_duplicate(held);
+	return file_open(directory, *file.path ? file.path : RINGS_NAME, O_RDWR | flags);
+}
+
+static void unlink_file(int directory)
+{
+	/* What cannot be removed keeps its link, for `ovnitrace repair` to follow. */
+	if (kept_get(KEPT_RINGS) >= 0 && SYSTEM(faccessat, AT_FDCWD, file.path, W_OK) < 0)
+		return;
+	/* The link first: without its file it would say that events were lost. */
+	SYSTEM(unlinkat, directory, *file.path ? RINGS_LINK_NAME : RINGS_NAME, 0);
+	if (*file.path)
+		SYSTEM(unlinkat, AT_FDCWD, file.path, 0);
+}
+
+void rings_remove(int directory)
+{
+	if (!file.exists)
+		return;
+	unlink_file(directory);
+	SYSTEM(munmap, file.lock_mapping, RINGS_HEADER_SIZE);
+	rings_forget();
+	file.generation++;
+}
+
+static int write_header(int fd)
+{
+	struct rings_header header = {RINGS_MAGIC, settings.ring_capacity, identity, ""};
+	struct builder spill_path = BUILDER_ON(header.spill_path);
+	builder_add(&spill_path, "%s", home_spill_path());
+	return file_write(fd, 0, &header, sizeof header);
+}
+
+/* A mapping keeps the open file, and so its lock, after the descriptor is closed. */
+static int hold_lock(int fd)
+{
+	long result = SYSTEM(flock, fd, LOCK_SH);
+	if (result == 0)
+		result = SYSTEM(mmap, NULL, RINGS_HEADER_SIZE, PROT_NONE, MAP_SHARED, fd, 0);
+	if (result < 0)
+		return (int)result;
+	file.lock_mapping = result;
+	/* A child must not keep its dead parent's rings locked. */
+	SYSTEM(madvise, result, RINGS_HEADER_SIZE, MADV_DONTFORK);
+	return 0;
+}
+
+/* Either way, no store to the ring can raise SIGBUS. Written zeros get their blocks
+ * only at a writeback, which most processes do not live to see; freeing blocks may
+ * wait for the device. But they take memory, so only one small ring has them. */
+static int reserve_ring(int fd, size_t offset, size_t size)
+{
+	bool is_written = !file.count && size <= WRITTEN_RING_LIMIT;
+	int error = is_written ? -EOPNOTSUPP : file_reserve(fd, offset, size, false);
+	return error == -EOPNOTSUPP ? file_write_zeros(fd, offset, size) : error;
+}
+
+static long map_ring(int directory)
+{
+	/* Opened anew: rings are inherited, and must not carry the lock. */
+	int fd = open_file(directory, 0);
+	if (fd < 0)
+		return fd;
+	size_t size = ring_size(settings.ring_capacity),
+	       offset = RINGS_HEADER_SIZE + file.count * size;
+	long result = reserve_ring(fd, offset, size);
+	if (result == 0)
+		result = SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+	file_close(fd);
+	if (result < 0)
+		return result;
+	/* Or the first store would read ahead, and fill the whole ring with zeros. */
+	SYSTEM(madvise, result, size, MADV_RANDOM);
+	file.count++;
+	return result;
+}
+
+/* `place` is NULL for the process's own directory. Returns the first ring. */
+static long create_in(int directory, const char *place)
+{
+	int parent = place ? file_open_directory(AT_FDCWD, place) : directory;
+	bool safe = parent >= 0 && file_system_is_safe_to_map(parent);
+	if (place)
+		file_close(parent);
+	if (!safe)
+		return parent < 0 ? parent : -EOPNOTSUPP;
+
+	struct builder path = BUILDER_ON(file.path);
+	if (place)
+		builder_add(&path, "%s/ovnitrace.%d.%D", place, identity.pid,
+			    clock_read(CLOCK_REALTIME));
+	int fd = open_file(directory, O_CREAT | O_EXCL);
+	if (fd < 0)
+		return fd;
+	file.count = 0;
+	long result = hold_lock(fd);
+	file.exists = result == 0;
+	if (result == 0)
+		result = write_header(fd);
+	file_close(fd);
+	if (result == 0 && place)
+		result = file_create_text(directory, RINGS_LINK_NAME, file.path);
+	if (result == 0)
+		result = map_ring(directory);
+	if (result < 0 && file.exists)
+		rings_remove(directory);
+	else if (result < 0)
+		unlink_file(directory);
+	return result;
+}
+
+static long create_file(int directory)
+{
+	long ring = *home_spill_path() ? create_in(directory, home_spill_path()) : -ENOENT;
+	if (ring < 0)
+		ring = create_in(directory, NULL);
+	if (ring >= 0)
+		return ring;
+	long in_memory = create_in(directory, "/dev/shm");
+	return in_memory >= 0 || ring == -EOPNOTSUPP ? in_memory : ring;
+}
+
+struct ring *rings_add(bool *is_private)
+{
+	struct stream_home home;
+	long ring = home_open(&home);
+	if (ring == 0) {
+		ring = file.exists ? map_ring(home.directory) : create_file(home.directory);
+		home_close(&home);
+	}
+	*is_private = ring < 0;
+	if (ring < 0) {
+		warning_failure("store a ring in", home_path(), (int)-ring,
+				"events may be lost, and a kill will lose the newest");
+		ring = SYSTEM(mmap, NULL, ring_size(settings.ring_capacity), PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	}
+	return ring < 0 ? NULL : (struct ring *)ring;
+}
+
+void rings_update_identity(void)
+{
+	struct stream_home home;
+	if (!file.exists || home_open(&home) < 0)
+		return;
+	int fd = open_file(home.directory, 0);
+	if (fd >= 0)
+		write_header(fd);
+	file_close(fd);
+	home_close(&home);
+}
+
+void rings_hold(int directory)
+{
+	if (!file.exists)
+		return;
+	if (!*file.path) {
+		file_bequeath(directory, RINGS_NAME);
+		return;
+	}
+	/* Others can reach that directory, so the file must not change hands. */
+	int fd = open_file(directory, 0);
+	if (fd >= 0)
+		kept_take(KEPT_RINGS, fd);
+	file_close(fd);
+}

@@ -1,0 +1,29 @@
+/* The CPU view: a thread that may run on one CPU only is shown there, if no other
+ * thread of the loom is (see writer/placement.h).
+ *
+ * Any thread may decide on a move and leave it in the ring of the thread that
+ * moves. That one, or whoever seals its stream, writes the event at the move's time.
+ * All but the first three functions are for guarded sections. */
+#pragma once
+
+#include "preload/life/thread.h"
+
+#include <pthread.h>
+
+/* Before a thread is created with these, which may pin it. */
+void cpus_expect(const pthread_attr_t *attributes);
+
+/* After the affinity of `tid` (0: the caller) has changed. */
+void cpus_notice(int tid);
+
+/* Writes the moves and context switches that belong before `append`. Returns
+ * whether that has changed the ring. Only needed while `thread->cpus.watched`. */
+bool cpus_catch_up(struct thread *thread, const struct append *append);
+
+/* At the start of a thread, and whenever its affinity may have changed unseen. */
+void cpus_begin(struct thread *thread);
+void cpus_review(struct thread *thread);
+
+/* Leaves the thread's CPU to others, until the next cpus_review(). */
+void cpus_leave(struct thread *thread);
+void cpus_end(struct thread *thread);

@@ -1,0 +1,49 @@
+#include "preload/features/listing.h"
+
+#include "base/files.h"
+#include "preload/base/own_fds.h"
+#include "preload/core/emit.h"
+#include "preload/core/home.h"
+#include "writer/clock.h"
+
+#include <fcntl.h>
+#include <limits.h>
+
+struct walk {
+	struct thread *thread;
+	int listing;
+};
+
+static void record_descriptor(const char *number, void *context)
+{
+	const struct walk *walk = context;
+	char target[PATH_MAX];
+	const char *digits = number;
+	int64_t fd = digits_read(&digits);
+	if (fd < 0 || fd == walk->listing || kept_is_ours((int)fd) ||
+	    file_read_link(walk->listing, number, target, sizeof target) < 0)
+		return;
+	/* Another thread is draining. */
+	if (file_policy.beside_threads && !strncmp(target, home_path(), strlen(home_path())))
+		return;
+	struct field_list fields = {0};
+	field_list_add(&fields, FIELD_FD, fd);
+	field_list_add_text(&fields, FIELD_PATH, target, UP_TO_NUL);
+	emit_record(walk->thread, RECORD_DESCRIPTOR, &fields, 0);
+}
+
+void listing_record(struct thread *thread, enum listing moment)
+{
+	/* /proc/self has no descriptors once the main thread has ended. */
+	bool is_main = thread->tid == identity.pid;
+	int listing = file_open(AT_FDCWD, is_main ? "/proc/self/fd" : "/proc/thread-self/fd",
+				O_RDONLY | O_DIRECTORY);
+	if (listing < 0)
+		return;
+	struct field_list fields = {0};
+	field_list_add(&fields, FIELD_CAUSE, moment);
+	emit_record(thread, RECORD_DESCRIPTORS, &fields,
+		    moment == LISTING_AT_EXIT ? clock_now() : 0);
+	file_list_opened(listing, record_descriptor, &(struct walk){thread, listing});
+	file_close(listing);
+}

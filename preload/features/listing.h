@@ -1,0 +1,7 @@
+/* The process's table of descriptors, as records. */
+#pragma once
+
+#include "preload/life/thread.h"
+
+/* For guarded sections. Leaves our own descriptors out. */
+void listing_record(struct thread *thread, enum listing moment);

@@ -1,0 +1,40 @@
+/* The library's side of ovnitrace.h. */
+#include "preload/core/emit.h"
+#include "preload/core/guard.h"
+#include "preload/core/registry.h"
+#include "writer/clock.h"
+
+struct change {
+	enum phase_change change;
+	const char *name;
+};
+
+static void record_change(struct thread *self, void *argument)
+{
+	const struct change *change = argument;
+	if (change->change == PHASE_PAUSE || change->change == PHASE_RESUME) {
+		bool pauses = change->change == PHASE_PAUSE;
+		if (atomic_exchange(&process->paused, pauses) == pauses)
+			return;
+		/* With no limit, a thread's next call works both out again. */
+		FOR_EACH_THREAD (thread)
+			thread->appender.limit = thread->quick_limit = 0;
+	}
+	struct field_list fields = {0};
+	field_list_add(&fields, FIELD_CAUSE, change->change);
+	field_list_add_text(&fields, FIELD_NAME, change->name, UP_TO_NUL);
+	emit_record(self, RECORD_PHASE, &fields, clock_now());
+}
+
+__attribute__((visibility("default"))) void ovnitrace_phase(int change, const char *name);
+
+void ovnitrace_phase(int change, const char *name)
+{
+	struct thread *thread =
+		change >= PHASE_MARK && change <= PHASE_RESUME ? thread_current() : NULL;
+	struct change request = {change, name};
+	if (thread && change < PHASE_PAUSE && thread->appender.sequence_slot)
+		record_change(thread, &request);
+	else if (thread)
+		guard_run(thread, record_change, &request);
+}

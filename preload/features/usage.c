@@ -1,0 +1,79 @@
+#include "preload/features/usage.h"
+
+#include "base/builder.h"
+#include "base/files.h"
+#include "base/system.h"
+#include "preload/core/emit.h"
+#include "writer/clock.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+/* Reading /proc would cost a shorter thread more than all its other tracing. */
+enum { LONG_LIFE_NS = 2000000 };
+
+static long read_task_file(int tid, const char *name, char *text, size_t capacity)
+{
+	char path[64];
+	struct builder builder = BUILDER_ON(path);
+	builder_add(&builder, "/proc/self/task/%d/%s", tid, name);
+	return file_read_text(AT_FDCWD, path, text, capacity);
+}
+
+/* Adds a text's first two numbers, each less its `own` part; not one whose tag is 0. */
+static void add_numbers(struct field_list *fields, const char *text, const enum field tags[2],
+			const int64_t own[2])
+{
+	for (int i = 0; i < 2; i++) {
+		while (*text && (*text < '0' || *text > '9'))
+			text++;
+		int64_t number = digits_read(&text);
+		if (tags[i] && number >= 0)
+			field_list_add(fields, tags[i], number > own[i] ? number - own[i] : 0);
+	}
+}
+
+static void gather_usage(struct thread *thread, bool is_caller, struct field_list *fields,
+			 char name[static THREAD_NAME_SIZE])
+{
+	long length = is_caller ? SYSTEM(prctl, PR_GET_NAME, name)
+				: read_task_file(thread->tid, "comm", name, THREAD_NAME_SIZE);
+	if (length >= 0)
+		field_list_add_text(fields, FIELD_NAME, name,
+				    is_caller ? (long)strlen(name) : length - !!length);
+	/* The kernel's name for a thread's CPU clock. */
+	struct timespec cpu = {0};
+	if (SYSTEM(clock_gettime, (clockid_t)(~(unsigned)thread->tid << 3 | 6), &cpu) == 0)
+		field_list_add(fields, FIELD_CPU_NS, cpu.tv_sec * 1000000000LL + cpu.tv_nsec);
+	if (clock_now() < thread->appender.ring->start_ns + LONG_LIFE_NS)
+		return;
+
+	char text[128];
+	int64_t own[2] = {is_caller ? file_traffic.read_bytes : thread->own_read_bytes,
+			  is_caller ? file_traffic.written_bytes : thread->own_written_bytes};
+	read_task_file(thread->tid, "io", text, sizeof text);
+	add_numbers(fields, text, (enum field[]){FIELD_READ_BYTES, FIELD_WRITTEN_BYTES}, own);
+	read_task_file(thread->tid, "schedstat", text, sizeof text);
+	add_numbers(fields, text, (enum field[]){0, FIELD_READY_NS}, (int64_t[]){0, 0});
+}
+
+void usage_record_own(struct thread *thread)
+{
+	char name[THREAD_NAME_SIZE] = "";
+	struct field_list fields = {0};
+	gather_usage(thread, true, &fields, name);
+	emit_record(thread, RECORD_USAGE, &fields, clock_now());
+}
+
+struct iovec usage_encode(struct thread *thread, bool is_caller,
+			  uint8_t bytes[static USAGE_SIZE_LIMIT])
+{
+	char name[THREAD_NAME_SIZE] = "";
+	struct field_list fields = {0};
+	gather_usage(thread, is_caller, &fields, name);
+	uint8_t *to = emit_put_texts(bytes, &fields);
+	for (unsigned i = 0; i < fields.count; i++)
+		if (field_list_tag(&fields, i) != FIELD_NAME)
+			to = record_put_number(to, field_list_tag(&fields, i), fields.numbers[i]);
+	return (struct iovec){bytes, to - bytes};
+}

@@ -1,0 +1,12 @@
+/* What the kernel has counted for a thread, as a RECORD_USAGE. For guarded sections. */
+#pragma once
+
+#include "preload/life/thread.h"
+
+void usage_record_own(struct thread *thread);
+
+enum { USAGE_SIZE_LIMIT = 32 + 4 * NUMBER_FIELD_SIZE_LIMIT };
+
+/* The fields of any live thread's RECORD_USAGE, written into `bytes`. */
+struct iovec usage_encode(struct thread *thread, bool is_caller,
+			  uint8_t bytes[static USAGE_SIZE_LIMIT]);

@@ -1,0 +1,142 @@
+#include "preload/life/ending.h"
+
+#include "base/files.h"
+#include "base/system.h"
+#include "preload/core/emit.h"
+#include "preload/core/guard.h"
+#include "preload/core/home.h"
+#include "preload/core/registry.h"
+#include "preload/features/cpus.h"
+#include "preload/features/listing.h"
+#include "preload/life/sandbox.h"
+#include "preload/life/sealing.h"
+#include "preload/stacks/stacks.h"
+#include "writer/clock.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <sys/resource.h>
+
+enum { SPARE_DESCRIPTORS = 5 };
+
+/* A process that has used up its descriptors is past needing them. In a table
+ * of our own, closing some cannot touch the threads that still run. */
+static void free_descriptors(void)
+{
+	int probes[SPARE_DESCRIPTORS], count = 0;
+	while (count < SPARE_DESCRIPTORS &&
+	       (probes[count] = count ? file_duplicate(probes[0]) : file_open_directory(-1, "/")) >=
+		       0)
+		count++;
+	for (int i = 0; i < count; i++)
+		file_close(probes[i]);
+	if (count == SPARE_DESCRIPTORS || probes[count] != -EMFILE)
+		return;
+	struct rlimit limit = {0};
+	SYSTEM(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
+	if (limit.rlim_max - limit.rlim_cur >= SPARE_DESCRIPTORS) {
+		limit.rlim_cur = limit.rlim_max;
+		SYSTEM(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+	} else if (SYSTEM(unshare, CLONE_FILES) == 0) {
+		for (int fd = 0; fd <= SPARE_DESCRIPTORS; fd++)
+			file_close(fd == 2 ? -1 : fd);
+	}
+}
+
+/* The program may have lowered its size limit below what a stream already holds. */
+static void allow_closing(void)
+{
+	struct rlimit limit = {0};
+	SYSTEM(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit);
+	rlim_t before = limit.rlim_cur;
+	FOR_EACH_THREAD (thread) {
+		struct ring *ring = thread->appender.ring;
+		uint64_t size = ring ? ring_checkpoint(ring)->file_size : 0;
+		if (size && limit.rlim_cur < size + CLOSING_SIZE_LIMIT)
+			limit.rlim_cur = size + CLOSING_SIZE_LIMIT;
+	}
+	if (limit.rlim_cur != before)
+		SYSTEM(prlimit64, 0, RLIMIT_FSIZE, &limit, NULL);
+}
+
+static void end_process(struct thread *self, void *argument)
+{
+	struct closing closing = *(struct closing *)argument;
+	if (closing.cause != ENDING_RUNNING) {
+		free_descriptors();
+		allow_closing();
+	}
+	cpus_end(self);
+	closing.clock_ns = clock_now();
+	uint8_t fields[2 * NUMBER_FIELD_SIZE_LIMIT];
+	if (closing.cause == ENDING_SIGNAL) {
+		uint8_t *end = record_put_number(fields, FIELD_SIGNAL, closing.status);
+		uint64_t stack = stacks_record(self, STACK_FROM_SIGNAL);
+		end = stack ? record_put_number(end, FIELD_STACK, (int64_t)stack) : end;
+		closing.end_fields = (struct iovec){fields, end - fields};
+	} else if (closing.cause == ENDING_EXIT) {
+		listing_record(self, LISTING_AT_EXIT);
+	}
+	struct stream_home home;
+	home_open(&home);
+	sealing_close_all(&home, self, closing, true);
+	home_close(&home);
+}
+
+void ending_await(void)
+{
+	if ((process->state != PROCESS_ENDING && !process->fatal_tid) || !process_is_own())
+		return;
+	/* Going on would cut the sealing short. And untraced, a fatal signal would
+	 * have ended this thread before it could choose another status. */
+	bool overruled = process->fatal_tid && process->fatal_tid != SYSTEM(gettid);
+	for (int waited_ms = 0;
+	     process->state == PROCESS_ENDING || (overruled && waited_ms < SEALING_PATIENCE_MS);
+	     waited_ms++)
+		system_nap(1000000);
+}
+
+static void end_once(struct closing closing)
+{
+	struct thread *self = thread_current();
+	if (sandbox_forbids_tracing || !process_is_own() || thread_is_guarded())
+		return;
+	uint64_t mask = guard_block_signals();
+	/* Under the lock, so that no thread begins afterwards. An exit lets an exec go
+	 * first, which could otherwise end it halfway through a stream. */
+	if (closing.cause == ENDING_SIGNAL)
+		lock_take(&process->registry_lock, LOCK_FOREVER);
+	else
+		lock_take_between_execs(&process->registry_lock);
+	bool first = self && process->state == PROCESS_RUNNING;
+	if (first && closing.cause == ENDING_SIGNAL) {
+		/* Paired with exec_seal.c and ending_await(): either that thread sees
+		 * this, or we see that it has sealed, and must die before its exec ends us. */
+		process->fatal_tid = self->tid;
+		first = !process->exec_is_sealed || process->exec_tid == self->tid;
+	}
+	if (first)
+		process->state = PROCESS_ENDING;
+	lock_release(&process->registry_lock);
+	if (first) {
+		guard_run_blocked(self, end_process, &closing);
+		process->state = PROCESS_ENDED;
+	}
+	ending_await();
+	guard_restore_signals(mask);
+}
+
+void ending_by_exit(int status)
+{
+	end_once((struct closing){.cause = ENDING_EXIT, .status = status});
+}
+
+void ending_while_running(void)
+{
+	end_once((struct closing){.cause = ENDING_RUNNING, .status = STATUS_UNKNOWN});
+}
+
+void ending_by_signal(int number)
+{
+	end_once((struct closing){.cause = ENDING_SIGNAL, .status = number});
+}

@@ -1,0 +1,10 @@
+/* Sealing before an exec, and taking that back if it fails. Safe in a signal
+ * handler, and without effect in a child that shares our memory. */
+#pragma once
+
+#include "preload/call/call.h"
+
+/* Leaves finished streams, while every thread goes on recording. `fields` say
+ * what is being run. If the exec fails, exec_seal_undo() must follow. */
+void exec_seal_prepare(const struct field_list *fields);
+void exec_seal_undo(void);

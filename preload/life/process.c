@@ -1,0 +1,163 @@
+#include "preload/life/process.h"
+
+#include "base/files.h"
+#include "base/system.h"
+#include "preload/base/environment.h"
+#include "preload/base/inheritance.h"
+#include "preload/base/warning.h"
+#include "preload/core/guard.h"
+#include "preload/core/home.h"
+#include "preload/core/registry.h"
+#include "preload/core/rings.h"
+#include "preload/features/listing.h"
+#include "preload/life/exit_handlers.h"
+#include "preload/life/signals.h"
+#include "preload/stacks/describe.h"
+#include "preload/stacks/libunwind.h"
+#include "preload/stacks/modules.h"
+#include "preload/stacks/stacks.h"
+#include "writer/clock.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+
+static struct process before_start;
+struct process *process = &before_start;
+
+/* Not wiped: a child finds its parent's here. */
+static int traced_pid;
+
+void *process_allocate(size_t size)
+{
+	/* MAP_STACK keeps huge pages away, which would make each cost its whole size. */
+	long memory = SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+	if (memory < 0)
+		return NULL;
+	SYSTEM(madvise, memory, size, MADV_WIPEONFORK);
+	return (void *)memory;
+}
+
+bool process_is_own(void)
+{
+	/* An untraced process may be under any filter, and makes no system call of ours. */
+	return process->pid && process->pid == SYSTEM(getpid);
+}
+
+void process_notice_fork(void)
+{
+	if (process->state == PROCESS_UNSET || process->state == PROCESS_UNTRACED ||
+	    process_is_own())
+		return;
+	FOR_EACH_THREAD (thread) {
+		thread->appender = (struct appender){0};
+		thread->quick_limit = 0;
+	}
+	*process = (struct process){0};
+}
+
+struct start {
+	bool forked;
+	int parent_pid, forking_tid, birth;
+};
+
+static void enter_home(struct thread *thread, void *argument)
+{
+	(void)thread;
+	struct start *start = argument;
+	if (start->forked) {
+		rings_forget();
+		clock_resume_after_fork();
+		if (file_policy.beside_threads)
+			libunwind_give_up();
+		file_forget_threads();
+		file_traffic = (struct file_traffic){0};
+	} else {
+		warning_start();
+		environment_complain();
+		thread_prepare_key();
+	}
+	start->birth = home_enter(start->forked);
+	if (start->birth < 0)
+		warning_failure(start->birth == -ELOOP ? "follow the symlink" : "create",
+				home_path(), start->birth == -ELOOP ? EPERM : -start->birth,
+				"the program runs untraced");
+}
+
+static void describe_start(struct thread *thread, void *argument)
+{
+	const struct start *start = argument;
+	describe_image(thread, start->birth, start->parent_pid, start->forking_tid);
+	describe_thread(thread);
+	if (!start->forked) {
+		listing_record(thread, LISTING_AT_START);
+		signals_start();
+	}
+}
+
+static bool begin_tracing(void)
+{
+	struct start start = {traced_pid != 0, traced_pid ? traced_pid : (int)SYSTEM(getppid),
+			      this_thread.tid, 0};
+	this_thread = (struct thread_local_state){0};
+	process->modules = modules_create();
+	process->stacks = stacks_create();
+	struct thread *thread = process->modules && process->stacks ? registry_claim() : NULL;
+	if (!thread)
+		return false;
+	this_thread.thread = thread;
+	guard_run_blocked(thread, enter_home, &start);
+	this_thread.thread = NULL;
+	if (start.birth < 0)
+		return false;
+	process->pid = traced_pid = identity.pid;
+	thread_begin_first(thread, describe_start, &start);
+	return this_thread.thread;
+}
+
+bool process_is_to_stay_untraced(void)
+{
+	if (process != &before_start)
+		return false;
+	environment_load();
+	/* A set-uid program's environment is its caller's, who must not choose where it writes. */
+	if (getauxval(AT_SECURE) || inheritance_has_failed_before())
+		process->state = PROCESS_UNTRACED;
+	return process->state == PROCESS_UNTRACED;
+}
+
+void process_start(void)
+{
+	if (process == &before_start) {
+		struct process *wiped = process_allocate(sizeof *wiped);
+		if (!wiped) {
+			process->state = PROCESS_UNTRACED;
+			return;
+		}
+		process = wiped;
+	}
+	int unset = PROCESS_UNSET;
+	if (!atomic_compare_exchange_strong(&process->state, &unset, PROCESS_STARTING))
+		return;
+	if (begin_tracing()) {
+		process->state = PROCESS_RUNNING;
+		return;
+	}
+	/* For good: its children would only fail in the same way. */
+	process = &before_start;
+	process->state = PROCESS_UNTRACED;
+}
+
+__attribute__((constructor(101))) static void construct(void)
+{
+	int saved_errno = errno;
+	struct thread *thread = thread_current();
+	if (!getauxval(AT_SECURE))
+		inheritance_export(!thread);
+	if (thread) {
+		exit_handlers_register();
+		libunwind_load(thread);
+	}
+	errno = saved_errno;
+}

@@ -1,0 +1,202 @@
+#include "preload/life/signals.h"
+
+#include "base/system.h"
+#include "preload/base/loader.h"
+#include "preload/core/guard.h"
+#include "preload/core/registry.h"
+#include "preload/life/ending.h"
+#include "preload/stacks/stacks.h"
+
+#include <errno.h>
+#include <ucontext.h>
+
+enum { SIGNAL_LIMIT = 65, FIRST_FREE_REALTIME = 34 };
+
+typedef void info_handler(int number, siginfo_t *info, void *context);
+
+/* What the program has set, where the kernel has a handler of ours. */
+static struct {
+	info_handler *_Atomic handler;
+	int flags;
+	uint64_t mask;
+	void (*restorer)(void);
+} shown[SIGNAL_LIMIT];
+
+static int (*libc_sigaction)(int, const struct sigaction *, struct sigaction *);
+
+static bool is_fatal(int number)
+{
+	switch (number) {
+	case SIGCHLD:
+	case SIGCONT:
+	case SIGURG:
+	case SIGWINCH:
+	case SIGSTOP:
+	case SIGTSTP:
+	case SIGTTIN:
+	case SIGTTOU:
+	case SIGKILL:
+		return false;
+	default:
+		return number > 0 && number < SIGNAL_LIMIT &&
+		       (number <= SIGSYS || number >= FIRST_FREE_REALTIME);
+	}
+}
+
+/* Process 1 ignores a signal that is at its default. */
+static bool is_watched(int number)
+{
+	return libc_sigaction && process->pid != 1 && is_fatal(number);
+}
+
+static void on_fatal_signal(int number, siginfo_t *info, void *context)
+{
+	long pid = SYSTEM(getpid), tid = SYSTEM(gettid);
+	/* It was forked into a new pid namespace, with our handlers. A fault still kills. */
+	if (pid == 1 && (!info || info->si_code <= 0 || info->si_code == SI_KERNEL))
+		return;
+	int saved_errno = errno;
+	ending_by_signal(number);
+	/* The same signal, sent again, kills on return with the registers of the
+	 * first: status and core dump are as they would have been. */
+	libc_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+	if (!info || SYSTEM(rt_tgsigqueueinfo, pid, tid, number, info) < 0)
+		SYSTEM(tgkill, pid, tid, number);
+	/* sigsuspend and ppoll are about to put back a mask that may block it. */
+	if (context)
+		sigdelset(&((ucontext_t *)context)->uc_sigmask, number);
+	errno = saved_errno;
+}
+
+static void look_for_abort(struct thread *thread, void *found)
+{
+	(void)thread;
+	size_t size = 0;
+	uintptr_t start = (uintptr_t)loader_find_in_libc("abort", &size);
+	*(bool *)found = stacks_pass_through(start, size);
+}
+
+/* Stands before a program's handler after which the default comes back unseen:
+ * by SA_RESETHAND, or by abort() once the handler has returned. */
+static void relay(int number, siginfo_t *info, void *context)
+{
+	info_handler *handler = shown[number].handler;
+	if (shown[number].flags & SA_RESETHAND)
+		signals_end_change(number, signals_begin_change(number));
+	if (number != SIGABRT) {
+		handler(number, info, context);
+		return;
+	}
+	handler(number, info, context);
+	struct thread *thread = thread_current();
+	bool in_abort = false;
+	if (thread)
+		guard_run(thread, look_for_abort, &in_abort);
+	if (in_abort)
+		ending_by_signal(number);
+}
+
+static void remember(int number, const struct sigaction *action)
+{
+	shown[number].flags = action->sa_flags;
+	shown[number].mask = load_u64(&action->sa_mask);
+	shown[number].restorer = action->sa_restorer;
+	/* A relay that is already on its way must still find its handler. */
+	if (action->sa_handler != SIG_DFL)
+		shown[number].handler = action->sa_sigaction;
+}
+
+static struct sigaction stand_in(int number)
+{
+	/* Only a fault may need the signal stack, which may be small, or freed. */
+	int on_stack = number == SIGSEGV || number == SIGBUS ? SA_ONSTACK : 0;
+	struct sigaction action = {.sa_sigaction = on_fatal_signal,
+				   .sa_flags = SA_SIGINFO | SA_RESTART | on_stack};
+	memset(&action.sa_mask, 0xff, KERNEL_SIGSET_SIZE);
+	return action;
+}
+
+static void adopt(int number, struct sigaction *action)
+{
+	bool is_default = action->sa_handler == SIG_DFL;
+	if (action->sa_sigaction == on_fatal_signal || action->sa_sigaction == relay ||
+	    action->sa_handler == SIG_IGN ||
+	    !(is_default || action->sa_flags & SA_RESETHAND || number == SIGABRT))
+		return;
+	remember(number, action);
+	if (is_default)
+		*action = stand_in(number);
+	else
+		action->sa_sigaction = relay;
+	libc_sigaction(number, action, NULL);
+}
+
+void signals_start(void)
+{
+	libc_sigaction = loader_find_in_libc("sigaction", NULL);
+	/* Signals are blocked, so one call can both ask and install. */
+	for (int number = 1; number < SIGNAL_LIMIT; number++) {
+		struct sigaction ours = stand_in(number), found;
+		if (!is_watched(number) || libc_sigaction(number, &ours, &found) < 0)
+			continue;
+		if (found.sa_handler == SIG_DFL) {
+			remember(number, &found);
+		} else {
+			/* Directly, since libc would add a flag of its own. */
+			uint64_t as_found[] = {
+				(uintptr_t)found.sa_handler, (unsigned)found.sa_flags,
+				(uintptr_t)found.sa_restorer, load_u64(&found.sa_mask)};
+			SYSTEM(rt_sigaction, number, as_found, NULL, KERNEL_SIGSET_SIZE);
+			adopt(number, &found);
+		}
+	}
+}
+
+void signals_stop(void)
+{
+	for (int number = 1; number < SIGNAL_LIMIT; number++) {
+		struct sigaction action;
+		if (!is_watched(number) || libc_sigaction(number, NULL, &action) < 0 ||
+		    (action.sa_sigaction != on_fatal_signal && action.sa_sigaction != relay))
+			continue;
+		signals_disguise(number, &action);
+		libc_sigaction(number, &action, NULL);
+	}
+}
+
+struct signal_change signals_begin_change(int number)
+{
+	/* A vfork child has its own actions, but would share our notes of them. */
+	if (!is_watched(number) || process->state != PROCESS_RUNNING || !process_is_own())
+		return (struct signal_change){0};
+	struct signal_change change = {true, guard_block_signals()};
+	/* Not for ever: a library between us and libc may call the family again. */
+	if (!lock_take(&process->signals_lock, 100)) {
+		guard_restore_signals(change.mask);
+		change.locked = false;
+	}
+	return change;
+}
+
+void signals_end_change(int number, struct signal_change change)
+{
+	if (!change.locked)
+		return;
+	struct sigaction action;
+	if (libc_sigaction(number, NULL, &action) == 0)
+		adopt(number, &action);
+	lock_release(&process->signals_lock);
+	guard_restore_signals(change.mask);
+}
+
+void signals_disguise(int number, struct sigaction *action)
+{
+	if (action->sa_sigaction == relay) {
+		action->sa_sigaction = shown[number].handler;
+	} else if (action->sa_sigaction == on_fatal_signal) {
+		action->sa_handler = SIG_DFL;
+		action->sa_flags = shown[number].flags;
+		action->sa_restorer = shown[number].restorer;
+		memcpy(&action->sa_mask, &shown[number].mask, KERNEL_SIGSET_SIZE);
+	}
+}

@@ -1,0 +1,294 @@
+#include "preload/life/thread.h"
+
+#include "base/files.h"
+#include "base/system.h"
+#include "preload/base/environment.h"
+#include "preload/core/drain.h"
+#include "preload/core/guard.h"
+#include "preload/core/home.h"
+#include "preload/core/registry.h"
+#include "preload/core/rings.h"
+#include "preload/features/cpus.h"
+#include "preload/features/usage.h"
+#include "preload/life/sandbox.h"
+#include "preload/stacks/describe.h"
+#include "preload/stacks/libunwind.h"
+#include "writer/clock.h"
+
+#include <errno.h>
+#include <pthread.h>
+
+/* The emulator allows an hour between the starts of two streams. */
+#define LATE_NS (30ULL * 60 * 1000000000)
+
+__thread struct thread_local_state this_thread;
+static pthread_key_t end_key;
+static bool has_end_key;
+
+static void emit_start(struct thread *thread, uint64_t now_ns)
+{
+	struct ring *ring = thread->appender.ring;
+	uint8_t *first = ring_at(ring, state_head(ring->state)), *to = first;
+	if (now_ns > home_origin_ns() + LATE_NS)
+		to = record_finish(to, record_begin(to, RECORD_NOTHING), home_origin_ns());
+	to = event_put_thread_start(to, now_ns, VIRTUAL_CPU,
+				    thread->creator_tid ? thread->creator_tid : -1,
+				    (uintptr_t)thread->routine);
+	ring->state = state_advanced(ring->state, to - first);
+}
+
+/* Under the registry's lock, so that whoever ends the process finds the ring
+ * either unused or with a thread that has begun. */
+static void open_ring(struct thread *thread, void *unused)
+{
+	(void)unused;
+	struct appender *appender = &thread->appender;
+	lock_take_between_execs(&process->registry_lock);
+	if (thread->next_ring)
+		appender->ring = thread->next_ring;
+	thread->next_ring = NULL;
+	if (process->state <= PROCESS_RUNNING &&
+	    (!appender->ring || thread->ring_generation != rings_generation())) {
+		appender->ring = rings_add(&thread->ring_is_private);
+		thread->ring_generation = rings_generation();
+	}
+	if (process->state <= PROCESS_RUNNING && appender->ring) {
+		uint64_t now_ns = clock_now();
+		ring_reset(appender->ring, settings.ring_capacity, thread->tid, now_ns);
+		appender->ring->dropped = thread->inherited_loss;
+		thread->inherited_loss = (struct ring_loss){0};
+		emit_start(thread, now_ns);
+		appender->ring->status = RING_IN_USE;
+		appender->limit = ring_limit(appender->ring);
+		thread->state = THREAD_LIVE;
+	}
+	lock_release(&process->registry_lock);
+}
+
+static void mark_unattended(struct thread *thread)
+{
+	process->unattended_count += !thread->unattended;
+	thread->unattended = true;
+}
+
+struct description {
+	guarded_work *describe;
+	void *argument;
+};
+
+static void describe_and_place(struct thread *thread, void *argument)
+{
+	const struct description *description = argument;
+	description->describe(thread, description->argument);
+	cpus_begin(thread);
+}
+
+static void begin(struct thread *thread, bool shares_storage, guarded_work *describe,
+		  void *argument)
+{
+	thread->tid = (int)SYSTEM(gettid);
+	thread->destructor_rounds = thread->stdio_calls = 0;
+	thread->drain_error = 0;
+	thread->cpus.watched = thread->cpus.has_begun = false;
+	thread->mpi = (struct thread_mpi){0};
+	thread->libunwind_ready = false;
+	thread->appender.busy_frame = thread->appender.limit = 0;
+	thread->appender.sequence_slot = shares_storage ? NULL : append_sequence_slot();
+	if (shares_storage || this_thread.ended || !has_end_key)
+		mark_unattended(thread);
+	guard_run_blocked(thread, open_ring, NULL);
+	if (thread->state != THREAD_LIVE) {
+		registry_return(thread, false);
+		return;
+	}
+	if (!shares_storage) {
+		this_thread.thread = thread;
+		this_thread.tid = thread->tid;
+		if (has_end_key)
+			pthread_setspecific(end_key, &end_key);
+	}
+	guard_run_blocked(thread, describe_and_place, &(struct description){describe, argument});
+}
+
+void thread_begin_first(struct thread *thread, guarded_work *describe, void *argument)
+{
+	begin(thread, false, describe, argument);
+}
+
+/* `has_own_start` is not NULL if the thread is known to be outside malloc. */
+static void describe_new(struct thread *thread, void *has_own_start)
+{
+	describe_thread(thread);
+	if (has_own_start)
+		libunwind_prepare_thread(thread);
+}
+
+void thread_begin(struct thread *thread, bool shares_storage)
+{
+	uint64_t mask = guard_block_signals();
+	/* A signal handler may have made the thread's first call already. */
+	if (!shares_storage && this_thread.thread)
+		registry_return(thread, false);
+	else
+		begin(thread, shares_storage, describe_new, shares_storage ? NULL : thread);
+	guard_restore_signals(mask);
+}
+
+static void finish(struct thread *thread)
+{
+	struct ring *ring = thread->appender.ring;
+	thread->appender.limit = 0;
+	uint64_t now_ns = clock_now();
+	ring->end_ns = now_ns > ring->last_clock_ns ? now_ns : ring->last_clock_ns;
+	if (!settings.flight)
+		drain_seal_ended(thread);
+}
+
+/* If the thread has vanished without a word, makes it the caller's to end. */
+static bool take_if_vanished(struct thread *thread)
+{
+	int tid = thread->tid;
+	if (thread->state != THREAD_LIVE || !thread->unattended ||
+	    SYSTEM(tgkill, process->pid, tid, 0) != -ESRCH)
+		return false;
+	/* It may just have ended by itself, and left its place to another. */
+	lock_take(&process->registry_lock, LOCK_FOREVER);
+	bool is_same = thread->state == THREAD_LIVE && thread->tid == tid;
+	if (is_same)
+		thread->state = THREAD_STRANDED;
+	lock_release(&process->registry_lock);
+	return is_same;
+}
+
+static void sweep(struct thread *self, void *unused)
+{
+	(void)unused;
+	FOR_EACH_THREAD (thread) {
+		if (thread == self || !take_if_vanished(thread))
+			continue;
+		finish(thread);
+		registry_return(thread, thread->appender.ring->status == RING_IN_USE);
+	}
+}
+
+static struct thread *claim(void *routine, void *argument, int creator_tid)
+{
+	file_policy.beside_threads = true;
+	struct thread *thread = registry_claim();
+	if (thread) {
+		thread->routine = routine;
+		thread->argument = argument;
+		thread->creator_tid = creator_tid;
+	}
+	return thread;
+}
+
+struct thread *thread_reserve(void *routine, void *argument)
+{
+	struct thread *creator = thread_current();
+	if (!creator)
+		return NULL;
+	uint64_t mask = guard_block_signals();
+	if (process->unattended_count && !process->free_threads)
+		guard_run_blocked(creator, sweep, NULL);
+	struct thread *thread = claim(routine, argument, creator->tid);
+	guard_restore_signals(mask);
+	return thread;
+}
+
+void thread_release(struct thread *thread)
+{
+	uint64_t mask = guard_block_signals();
+	registry_return(thread, false);
+	guard_restore_signals(mask);
+}
+
+static void end_own(struct thread *thread, void *unused)
+{
+	(void)unused;
+	call_abandon_all(thread);
+	cpus_end(thread);
+	usage_record_own(thread);
+	finish(thread);
+}
+
+void thread_end(struct thread *thread)
+{
+	uint64_t mask = guard_block_signals();
+	guard_run_blocked(thread, end_own, NULL);
+	if (this_thread.thread == thread) {
+		this_thread.thread = NULL;
+		this_thread.ended = true;
+	}
+	registry_return(thread, thread->appender.ring->status == RING_IN_USE);
+	guard_restore_signals(mask);
+}
+
+static void on_thread_exit(void *unused)
+{
+	(void)unused;
+	struct thread *thread = thread_find(false);
+	if (!thread)
+		return;
+	/* Waiting for the last round lets the program's own destructors be traced. */
+	if (++thread->destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
+		pthread_setspecific(end_key, &end_key);
+		/* If it was first seen in a later round, there may be no next one. */
+		if (!thread->routine)
+			mark_unattended(thread);
+		return;
+	}
+	/* The last thread goes on to run the exit handlers. */
+	if (process->live_count > 1)
+		thread_end(thread);
+	else
+		mark_unattended(thread);
+}
+
+void thread_prepare_key(void)
+{
+	has_end_key = pthread_key_create(&end_key, on_thread_exit) == 0;
+}
+
+static struct thread *find_by_tid(void)
+{
+	int tid = (int)SYSTEM(gettid);
+	FOR_EACH_THREAD (thread)
+		if (thread->state == THREAD_LIVE && thread->tid == tid)
+			return thread;
+	return NULL;
+}
+
+static struct thread *register_caller(void)
+{
+	if (process_is_to_stay_untraced())
+		return NULL;
+	uint64_t mask = guard_block_signals();
+	if (process->state == PROCESS_UNSET) {
+		process_start();
+	} else if (!this_thread.thread) {
+		struct thread *thread = claim(NULL, NULL, 0);
+		if (thread)
+			begin(thread, false, describe_new, NULL);
+	}
+	guard_restore_signals(mask);
+	return this_thread.thread;
+}
+
+struct thread *thread_find(bool may_revive)
+{
+	if (thread_is_guarded() || sandbox_forbids_tracing)
+		return NULL;
+	if (process->state == PROCESS_UNSET)
+		register_caller();
+	if (process->state != PROCESS_RUNNING)
+		return NULL;
+	struct thread *thread = this_thread.thread;
+	if (this_thread.in_vfork)
+		thread = process_is_own() ? this_thread.lender : NULL;
+	else if (this_thread.shared)
+		thread = find_by_tid();
+	else if (!thread && (may_revive || !this_thread.ended) && process_is_own())
+		thread = register_caller();
+	return thread && !thread->guarded ? thread : NULL;
+}

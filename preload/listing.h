@@ -1,7 +1,0 @@
-/* The process's table of descriptors, as records. */
-#pragma once
-
-#include "preload/thread.h"
-
-/* For guarded sections. Leaves our own descriptors out. */
-void listing_record(struct thread *thread, enum listing moment);
