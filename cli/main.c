@@ -1,7 +1,7 @@
 /* Picks the command, and makes sure that what it printed arrived. */
-#include "cli/commands.h"
-#include "cli/json.h"
-#include "cli/memory.h"
+#include "cli/base/json.h"
+#include "cli/base/memory.h"
+#include "cli/commands/commands.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 } commands[] = {
 #define COMMAND(name, summary) {#name, summary, name##_main},
-#include "cli/commands.def"
+#include "cli/commands/commands.def"
 #undef COMMAND
 	{0},
 };

@@ -12,8 +12,8 @@ $(BUILD)/command/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(COMMAND_FLAGS) -c -o $@ $<
 
-include cli/export/rules.mk
-include cli/html/rules.mk
+include cli/formats/rules.mk
+include cli/formats/html/rules.mk
 
 # The report adds up durations, which in a damaged trace may be anything.
 $(BUILD)/command/cli/analysis/%.o: COMMAND_FLAGS += -fwrapv

@@ -10,7 +10,7 @@ offered() {
 }
 
 @test "completion offers every command" {
-  commands=$(sed -n 's/^COMMAND(\([a-z]*\),.*/\1/p' "$root/cli/commands.def" | xargs)
+  commands=$(sed -n 's/^COMMAND(\([a-z]*\),.*/\1/p' "$root/cli/commands/commands.def" | xargs)
   [ "$(offered '')" = "$commands --help --version" ]
   [ "$(offered rep)" = "$(grep -o '\brep[a-z]*' <<<"$commands" | xargs)" ]
   [ "$(offered help du)" = dump ]

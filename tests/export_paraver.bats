@@ -106,7 +106,7 @@ random_words() {
 }
 
 @test "every MPI function has the emulator's value" {
-  mapfile -t words < <(sed -En "s/^PAIR\('M', '(.)', '(.)', '(.)'.*/M\1\2\nM\1\3/p" "$root/cli/models/mpi.def")
+  mapfile -t words < <(sed -En "s/^PAIR\('M', '(.)', '(.)', '(.)'.*/M\1\2\nM\1\3/p" "$root/cli/trace/models/mpi.def")
   [ "${#words[@]}" -eq 98 ]
   forge a/1/1 "$start" "${words[@]}" OHe
   emulate

@@ -68,7 +68,7 @@ load outside
   export MANPATH=$PWD/opt/share/man MANWIDTH=100 LC_ALL=C.UTF-8
   man ovnitrace >index
 
-  for name in $(sed -n 's/^COMMAND(\([a-z]*\),.*/\1/p' "$root/cli/commands.def") \
+  for name in $(sed -n 's/^COMMAND(\([a-z]*\),.*/\1/p' "$root/cli/commands/commands.def") \
     $(basename -s .md "$root"/docs/*.md); do
     grep "ovnitrace-$name(" index
     man --warnings "ovnitrace-$name" >"$name.txt" 2>>warnings

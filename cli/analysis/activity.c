@@ -1,7 +1,7 @@
 /* Follows what each thread does, and when it is the only one of its process that works. */
 #include "cli/analysis/classify.h"
 #include "cli/analysis/counting.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #include <errno.h>
 

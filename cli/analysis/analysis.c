@@ -1,7 +1,7 @@
 /* Runs the pass, and hands what it sees to the sections and to the caller. */
 #include "cli/analysis/counting.h"
 #include "cli/analysis/pipes.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 const struct section *const sections[SECTION_COUNT] = {
 #define SECTION(name) &name##_section,

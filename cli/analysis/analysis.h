@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cli/analysis/tally.h"
-#include "cli/table.h"
+#include "cli/base/table.h"
 
 #include <stdio.h>
 

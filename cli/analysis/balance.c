@@ -1,7 +1,7 @@
 /* Findings on how a process's threads shared the work. They go by CPU time
  * wherever it is known: on a loaded machine, wall time blames the wrong thread. */
 #include "cli/analysis/pipes.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #define FLOOR_NS MILLISECONDS(20)
 

@@ -1,7 +1,7 @@
 /* Totals by call name, and the findings that need no more: syncs, spinning, delays. */
 #include "cli/analysis/counting.h"
 #include "cli/analysis/cover.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #include <errno.h>
 

@@ -1,6 +1,6 @@
 #include "cli/analysis/classify.h"
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* A transfer or a file lock that takes this long has blocked. */
 #define BLOCKED_TRANSFER_NS MICROSECONDS(100)

@@ -1,6 +1,6 @@
 #include "cli/analysis/contention.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* At this many, the half with the least waiting is merged by call site. */
 enum { LOCK_LIMIT = 8192 };

@@ -1,8 +1,8 @@
 /* Totals by file, pipe and socket, and I/O that is tiny or repeated. */
 #include "cli/analysis/counting.h"
 #include "cli/analysis/pipes.h"
-#include "cli/memory.h"
-#include "cli/paths.h"
+#include "cli/base/memory.h"
+#include "cli/base/paths.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 /* The report's first lines: the findings, ranked. */
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* Less than this is not worth a remark. */
 #define NOTE_FLOOR_NS MILLISECONDS(20)

@@ -1,7 +1,7 @@
 /* Where a killed or running program waits, and whether it can ever go on. */
 #include "cli/analysis/contention.h"
 #include "cli/analysis/standstill.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* A shorter wait may be the ordinary state of a program that was simply stopped. */
 #define HUNG_NS MILLISECONDS(500)

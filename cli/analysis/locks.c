@@ -1,7 +1,7 @@
 /* The locks that threads waited for, and which of them are hot. */
 #include "cli/analysis/contention.h"
 #include "cli/analysis/pipes.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #define HOT_FLOOR_NS MILLISECONDS(10)
 

@@ -1,6 +1,6 @@
 #include "cli/analysis/mpi.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* Pairs of ranks past this many are left out of the matrix. */
 enum { ROUTE_LIMIT = 1 << 21 };

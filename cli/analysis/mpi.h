@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/analysis/pass.h"
-#include "cli/mpi/messages.h"
+#include "cli/replay/messages.h"
 
 struct traffic {
 	uint64_t messages, bytes;

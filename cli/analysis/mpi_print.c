@@ -1,5 +1,5 @@
 #include "cli/analysis/mpi.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* A wider matrix is listed by its heaviest cells. */
 enum { GRID_LIMIT = 8, CELL_WIDTH = 10 };

@@ -1,7 +1,7 @@
 /* Who waited for whom: a receiver for a sender that had not begun, and the
  * members of a collective for the last to arrive. */
 #include "cli/analysis/mpi.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* A collective with an untraced member never completes. */
 enum { ARRIVAL_LIMIT = 1 << 19 };

@@ -3,7 +3,7 @@
  * Barriers cut a run of a region into steps. A step lasts as long as its busiest
  * thread works; with the work spread evenly it would last as long as the mean. */
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #define FLOOR_NS MILLISECONDS(20)
 

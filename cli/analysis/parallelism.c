@@ -1,6 +1,6 @@
 /* How many threads worked, over time. */
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 enum { BUCKET_COUNT = 1024, TEXT_SLICES = 12, JSON_SLICES = 100, BAR_WIDTH = 48 };
 

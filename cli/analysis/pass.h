@@ -3,7 +3,7 @@
 #pragma once
 
 #include "cli/analysis/section.h"
-#include "cli/table.h"
+#include "cli/base/table.h"
 
 #define MICROSECONDS(count) ((count)*INT64_C(1000))
 #define MILLISECONDS(count) ((count)*INT64_C(1000000))

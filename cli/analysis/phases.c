@@ -1,6 +1,6 @@
 /* The phases and regions that a program or script named. */
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* Names past this many are added up as one. */
 enum { NAME_LIMIT = 4096 };

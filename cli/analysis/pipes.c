@@ -1,7 +1,7 @@
 #include "cli/analysis/pipes.h"
 
 #include "cli/analysis/contention.h"
-#include "cli/buffer.h"
+#include "cli/base/buffer.h"
 
 #define FLOOR_NS MILLISECONDS(20)
 

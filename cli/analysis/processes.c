@@ -1,7 +1,7 @@
 /* The tree of processes. */
 #include "cli/analysis/endings.h"
 #include "cli/analysis/pass.h"
-#include "cli/buffer.h"
+#include "cli/base/buffer.h"
 
 enum { INDENT_LIMIT = 16, COMMAND_WIDTH = 100 };
 

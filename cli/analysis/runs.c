@@ -1,6 +1,6 @@
 /* The separate commands that one directory may hold, and the time between them. */
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 void runs_thread_begin(struct analysis *analysis, const struct thread *thread)
 {

@@ -1,8 +1,8 @@
 #include "cli/analysis/sheet.h"
 
-#include "cli/escape.h"
-#include "cli/memory.h"
-#include "cli/units.h"
+#include "cli/base/escape.h"
+#include "cli/base/memory.h"
+#include "cli/base/units.h"
 
 __attribute__((format(printf, 2, 0))) static void put_line(struct sheet *sheet, const char *format,
 							   va_list arguments)

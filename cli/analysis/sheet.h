@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/analysis/analysis.h"
-#include "cli/json.h"
-#include "cli/message.h"
+#include "cli/base/json.h"
+#include "cli/base/message.h"
 
 struct sheet {
 	const struct analysis *analysis;

@@ -1,6 +1,6 @@
 #include "cli/analysis/standstill.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* A waiter that has not got a released lock by then has lost it to another thread. */
 #define WAKE_UP_LIMIT_NS MILLISECONDS(100)

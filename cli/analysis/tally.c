@@ -1,6 +1,6 @@
 #include "cli/analysis/tally.h"
 
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 struct image site_image(const struct site *site)
 {

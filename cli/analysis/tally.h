@@ -2,7 +2,7 @@
  * than 1 / TALLY_SIZE of the time is kept. A zeroed struct is empty. */
 #pragma once
 
-#include "cli/symbols.h"
+#include "cli/replay/symbols/symbols.h"
 
 /* Where a call was made; `image` is NULL if that is unknown. */
 struct site {
@@ -24,7 +24,7 @@ static inline struct site site_of(const struct call *call)
 const struct place *site_place(const struct site *site);
 /* Its stack, innermost first, with the user's inlined frames. Returns their number. */
 size_t site_frames(const struct site *site, const struct place *frames[], size_t limit);
-/* The image as it was at the call, for cli/symbols.h. */
+/* The image as it was at the call, for cli/replay/symbols/symbols.h. */
 struct image site_image(const struct site *site);
 
 enum { TALLY_SIZE = 4 };

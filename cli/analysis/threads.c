@@ -1,6 +1,6 @@
 /* Each thread's time, by what it did. */
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 struct row {
 	const struct thread *thread;

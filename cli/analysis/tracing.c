@@ -1,6 +1,6 @@
 /* What tracing cost, what it lost, and what it could not see. */
 #include "cli/analysis/pass.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 /* The loader's reads, for one, go through no traced call. */
 enum { UNEXPLAINED_FLOOR = 256 * 1024 };

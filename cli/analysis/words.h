@@ -2,8 +2,8 @@
 #pragma once
 
 #include "cli/analysis/analysis.h"
-#include "cli/json.h"
-#include "cli/units.h"
+#include "cli/base/json.h"
+#include "cli/base/units.h"
 
 /* Null for a NULL place, or a negative number. */
 cJSON *place_json(const struct place *place);

@@ -1,5 +1,5 @@
 #include "cli/evidence/call_set.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #include <fnmatch.h>
 

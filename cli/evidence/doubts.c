@@ -1,7 +1,7 @@
 #include "cli/evidence/doubts.h"
+#include "cli/base/memory.h"
+#include "cli/base/units.h"
 #include "cli/evidence/markers.h"
-#include "cli/memory.h"
-#include "cli/units.h"
 
 enum {
 	NAMES_SHOWN = 8,

@@ -1,8 +1,8 @@
 /* Why a trace may not hold everything that a question is about. */
 #pragma once
 
+#include "cli/base/strings.h"
 #include "cli/evidence/question.h"
-#include "cli/strings.h"
 
 /* Adds each reason, with its fix. Call it from the `finish` hook of the pass. */
 void doubts_collect(struct strings *doubts, struct question *question, const struct replay *replay);

@@ -1,7 +1,7 @@
 #include "cli/evidence/history.h"
-#include "cli/memory.h"
-#include "cli/paths.h"
-#include "cli/table.h"
+#include "cli/base/memory.h"
+#include "cli/base/paths.h"
+#include "cli/base/table.h"
 
 #include <sys/wait.h>
 

@@ -2,7 +2,7 @@
  * paused, and who started and awaited a thread or process. The pass feeds it. */
 #pragma once
 
-#include "cli/replay.h"
+#include "cli/replay/replay.h"
 
 /* The phases that held at some time in some thread. Each may be NULL. */
 struct moment {

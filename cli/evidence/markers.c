@@ -1,6 +1,6 @@
 #include "cli/evidence/markers.h"
-#include "cli/memory.h"
-#include "cli/table.h"
+#include "cli/base/memory.h"
+#include "cli/base/table.h"
 
 #define COMMAND_NAME "ovnitrace"
 

@@ -2,7 +2,7 @@
  * program's, so no count includes them. */
 #pragma once
 
-#include "cli/replay.h"
+#include "cli/replay/replay.h"
 
 /* Call before the pass, which meets a shell's fork before the exec that explains
  * it. Reads only the first few events of each process. Returns 0 or a negative errno. */

@@ -2,7 +2,7 @@
  * history is kept. Only one runs at a time. */
 #pragma once
 
-#include "cli/replay.h"
+#include "cli/replay/replay.h"
 
 /* None may be NULL. */
 struct pass_hooks {

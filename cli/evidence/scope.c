@@ -1,6 +1,6 @@
 #include "cli/evidence/scope.h"
+#include "cli/base/memory.h"
 #include "cli/evidence/markers.h"
-#include "cli/memory.h"
 
 const char *const narrowing_names[NARROWING_COUNT] = {"path", "thread", "program", "phase"};
 

@@ -1,9 +1,9 @@
 /* The part of a trace that a question is about. */
 #pragma once
 
+#include "cli/base/paths.h"
+#include "cli/base/table.h"
 #include "cli/evidence/history.h"
-#include "cli/paths.h"
-#include "cli/table.h"
 
 enum narrowing { NARROW_PATH, NARROW_THREAD, NARROW_PROGRAM, NARROW_PHASE, NARROWING_COUNT };
 

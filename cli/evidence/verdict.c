@@ -1,5 +1,5 @@
 #include "cli/evidence/verdict.h"
-#include "cli/message.h"
+#include "cli/base/message.h"
 
 const char *const verdict_labels[VERDICT_COUNT] = {"ok    ", "FAIL  ", "ERROR "};
 const char *const verdict_keys[VERDICT_COUNT] = {"pass", "fail", "error"};

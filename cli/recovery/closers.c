@@ -1,5 +1,5 @@
 /* The events that take a stream from wherever it stopped to a dead thread. */
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/recovery/repair.h"
 #include "writer/closing.h"
 

@@ -1,5 +1,5 @@
 #include "base/files.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/recovery/repair.h"
 
 #include <errno.h>

@@ -1,9 +1,9 @@
 /* Completes stream.json. libovni writes a thread's ids as it starts, and the
  * models, marks, CPUs and rank only as it ends. */
 #include "base/files.h"
-#include "cli/memory.h"
-#include "cli/models/models.h"
+#include "cli/base/memory.h"
 #include "cli/recovery/repair.h"
+#include "cli/trace/models/models.h"
 #include "cli/validity/metadata_file.h"
 #include "writer/format/metadata.h"
 

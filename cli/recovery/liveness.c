@@ -1,7 +1,7 @@
 /* Whether a stream that has no rings is still being written. A pid alone does
  * not tell, since it may have been reused, or come from another machine. */
 #include "base/files.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/recovery/repair.h"
 
 #include <dirent.h>

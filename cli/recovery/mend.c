@@ -2,9 +2,9 @@
  * stream is marked finished last, so an interrupted repair can be repeated. */
 #include "cli/recovery/mend.h"
 #include "base/files.h"
-#include "cli/memory.h"
-#include "cli/recovery.h"
-#include "cli/units.h"
+#include "cli/base/memory.h"
+#include "cli/base/units.h"
+#include "cli/recovery/recovery.h"
 #include "cli/validity/metadata_file.h"
 #include "writer/closing.h"
 

@@ -1,6 +1,6 @@
 /* Decides, without changing anything, what each stream needs. */
 #include "base/files.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/recovery/mend.h"
 #include "cli/validity/metadata_file.h"
 

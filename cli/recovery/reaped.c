@@ -1,7 +1,7 @@
 /* Finishes the trace of a process that has just been reaped, with its status. */
 #include "base/files.h"
-#include "cli/memory.h"
-#include "cli/recovery.h"
+#include "cli/base/memory.h"
+#include "cli/recovery/recovery.h"
 #include "cli/recovery/repair.h"
 #include "writer/closing.h"
 #include "writer/notes.h"

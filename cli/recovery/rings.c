@@ -1,7 +1,7 @@
 /* Seals dead processes from their rings, which loses nothing. */
-#include "cli/memory.h"
+#include "cli/base/memory.h"
+#include "cli/base/units.h"
 #include "cli/recovery/repair.h"
-#include "cli/units.h"
 #include "writer/unsealed.h"
 
 #include <errno.h>

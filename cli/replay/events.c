@@ -1,7 +1,7 @@
 /* The loop over events, which hands each to the part that knows it. */
-#include "cli/models/models.h"
-#include "cli/reader/merge.h"
 #include "cli/replay/frames.h"
+#include "cli/trace/models/models.h"
+#include "cli/trace/reader/merge.h"
 #include "writer/format/mpi_event.h"
 
 #include <inttypes.h>

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/hints.h"
-#include "cli/reader/heads.h"
 #include "cli/replay/files.h"
+#include "cli/trace/reader/heads.h"
 
 enum {
 	/* The emulator allows 512 for each mark type. */

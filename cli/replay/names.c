@@ -1,6 +1,6 @@
 /* Names for the calls that are not rows of the table: marks and MPI functions. */
-#include "cli/models/models.h"
 #include "cli/replay/state.h"
+#include "cli/trace/models/models.h"
 
 const char *outcome_name(enum outcome outcome)
 {

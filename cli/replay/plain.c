@@ -2,8 +2,8 @@
  * marks, records and waits of our own calls. It reads them where they lie, and
  * takes a record together with the mark that closes its call. At anything else,
  * it leaves the event to events.c, which gives the same result for these too. */
-#include "cli/reader/merge.h"
 #include "cli/replay/frames.h"
+#include "cli/trace/reader/merge.h"
 
 enum {
 	/* With this much in the buffer, only a jumbo needs a check of its size. */

@@ -1,5 +1,5 @@
 /* The start and the end of a pass. */
-#include "cli/progress.h"
+#include "cli/base/progress.h"
 #include "cli/replay/files.h"
 
 char *replay_string(struct replay_state *state, struct text text)

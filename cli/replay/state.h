@@ -2,9 +2,9 @@
  * public one, so a pointer to either converts to the other. */
 #pragma once
 
-#include "cli/memory.h"
-#include "cli/replay.h"
-#include "cli/table.h"
+#include "cli/base/memory.h"
+#include "cli/base/table.h"
+#include "cli/replay/replay.h"
 
 struct descriptors;
 

@@ -1,9 +1,9 @@
 /* Takes from a stream.json what the readers need. Judging it is for `check`. */
-#include "cli/metadata.h"
-#include "cli/input.h"
-#include "cli/memory.h"
-#include "cli/survey.h"
+#include "cli/base/input.h"
+#include "cli/base/memory.h"
+#include "cli/trace/members.h"
 #include "cli/trace/scan.h"
+#include "cli/trace/survey.h"
 #include "writer/format/record.h"
 
 #include <errno.h>

@@ -1,10 +1,10 @@
 /* clock-offsets.txt: a header, then rows of rank, host, median, mean and
  * deviation. People also write and edit it by hand, so titles, comments, empty
  * rows and other separators pass, and the header may give another order. */
-#include "cli/input.h"
-#include "cli/memory.h"
-#include "cli/survey.h"
+#include "cli/base/input.h"
+#include "cli/base/memory.h"
 #include "cli/trace/scan.h"
+#include "cli/trace/survey.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -1,8 +1,8 @@
 /* What the parts of trace_open() share. */
 #pragma once
 
-#include "cli/table.h"
-#include "cli/trace.h"
+#include "cli/base/table.h"
+#include "cli/trace/trace.h"
 
 /* A stream as the walk found it. */
 struct found_stream {

@@ -1,8 +1,8 @@
 /* Finds the streams: every stream.json at any depth, as the stock tools do, and
  * every thread that is still in a ring. */
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/trace/scan.h"
-#include "cli/walk.h"
+#include "cli/trace/walk.h"
 #include "writer/unsealed.h"
 
 #include <errno.h>

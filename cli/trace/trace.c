@@ -1,9 +1,9 @@
 /* Builds a trace's streams from what the walk finds, and keeps them current. */
-#include "cli/input.h"
-#include "cli/memory.h"
-#include "cli/progress.h"
-#include "cli/survey.h"
+#include "cli/base/input.h"
+#include "cli/base/memory.h"
+#include "cli/base/progress.h"
 #include "cli/trace/scan.h"
+#include "cli/trace/survey.h"
 #include "writer/format/record.h"
 
 #include <errno.h>

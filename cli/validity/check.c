@@ -1,9 +1,9 @@
 /* The stages of a check: metadata, each stream alone, and only where threads
  * share CPUs or tasks, all streams in time order. Each needs the one before to hold. */
-#include "cli/input.h"
-#include "cli/memory.h"
-#include "cli/progress.h"
-#include "cli/survey.h"
+#include "cli/base/input.h"
+#include "cli/base/memory.h"
+#include "cli/base/progress.h"
+#include "cli/trace/survey.h"
 #include "cli/validity/metadata_file.h"
 #include "cli/validity/system.h"
 #include "writer/unsealed.h"

@@ -1,5 +1,5 @@
 /* Which thread runs on which CPU. A physical CPU runs one at a time. */
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/validity/system.h"
 
 static int tid_of(const struct system *system, const struct system_thread *thread)

@@ -1,6 +1,6 @@
 /* What one stream declares for the whole trace: models, mark types and counters. */
-#include "cli/memory.h"
-#include "cli/models/models.h"
+#include "cli/base/memory.h"
+#include "cli/trace/models/models.h"
 #include "cli/validity/metadata_file.h"
 #include "cli/validity/system.h"
 

@@ -1,7 +1,7 @@
 /* One broken rule, in words. */
 #pragma once
 
-#include "cli/message.h"
+#include "cli/base/message.h"
 
 #include <stdbool.h>
 

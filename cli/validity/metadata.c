@@ -1,5 +1,5 @@
 /* Who a stream says it is, and whether the streams agree. */
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/validity/metadata_file.h"
 #include "cli/validity/system.h"
 

@@ -1,6 +1,6 @@
 #include "cli/validity/metadata_file.h"
-#include "cli/memory.h"
-#include "cli/table.h"
+#include "cli/base/memory.h"
+#include "cli/base/table.h"
 
 #include <ctype.h>
 

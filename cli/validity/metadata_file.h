@@ -1,7 +1,7 @@
 /* stream.json as the stock tools read it, which is more strictly than cJSON does. */
 #pragma once
 
-#include "cli/metadata.h"
+#include "cli/trace/members.h"
 #include "cli/validity/fault.h"
 
 enum { TEXT_FILE_LIMIT = 64 << 20 };

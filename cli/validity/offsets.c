@@ -1,6 +1,6 @@
 /* clock-offsets.txt as the emulator reads it, which forgives less than our readers do. */
-#include "cli/input.h"
-#include "cli/memory.h"
+#include "cli/base/input.h"
+#include "cli/base/memory.h"
 #include "cli/validity/metadata_file.h"
 #include "cli/validity/system.h"
 

@@ -1,8 +1,8 @@
 #include "cli/validity/print.h"
-#include "cli/escape.h"
-#include "cli/json.h"
-#include "cli/memory.h"
-#include "cli/units.h"
+#include "cli/base/escape.h"
+#include "cli/base/json.h"
+#include "cli/base/memory.h"
+#include "cli/base/units.h"
 
 #include <inttypes.h>
 

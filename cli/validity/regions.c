@@ -1,6 +1,6 @@
 /* The models other than ovni's own, as far as one thread goes. Their events
- * come from the tables in cli/models; only the exceptions are here. */
-#include "cli/models/models.h"
+ * come from the tables in cli/trace/models; only the exceptions are here. */
+#include "cli/trace/models/models.h"
 #include "cli/validity/thread.h"
 
 #include <inttypes.h>

@@ -1,6 +1,6 @@
 #include "cli/validity/scan.h"
-#include "cli/escape.h"
-#include "cli/fields.h"
+#include "cli/base/escape.h"
+#include "cli/trace/fields.h"
 
 #include <errno.h>
 #include <inttypes.h>

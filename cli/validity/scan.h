@@ -1,7 +1,7 @@
 /* One pass over the bytes of a stream.obs, up to the first that breaks a rule. */
 #pragma once
 
-#include "cli/loss.h"
+#include "cli/trace/loss.h"
 #include "cli/validity/thread.h"
 
 /* The caller sets the members up to `stop_ns`, and zeroes the rest. */

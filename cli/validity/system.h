@@ -3,9 +3,9 @@
  * filled in `fault` if it returns false. */
 #pragma once
 
-#include "cli/reader.h"
-#include "cli/survey.h"
-#include "cli/table.h"
+#include "cli/base/table.h"
+#include "cli/trace/reader/reader.h"
+#include "cli/trace/survey.h"
 #include "cli/validity/check.h"
 
 struct system_loom {

@@ -1,6 +1,6 @@
 /* The tasks of nOS-V, Nanos6 and OpenMP. Types and tasks belong to a process. A
  * task runs as a body, or as several if it is parallel, and a thread's bodies nest. */
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "cli/validity/system.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
 #include "cli/validity/thread.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
  * marks, flushes, and the regions of each model. */
 #pragma once
 
-#include "cli/trace.h"
+#include "cli/trace/trace.h"
 #include "cli/validity/fault.h"
 #include "writer/format/event.h"
 

@@ -1,6 +1,6 @@
 /* A trace of two streams. The input holds its files one after another, with
  * SEPARATOR between them. */
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 #include "tests/fuzz/harness.h"
 
 #define SEPARATOR "\n=next=\n"

@@ -1,7 +1,7 @@
 /* A killed process's trace, whose rings the input damages. A file of rings is
  * mostly room, so the input is a list of patches to the parts that matter. */
-#include "cli/input.h"
-#include "cli/memory.h"
+#include "cli/base/input.h"
+#include "cli/base/memory.h"
 #include "tests/fuzz/harness.h"
 #include "writer/format/rings_file.h"
 #include "writer/ring.h"

@@ -1,5 +1,5 @@
 #include "tests/fuzz/harness.h"
-#include "cli/memory.h"
+#include "cli/base/memory.h"
 
 #include <cjson/cJSON.h>
 #include <ftw.h>

@@ -2,7 +2,7 @@
  * tests/fuzz/run makes, and calls the commands in its own process. */
 #pragma once
 
-#include "cli/commands.h"
+#include "cli/commands/commands.h"
 
 #include <stddef.h>
 #include <stdint.h>

@@ -1,9 +1,10 @@
 /* Seeded checks of the command's table and number formatting against plain models. */
-// flags: cli/table.c cli/output.c cli/escape.c cli/memory.c cli/message.c cli/progress.c
+// flags: cli/base/table.c cli/base/output.c cli/base/escape.c cli/base/memory.c cli/base/message.c
+// cli/base/progress.c
 #include "check.h"
-#include "cli/memory.h"
-#include "cli/output.h"
-#include "cli/table.h"
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
+#include "cli/base/table.h"
 
 #include <inttypes.h>
 

@@ -1,6 +1,6 @@
 /* Prints the example packets of the Heph format, made by the export's encoder. */
-// flags: cli/heph.c cli/memory.c
-#include "cli/heph.h"
+// flags: cli/formats/heph/heph.c cli/base/memory.c
+#include "cli/formats/heph/heph.h"
 
 #include <stdio.h>
 

@@ -1,0 +1,251 @@
+/* ovnitrace diff: what changed between two traces. */
+#include "cli/base/escape.h"
+#include "cli/base/json.h"
+#include "cli/base/options.h"
+#include "cli/commands/commands.h"
+#include "cli/commands/diff/threshold.h"
+
+static const char help[] =
+	"Usage: ovnitrace diff [OPTION]... A B\n"
+	"Show what changed in calls, bytes, files, threads and waits from trace A to trace B.\n"
+	"Pids, addresses and temporary names make no difference.\n\n"
+	"  -t, --threshold [WHAT=]GROWTH  fail if WHAT grew by more; may be repeated\n"
+	"      --all                      list every change, not only the largest of each kind\n"
+	"      --json                     print JSON\n\n"
+	"WHAT is calls by name ('fsync', 'rename*', '@io'), or one of: processes, threads, calls,\n"
+	"errors, files, read-bytes, written-bytes; without it, each of these seven. It may also "
+	"be\n"
+	"lock-waits, lock-wait-time, wait-time or duration, which depend on timing.\n"
+	"GROWTH is a percentage, an amount, or both: 10%, 0, 64K, 20%+5ms.\n\n"
+	"Exit status: 0 no threshold is exceeded, 1 one is, 2 the traces cannot decide or be "
+	"read.\n";
+
+enum {
+	CHANGES_SHOWN = 15,
+	DOUBTS_SHOWN = 5,
+	/* Two runs of one program never wait equally long. */
+	NOTABLE_WAIT_NS = 10 * 1000 * 1000,
+	NOTABLE_WAIT_FRACTION = 4,
+};
+
+static const char *const section_names[SECTION_COUNT] = {"program", "thread", "call", "file"};
+static const char *const trace_names[] = {"A", "B"};
+
+struct change {
+	enum section section;
+	enum measure measure;
+	const char *name;
+	uint64_t a, b;
+};
+
+struct comparison {
+	struct profile *profiles[2];
+	struct change *changes;
+	size_t change_count;
+	struct thresholds thresholds;
+};
+
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : b - a;
+}
+
+static bool is_notable(enum measure measure, uint64_t a, uint64_t b)
+{
+	if (measure < FIRST_TIMED_MEASURE)
+		return a != b;
+	return distance(a, b) >= NOTABLE_WAIT_NS &&
+	       distance(a, b) >= (a > b ? a : b) / NOTABLE_WAIT_FRACTION;
+}
+
+static int by_kind_and_size(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+	if (a->section != b->section)
+		return COMPARE(a->section, b->section);
+	if (a->measure != b->measure)
+		return COMPARE(a->measure, b->measure);
+	int order = COMPARE(distance(b->a, b->b), distance(a->a, a->b));
+	return order ? order : strcmp(a->name, b->name);
+}
+
+static void find_changes(struct comparison *comparison, enum section section)
+{
+	struct table *first = &comparison->profiles[0]->sections[section];
+	struct table *second = &comparison->profiles[1]->sections[section];
+	TABLE_FOR_EACH (entry, second)
+		profile_row(first, entry->key);
+	TABLE_FOR_EACH (entry, first) {
+		const struct figures *a = entry->value, *b = profile_row(second, entry->key);
+		for (int measure = 0; measure < MEASURE_COUNT; measure++)
+			if (is_notable(measure, a->of[measure], b->of[measure]))
+				ARRAY_APPEND(comparison->changes, comparison->change_count,
+					     (struct change){section, measure, entry->key,
+							     a->of[measure], b->of[measure]});
+	}
+}
+
+static void doubt_unequal_levels(struct profile *profile, const struct profile *other)
+{
+	for (int id = 0; id < CALL_ID_LIMIT; id++) {
+		if (profile->levels[id] < other->levels[id]) {
+			strings_add(&profile->doubts,
+				    "the other trace recorded more of %s; give both runs the same "
+				    "--calls",
+				    call_table[id].name);
+			return;
+		}
+	}
+}
+
+static struct human human_value(enum measure measure, uint64_t value)
+{
+	return quantity_human(measures[measure].quantity, value);
+}
+
+static void print_row(enum measure measure, uint64_t a, uint64_t b, const char *name)
+{
+	char *growth = a == b ? copy_string("")
+			      : format_string("%c%s", b > a ? '+' : '-',
+					      human_value(measure, distance(a, b)).text);
+	char *escaped = escape_text(name);
+	printf("%12s %12s %12s  %s\n", human_value(measure, a).text, human_value(measure, b).text,
+	       growth, escaped);
+	free(escaped);
+	free(growth);
+}
+
+static void print_changes(const struct comparison *comparison, size_t limit)
+{
+	/* The array is then NULL, to which nothing may be added. */
+	if (!comparison->change_count)
+		return;
+	const struct change *end = comparison->changes + comparison->change_count;
+	for (const struct change *first = comparison->changes, *next; first < end; first = next) {
+		printf("\n%s by %s\n", measures[first->measure].name,
+		       section_names[first->section]);
+		for (next = first; next < end && next->section == first->section &&
+				   next->measure == first->measure;
+		     next++)
+			if ((size_t)(next - first) < limit)
+				print_row(next->measure, next->a, next->b, next->name);
+		if ((size_t)(next - first) > limit)
+			printf("%40sand %zu more; --all lists them\n", "",
+			       (size_t)(next - first) - limit);
+	}
+}
+
+static bool has_changed(const struct comparison *comparison)
+{
+	for (size_t i = 0; i < comparison->change_count; i++)
+		if (comparison->changes[i].measure < FIRST_TIMED_MEASURE)
+			return true;
+	return false;
+}
+
+static void print_text(const struct comparison *comparison, size_t limit)
+{
+	printf("%12s %12s %12s\n", "A", "B", "change");
+	for (int measure = 0; measure < MEASURE_COUNT; measure++)
+		print_row(measure, comparison->profiles[0]->totals.of[measure],
+			  comparison->profiles[1]->totals.of[measure], measures[measure].name);
+	print_changes(comparison, limit);
+	if (!has_changed(comparison))
+		puts("\nNo change in processes, threads, calls, files or bytes.");
+	if (comparison->thresholds.count)
+		putchar('\n');
+	for (size_t i = 0; i < comparison->thresholds.count; i++) {
+		const struct threshold *threshold = &comparison->thresholds.items[i];
+		enum measure measure = threshold->measure;
+		printf("%s%s=%s: from %s to %s, with at most %s allowed\n",
+		       verdict_labels[threshold->verdict], threshold->subject, threshold->growth,
+		       human_value(measure, threshold->a).text,
+		       human_value(measure, threshold->b).text,
+		       human_value(measure, threshold->limit).text);
+	}
+	fflush(stdout);
+	for (int side = 0; side < 2; side++)
+		for (size_t i = 0; i < comparison->profiles[side]->doubts.count && i < DOUBTS_SHOWN;
+		     i++)
+			warning(NULL, "trace %s may show less than happened: %s", trace_names[side],
+				comparison->profiles[side]->doubts.items[i]);
+}
+
+static cJSON *with_pair(cJSON *object, uint64_t a, uint64_t b)
+{
+	json_add_unsigned(object, "a", a);
+	json_add_unsigned(object, "b", b);
+	return object;
+}
+
+static void print_json(const struct comparison *comparison)
+{
+	struct profile *const *profiles = comparison->profiles;
+	cJSON *top = cJSON_CreateObject();
+	cJSON_AddBoolToObject(top, "changed", has_changed(comparison));
+	cJSON *totals = cJSON_AddObjectToObject(top, "totals");
+	for (int measure = 0; measure < MEASURE_COUNT; measure++)
+		with_pair(cJSON_AddObjectToObject(totals, measures[measure].key),
+			  profiles[0]->totals.of[measure], profiles[1]->totals.of[measure]);
+	cJSON *changes = cJSON_AddArrayToObject(top, "changes");
+	for (size_t i = 0; i < comparison->change_count; i++) {
+		const struct change *change = &comparison->changes[i];
+		cJSON *object = json_append_object(changes);
+		json_add_text(object, "kind", section_names[change->section]);
+		json_add_text(object, "name", change->name);
+		json_add_text(object, "measure", measures[change->measure].key);
+		with_pair(object, change->a, change->b);
+	}
+	cJSON *thresholds = cJSON_AddArrayToObject(top, "thresholds");
+	for (size_t i = 0; i < comparison->thresholds.count; i++) {
+		const struct threshold *threshold = &comparison->thresholds.items[i];
+		cJSON *object = json_append_object(thresholds);
+		json_add_text(object, "name", threshold->subject);
+		json_add_text(object, "result", verdict_keys[threshold->verdict]);
+		json_add_unsigned(with_pair(object, threshold->a, threshold->b), "limit",
+				  threshold->limit);
+	}
+	cJSON *doubts = cJSON_AddObjectToObject(top, "doubts");
+	cJSON_AddItemToObject(doubts, "a", strings_json(&profiles[0]->doubts));
+	cJSON_AddItemToObject(doubts, "b", strings_json(&profiles[1]->doubts));
+	json_print(stdout, top);
+}
+
+int diff_main(int argc, char **argv)
+{
+	static const struct option options[] = {{"threshold", required_argument, NULL, 't'},
+						{"all", no_argument, NULL, 'a'},
+						{"json", no_argument, NULL, 'j'},
+						HELP_OPTION,
+						{0}};
+	static struct comparison comparison;
+	size_t limit = CHANGES_SHOWN;
+	bool as_json = false;
+	for (int option; (option = option_next(argc, argv, "t:", options, help)) != -1;) {
+		if (option == 't')
+			thresholds_add(&comparison.thresholds, optarg);
+		else if (option == 'a')
+			limit = SIZE_MAX;
+		else
+			as_json = true;
+	}
+	if (argc - optind != 2)
+		usage_error("give two trace directories");
+	struct call_set needed = thresholds_needed_calls(&comparison.thresholds);
+	struct profile **profiles = comparison.profiles;
+	for (int side = 0; side < 2; side++)
+		if (!(profiles[side] = profile_read(argv[optind + side], &needed)))
+			return EXIT_TROUBLE;
+	for (int side = 0; side < 2; side++)
+		doubt_unequal_levels(profiles[side], profiles[!side]);
+	profiles_match_names(profiles[0], profiles[1]);
+	for (int section = 0; section < SECTION_COUNT; section++)
+		find_changes(&comparison, section);
+	ARRAY_SORT(comparison.changes, comparison.change_count, by_kind_and_size);
+	int status = thresholds_judge(&comparison.thresholds, profiles[0], profiles[1]);
+	if (as_json)
+		print_json(&comparison);
+	else
+		print_text(&comparison, limit);
+	return status;
+}

@@ -1,0 +1,113 @@
+#include "cli/commands/diff/threshold.h"
+#include "cli/base/options.h"
+
+#include <strings.h>
+
+static bool parse_term(struct threshold *threshold, const char *term)
+{
+	char *end;
+	double number = strtod(term, &end);
+	if (*end == '%') {
+		threshold->percent += number;
+		return end > term && number >= 0 && number < 1e9 && !end[1];
+	}
+	return quantity_parse(measures[threshold->measure].quantity, term, &threshold->slack);
+}
+
+static void add_one(struct thresholds *thresholds, struct threshold threshold)
+{
+	char *terms = copy_string(threshold.growth), *second = terms + (*terms == '+');
+	const char *first = strsep(&second, "+");
+	if (!parse_term(&threshold, first) ||
+	    (second &&
+	     (!strchr(first, '%') == !strchr(second, '%') || !parse_term(&threshold, second))))
+		usage_error(
+			"--threshold: '%s' is no growth of %s; write a percentage, an amount with "
+			"any unit, or both: 10%%, 5, 10%%+5ms",
+			threshold.growth, threshold.subject);
+	free(terms);
+	ARRAY_APPEND(thresholds->items, thresholds->count, threshold);
+}
+
+void thresholds_add(struct thresholds *thresholds, const char *text)
+{
+	const char *sign = strchr(text, '=');
+	struct threshold threshold = {.growth = sign ? sign + 1 : text};
+	char *subject = copy_bytes(text, sign ? (size_t)(sign - text) : 0);
+	size_t count_before = thresholds->count;
+	for (int measure = 0; measure < MEASURE_COUNT; measure++) {
+		const struct measure_info *info = &measures[measure];
+		if (sign ? strcasecmp(subject, info->name) != 0 &&
+				    strcasecmp(subject, info->key) != 0
+			 : measure >= FIRST_TIMED_MEASURE)
+			continue;
+		threshold.subject = copy_string(info->name);
+		threshold.measure = measure;
+		add_one(thresholds, threshold);
+	}
+	if (thresholds->count > count_before) {
+		free(subject);
+		return;
+	}
+	threshold.subject = subject;
+	threshold.measure = MEASURE_CALLS;
+	threshold.names_calls = true;
+	threshold.calls = call_set_parse("--threshold", subject);
+	add_one(thresholds, threshold);
+}
+
+struct call_set thresholds_needed_calls(const struct thresholds *thresholds)
+{
+	static const uint64_t effects[MEASURE_COUNT] = {
+		[MEASURE_FILES] = EFFECTS(OPEN),	  [MEASURE_READ_BYTES] = EFFECTS(READ),
+		[MEASURE_WRITTEN_BYTES] = EFFECTS(WRITE), [MEASURE_LOCK_WAITS] = LOCK_EFFECTS,
+		[MEASURE_LOCK_WAIT_NS] = LOCK_EFFECTS,	  [MEASURE_WAIT_NS] = WAIT_EFFECTS,
+	};
+	struct call_set needed = {0};
+	for (size_t i = 0; i < thresholds->count; i++) {
+		const struct threshold *threshold = &thresholds->items[i];
+		struct call_set calls = call_set_of_effects(effects[threshold->measure]);
+		for (int id = 0; id < CALL_ID_LIMIT; id++)
+			needed.has[id] |= calls.has[id] || threshold->calls.has[id];
+	}
+	return needed;
+}
+
+static uint64_t value_in(const struct threshold *threshold, const struct profile *profile)
+{
+	if (!threshold->names_calls)
+		return profile->totals.of[threshold->measure];
+	uint64_t count = 0;
+	for (int id = 0; id < CALL_ID_LIMIT; id++) {
+		const char *name = call_table[id].name;
+		const struct figures *row =
+			table_get_bytes(&profile->sections[SECTION_CALL], name, strlen(name));
+		if (row && threshold->calls.has[id])
+			count += row->of[MEASURE_CALLS];
+	}
+	return count;
+}
+
+static void judge(struct threshold *threshold, const struct profile *a, const struct profile *b)
+{
+	threshold->a = value_in(threshold, a);
+	threshold->b = value_in(threshold, b);
+	long double limit = threshold->a * (100.0L + threshold->percent) / 100 + threshold->slack;
+	threshold->limit = limit < INT64_MAX ? (uint64_t)limit : INT64_MAX;
+	/* A gap in the first trace makes a rise look larger; one in the second, smaller. */
+	if (threshold->b > threshold->limit)
+		threshold->verdict = a->doubts.count ? VERDICT_UNDECIDED : VERDICT_FAILS;
+	else
+		threshold->verdict = b->doubts.count ? VERDICT_UNDECIDED : VERDICT_HOLDS;
+}
+
+int thresholds_judge(struct thresholds *thresholds, const struct profile *a,
+		     const struct profile *b)
+{
+	size_t totals[VERDICT_COUNT] = {0};
+	for (size_t i = 0; i < thresholds->count; i++) {
+		judge(&thresholds->items[i], a, b);
+		totals[thresholds->items[i].verdict]++;
+	}
+	return verdicts_exit_status(totals);
+}

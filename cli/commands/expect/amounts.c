@@ -1,0 +1,202 @@
+/* Assertions on amounts: --calls, --errors, --bytes, --longest-call, --longest-wait. */
+#include "cli/base/units.h"
+#include "cli/commands/expect/assertion.h"
+
+#include <strings.h>
+
+struct amounts {
+	struct condition condition;
+	struct call_set calls, relatives;
+	bool counts_reads;
+	/* For hints: calls like the named ones, and named ones that the scope left out. */
+	uint64_t relative_counts[CALL_ID_LIMIT], outside_count;
+};
+
+static struct amounts *read_condition(struct assertion *assertion, enum quantity quantity)
+{
+	struct amounts *amounts = assertion->state;
+	amounts->condition =
+		condition_parse(assertion->origin, assertion->values.items[0], quantity);
+	return amounts;
+}
+
+static void prepare_count(struct assertion *assertion)
+{
+	struct amounts *amounts = read_condition(assertion, QUANTITY_COUNT);
+	amounts->calls = call_set_parse(assertion->origin, amounts->condition.subject);
+	amounts->relatives = call_set_relatives(&amounts->calls);
+	question_need_calls(&assertion->question, &amounts->calls, LEVEL_ALWAYS);
+	assertion->expected = format_string("%s%s %s", amounts->condition.bound.words,
+					    assertion->kind == &errors_kind ? " failed" : "",
+					    amounts->condition.subject);
+}
+
+static void prepare_bytes(struct assertion *assertion)
+{
+	struct amounts *amounts = read_condition(assertion, QUANTITY_BYTES);
+	const char *subject = amounts->condition.subject;
+	amounts->counts_reads = strcasecmp(subject, "read") == 0;
+	if (!amounts->counts_reads && strcasecmp(subject, "written") != 0 &&
+	    strcasecmp(subject, "write") != 0)
+		die(assertion->origin, "--bytes takes 'read' or 'written', as in 'written<=1M'");
+	amounts->calls = call_set_of_effects(
+		EFFECTS(COPY) | (amounts->counts_reads ? EFFECTS(READ) : EFFECTS(WRITE)));
+	question_need_calls(&assertion->question, &amounts->calls, LEVEL_ALWAYS);
+	assertion->expected = format_string("%s bytes %s", amounts->condition.bound.words,
+					    amounts->counts_reads ? "read" : "written");
+}
+
+static void prepare_longest(struct assertion *assertion)
+{
+	struct amounts *amounts = read_condition(assertion, QUANTITY_DURATION);
+	const char *subject = amounts->condition.subject;
+	bool is_wait = assertion->kind == &longest_wait_kind;
+	if (*subject) {
+		amounts->calls = call_set_parse(assertion->origin, subject);
+		amounts->relatives = call_set_relatives(&amounts->calls);
+	} else {
+		amounts->calls = call_set_of_effects(is_wait ? WAIT_EFFECTS : ~EFFECTS(MEMORY));
+	}
+	/* A lock that was free, and a call that only tries one, take no time worth a limit. */
+	struct call_set needed = amounts->calls;
+	for (int id = 0; id < CALL_ID_LIMIT; id++)
+		needed.has[id] &= call_table[id].group != GROUP_LOCKS;
+	question_need_calls(&assertion->question, &needed, LEVEL_CONTENDED);
+	const char *noun = is_wait ? "wait" : "call";
+	assertion->expected = format_string("a longest %s of %s", *subject ? subject : noun,
+					    amounts->condition.bound.words);
+}
+
+static void see_if_named(struct assertion *assertion, const struct call *call, uint64_t amount)
+{
+	struct amounts *amounts = assertion->state;
+	if (!amounts->calls.has[call->id] && !amounts->relatives.has[call->id])
+		return;
+	if (!scope_has_call(&assertion->question.scope, call))
+		amounts->outside_count += amounts->calls.has[call->id];
+	else if (amounts->calls.has[call->id])
+		assertion_see(assertion, sighting_of_call(call), amount);
+	else
+		amounts->relative_counts[call->id]++;
+}
+
+static void count_call(struct assertion *assertion, const struct call *call)
+{
+	see_if_named(assertion, call, 1);
+}
+
+static void count_error(struct assertion *assertion, const struct call *call)
+{
+	if (call->error)
+		see_if_named(assertion, call, 1);
+}
+
+static void time_call(struct assertion *assertion, const struct call *call)
+{
+	/* The end of such a call is that of the gap, not its own. */
+	if (call->outcome != OUTCOME_LOST)
+		see_if_named(assertion, call, (uint64_t)(call->end_ns - call->start_ns));
+}
+
+static void count_bytes(struct assertion *assertion, const struct call *call)
+{
+	const struct amounts *amounts = assertion->state;
+	if (!call->bytes || !amounts->calls.has[call->id])
+		return;
+	bool is_destination = call->effect == EFFECT_COPY && !amounts->counts_reads;
+	if (scope_has_call(&assertion->question.scope, call) &&
+	    scope_has_file(&assertion->question.scope, is_destination ? call->to_file : call->file))
+		assertion_see(assertion, sighting_of_call(call), call->bytes);
+}
+
+static void add_hints(struct assertion *assertion, uint64_t seen)
+{
+	const struct amounts *amounts = assertion->state;
+	for (int id = 0; id < CALL_ID_LIMIT; id++)
+		if (amounts->relative_counts[id])
+			strings_add(&assertion->notes,
+				    "not counted: %s of %s, which does a like job",
+				    human_count(amounts->relative_counts[id]).text,
+				    call_table[id].name);
+	if (amounts->outside_count && seen < amounts->condition.bound.least)
+		strings_add(&assertion->notes, "not counted: %s that the narrowing leaves out",
+			    human_count(amounts->outside_count).text);
+}
+
+static int by_total(const void *left, const void *right)
+{
+	const struct sighting *a = *(struct sighting *const *)left;
+	const struct sighting *b = *(struct sighting *const *)right;
+	return a->total != b->total ? COMPARE(b->total, a->total)
+				    : COMPARE(a->clock_ns, b->clock_ns);
+}
+
+static uint64_t judge_total(struct assertion *assertion)
+{
+	const struct amounts *amounts = assertion->state;
+	assertion_settle_sightings(assertion);
+	ARRAY_SORT(assertion->sightings, assertion->sighting_count, by_total);
+	uint64_t total = 0;
+	for (size_t i = 0; i < assertion->sighting_count; i++)
+		total += assertion->sightings[i]->total;
+	assertion_judge_bound(assertion, &amounts->condition.bound, total);
+	add_hints(assertion, total);
+	return total;
+}
+
+static void judge_count(struct assertion *assertion, const struct replay *replay)
+{
+	(void)replay;
+	assertion->found = copy_string(COUNTED(judge_total(assertion), "call").text);
+}
+
+static void judge_bytes(struct assertion *assertion, const struct replay *replay)
+{
+	(void)replay;
+	assertion->found = copy_string(COUNTED(judge_total(assertion), "byte").text);
+	for (size_t i = 0; i < assertion->sighting_count; i++)
+		assertion->sightings[i]->remark =
+			copy_string(human_bytes(assertion->sightings[i]->total).text);
+}
+
+static void judge_longest(struct assertion *assertion, const struct replay *replay)
+{
+	(void)replay;
+	const struct amounts *amounts = assertion->state;
+	const struct bound *bound = &amounts->condition.bound;
+	assertion_settle_sightings(assertion);
+	for (size_t i = 0; i < assertion->sighting_count; i++) {
+		assertion->sightings[i]->total = assertion->sightings[i]->greatest;
+		assertion->sightings[i]->count = 1;
+	}
+	ARRAY_SORT(assertion->sightings, assertion->sighting_count, by_total);
+	uint64_t longest = assertion->sighting_count ? assertion->sightings[0]->total : 0;
+	assertion->found = copy_string(
+		assertion->sighting_count ? human_duration((int64_t)longest).text : "none");
+	while (assertion->sighting_count > 1 &&
+	       assertion->sightings[assertion->sighting_count - 1]->total <= bound->most)
+		assertion->sighting_count--;
+	for (size_t i = 0; i < assertion->sighting_count; i++)
+		assertion->sightings[i]->remark =
+			copy_string(human_duration((int64_t)assertion->sightings[i]->total).text);
+	assertion_judge_bound(assertion, bound, longest);
+	add_hints(assertion, longest);
+}
+
+#define AMOUNT_KIND(option, prepare_hook, call_hook, judge_hook) \
+	{ \
+		.name = (option), .form = VALUE_CONDITION, .narrowings = BY_ANYTHING, \
+		.state_size = sizeof(struct amounts), .prepare = (prepare_hook), \
+		.call = (call_hook), .judge = (judge_hook), \
+	}
+
+const struct assertion_kind calls_kind =
+	AMOUNT_KIND("calls", prepare_count, count_call, judge_count);
+const struct assertion_kind errors_kind =
+	AMOUNT_KIND("errors", prepare_count, count_error, judge_count);
+const struct assertion_kind bytes_kind =
+	AMOUNT_KIND("bytes", prepare_bytes, count_bytes, judge_bytes);
+const struct assertion_kind longest_call_kind =
+	AMOUNT_KIND("longest-call", prepare_longest, time_call, judge_longest);
+const struct assertion_kind longest_wait_kind =
+	AMOUNT_KIND("longest-wait", prepare_longest, time_call, judge_longest);

@@ -1,0 +1,99 @@
+/* An assertion, from what the user typed to its verdict. Each kind is a set of
+ * hooks on the one pass. Everything here lives until the command exits. */
+#pragma once
+
+#include "cli/base/memory.h"
+#include "cli/base/strings.h"
+#include "cli/base/units.h"
+#include "cli/commands/expect/condition.h"
+#include "cli/evidence/question.h"
+#include "cli/evidence/verdict.h"
+
+struct code_spot {
+	struct image *image;
+	uint64_t site;
+	const struct stack *stack;
+};
+
+/* Something that the trace shows, and that a verdict rests on. */
+struct sighting {
+	struct thread *thread;
+	struct code_spot spot;
+	/* Where its descriptor was opened: the site of a call inside stdio says little. */
+	struct code_spot opened;
+	/* Each may be NULL. */
+	const char *call, *path, *to_path, *remark;
+	int64_t clock_ns;
+	/* How often it was seen, and the sum and the greatest of its amounts. */
+	uint64_t count, total, greatest;
+	/* It rests on something that did not happen, so a gap in the trace could explain it. */
+	bool needs_full_sight;
+};
+
+struct assertion {
+	const struct assertion_kind *kind;
+	struct strings values;
+	/* For messages: "FILE:LINE", or NULL on the command line. */
+	const char *origin;
+	struct question question;
+	void *state;
+
+	/* In the order to show, once judged. */
+	struct sighting **sightings;
+	size_t sighting_count;
+	struct table sightings_by_spot;
+
+	enum verdict verdict;
+	char *expected, *found;
+	/* What the trace cannot show, each with its fix; and hints that decide nothing. */
+	struct strings doubts, notes;
+};
+
+enum value_form { VALUE_NONE, VALUE_WORD, VALUE_TWO_WORDS, VALUE_CONDITION };
+
+struct assertion_kind {
+	/* The option, without its dashes. */
+	const char *name;
+	enum value_form form;
+	/* A bit for each enum narrowing that it takes. */
+	unsigned narrowings;
+	/* Repeating it adds values to one assertion. */
+	bool accumulates;
+	size_t state_size;
+	/* Reads the values, and sets `expected` and `needs`. Exits on a bad value. */
+	void (*prepare)(struct assertion *assertion);
+	/* These two may be NULL. They get what is out of scope too. */
+	void (*call)(struct assertion *assertion, const struct call *call);
+	void (*record)(struct assertion *assertion, struct thread *thread, enum record_kind kind,
+		       const struct fields *fields, int64_t clock_ns);
+	/* Sets `found` and `verdict`. The doubts that any kind shares are already there. */
+	void (*judge)(struct assertion *assertion, const struct replay *replay);
+};
+
+extern const struct assertion_kind calls_kind, errors_kind, bytes_kind, longest_call_kind,
+	longest_wait_kind, before_kind, durable_kind, threads_kind, processes_kind, fd_leaks_kind,
+	thread_leaks_kind, child_left_kind, network_kind, writes_under_kind, lock_inversion_kind;
+
+/* The options that give this assertion, quoted for a shell. */
+char *assertion_text(const struct assertion *assertion);
+
+struct sighting sighting_of_call(const struct call *call);
+/* Equal sightings are kept once, so memory follows the program's size and not
+ * its run. The one kept is that with the greatest amount, else the first. */
+void assertion_see(struct assertion *assertion, struct sighting sighting, uint64_t amount);
+/* Drops the sightings of threads that the scope leaves out. A thread's name is
+ * final only now: its creator may set it while the thread already runs. */
+void assertion_settle_sightings(struct assertion *assertion);
+
+/* For a quantity that unseen events could only raise. */
+void assertion_judge_bound(struct assertion *assertion, const struct bound *bound, uint64_t seen);
+/* For a kind whose sightings are all offences. Returns how many there were. */
+uint64_t assertion_judge_offences(struct assertion *assertion);
+
+static inline struct sighting sighting_of_origin(const struct origin *origin)
+{
+	return (struct sighting){.thread = origin->thread,
+				 .spot = {origin->image, origin->site, origin->stack},
+				 .call = origin->call,
+				 .clock_ns = origin->clock_ns};
+}

@@ -1,0 +1,95 @@
+/* --before FIRST SECOND: every SECOND starts after a FIRST has succeeded. */
+#include "cli/commands/expect/assertion.h"
+
+struct first_success {
+	const struct thread *thread;
+	int64_t end_ns;
+};
+
+struct before {
+	struct call_set first, second, relatives;
+	/* By thread, since the names that select threads are final only at the end. */
+	struct table successes;
+	/* A call like SECOND that was made in its place; 0 if none. */
+	int stand_in;
+};
+
+static void prepare(struct assertion *assertion)
+{
+	struct before *before = assertion->state;
+	char **values = assertion->values.items;
+	before->first = call_set_parse(assertion->origin, values[0]);
+	before->second = call_set_parse(assertion->origin, values[1]);
+	before->relatives = call_set_relatives(&before->second);
+	question_need_calls(&assertion->question, &before->first, LEVEL_ALWAYS);
+	question_need_calls(&assertion->question, &before->second, LEVEL_ALWAYS);
+	assertion->expected =
+		format_string("a successful %s before every %s", values[0], values[1]);
+}
+
+static void on_call(struct assertion *assertion, const struct call *call)
+{
+	struct before *before = assertion->state;
+	int id = call->id;
+	if (!(before->first.has[id] || before->second.has[id] || before->relatives.has[id]) ||
+	    !scope_has_call(&assertion->question.scope, call))
+		return;
+	if (before->relatives.has[id] && !before->first.has[id])
+		before->stand_in = id;
+	if (before->second.has[id]) {
+		struct sighting sighting = sighting_of_call(call);
+		sighting.needs_full_sight = true;
+		assertion_see(assertion, sighting, 0);
+	}
+	if (before->first.has[id] && call_succeeded(call)) {
+		struct first_success *success =
+			table_object(&before->successes, call->thread->index, sizeof *success);
+		if (!success->thread)
+			*success = (struct first_success){call->thread, call->end_ns};
+	}
+}
+
+static void judge(struct assertion *assertion, const struct replay *replay)
+{
+	(void)replay;
+	const struct before *before = assertion->state;
+	const char *second = assertion->values.items[1];
+	int64_t first_ns = INT64_MAX;
+	TABLE_FOR_EACH (entry, &before->successes) {
+		const struct first_success *success = entry->value;
+		if (success->end_ns < first_ns &&
+		    scope_has_thread(&assertion->question.scope, success->thread))
+			first_ns = success->end_ns;
+	}
+	assertion_settle_sightings(assertion);
+	if (!assertion->sighting_count && before->stand_in)
+		strings_add(&assertion->doubts,
+			    "there is no %s, but there is %s; name both: '%s,%s'", second,
+			    call_table[before->stand_in].name, second,
+			    call_table[before->stand_in].name);
+	else if (!assertion->sighting_count)
+		strings_add(&assertion->notes, "there is no %s", second);
+	size_t kept = 0;
+	for (size_t i = 0; i < assertion->sighting_count; i++) {
+		struct sighting *sighting = assertion->sightings[i];
+		/* Each is the first from its place; later ones may have been in order. */
+		sighting->count = 1;
+		if (sighting->clock_ns < first_ns)
+			assertion->sightings[kept++] = sighting;
+	}
+	assertion->sighting_count = kept;
+	assertion->found = copy_string(count_with_noun(assertion_judge_offences(assertion),
+						       "place that calls it too early",
+						       "places that call it too early")
+					       .text);
+}
+
+const struct assertion_kind before_kind = {
+	.name = "before",
+	.form = VALUE_TWO_WORDS,
+	.narrowings = BY_ANYTHING,
+	.state_size = sizeof(struct before),
+	.prepare = prepare,
+	.call = on_call,
+	.judge = judge,
+};

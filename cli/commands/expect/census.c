@@ -1,0 +1,91 @@
+/* --threads and --processes: how many there were in all. A peak would depend on timing. */
+#include "cli/commands/expect/assertion.h"
+#include "cli/evidence/markers.h"
+
+static void prepare(struct assertion *assertion)
+{
+	struct condition *condition = assertion->state;
+	*condition = condition_parse(assertion->origin, assertion->values.items[0], QUANTITY_COUNT);
+	if (*condition->subject)
+		die(assertion->origin, "--%s takes only a comparison, such as '<=4'",
+		    assertion->kind->name);
+	/* Only these show a child that leaves no stream. */
+	question_need_effects(&assertion->question, EFFECTS(FORK) | EFFECTS(SPAWN));
+	assertion->question.asks_if_name_occurs =
+		condition->bound.most == 0 || condition->bound.least > 0;
+	assertion->expected = condition->bound.words;
+}
+
+static bool is_counted(struct scope *scope, const struct thread *thread,
+		       const struct origin *origin)
+{
+	bool is_main = thread->tid == thread->process->pid;
+	struct moment moment = origin ? origin->moment : history_moment(thread, thread->start_ns);
+	return !markers_have_process(thread->process) && scope_has_thread(scope, thread) &&
+	       scope_has_moment(scope, moment) &&
+	       (is_main || !thread->image ? scope_has_process(scope, thread->process)
+					  : scope_has_image(scope, thread->image));
+}
+
+/* A child that left no stream has a name and a program, but the trace knows neither. */
+static uint64_t count_unseen(struct assertion *assertion, const struct replay *replay)
+{
+	for (int i = 0; i < NARROWING_COUNT; i++)
+		if (assertion->question.scope.globs[i])
+			return 0;
+	for (size_t i = 0; i < replay->unseen_child_count; i++)
+		assertion_see(assertion,
+			      (struct sighting){.call = "a child that left no trace",
+						.remark = replay->unseen_children[i].command},
+			      0);
+	return replay->unseen_child_count;
+}
+
+static void judge(struct assertion *assertion, const struct replay *replay)
+{
+	const struct condition *condition = assertion->state;
+	bool counts_threads = assertion->kind == &threads_kind;
+	bool *is_process_counted = allocate_array(replay->process_count + 1, sizeof(bool));
+	uint64_t count = 0;
+	for (size_t i = 0; i < replay->thread_count; i++) {
+		struct thread *thread = replay->threads[i];
+		struct process *process = thread->process;
+		bool is_first = !is_process_counted[process->index];
+		is_process_counted[process->index] = true;
+		const struct origin *origin = history_origin_of_thread(thread);
+		if (!(counts_threads || is_first) ||
+		    !is_counted(&assertion->question.scope, thread, origin))
+			continue;
+		count++;
+		struct sighting sighting =
+			origin ? sighting_of_origin(origin) : (struct sighting){.thread = thread};
+		sighting.remark = is_first ? markers_last_own_image(process)->command : NULL;
+		if (!origin && !is_first)
+			sighting.remark = "a thread that no traced call made";
+		assertion_see(assertion, sighting, 0);
+	}
+	free(is_process_counted);
+	count += count_unseen(assertion, replay);
+	assertion->found = copy_string(
+		count_with_noun(count, counts_threads ? "thread" : "process", assertion->kind->name)
+			.text);
+	assertion_judge_bound(assertion, &condition->bound, count);
+}
+
+const struct assertion_kind threads_kind = {
+	.name = "threads",
+	.form = VALUE_CONDITION,
+	.narrowings = BY(THREAD) | BY(PROGRAM) | BY(PHASE),
+	.state_size = sizeof(struct condition),
+	.prepare = prepare,
+	.judge = judge,
+};
+
+const struct assertion_kind processes_kind = {
+	.name = "processes",
+	.form = VALUE_CONDITION,
+	.narrowings = BY(PROGRAM) | BY(PHASE),
+	.state_size = sizeof(struct condition),
+	.prepare = prepare,
+	.judge = judge,
+};

@@ -1,0 +1,109 @@
+#include "cli/commands/expect/list.h"
+#include "cli/base/options.h"
+
+const struct assertion_kind *const assertion_kinds[] = {
+	&calls_kind,	    &errors_kind,	&bytes_kind,	      &longest_call_kind,
+	&longest_wait_kind, &before_kind,	&durable_kind,	      &threads_kind,
+	&processes_kind,    &fd_leaks_kind,	&thread_leaks_kind,   &child_left_kind,
+	&network_kind,	    &writes_under_kind, &lock_inversion_kind, NULL,
+};
+
+static void add_value(struct assertion *assertion, const char *value)
+{
+	/* Most likely a shell variable that was not set. */
+	if (!*value)
+		die(assertion->origin, "--%s has an empty value", assertion->kind->name);
+	ARRAY_APPEND(assertion->values.items, assertion->values.count, copy_string(value));
+}
+
+void list_add(struct assertion_list *list, const char *origin, const struct assertion_kind *kind,
+	      const char *value, const char *second_value)
+{
+	struct assertion *assertion = allocate(sizeof *assertion);
+	assertion->kind = kind;
+	assertion->origin = origin;
+	if (value)
+		add_value(assertion, value);
+	if (second_value)
+		add_value(assertion, second_value);
+	list->first_open = list->count;
+	ARRAY_APPEND(list->items, list->count, assertion);
+}
+
+/* Leaves out the assertions that cannot take it, but some must. */
+static void narrow_from(struct assertion_list *list, size_t first, const char *origin,
+			enum narrowing narrowing, const char *glob)
+{
+	const char *name = narrowing_names[narrowing];
+	bool is_used = false;
+	for (size_t i = first; i < list->count; i++) {
+		struct assertion *assertion = list->items[i];
+		if (!(assertion->kind->narrowings >> narrowing & 1))
+			continue;
+		if (assertion->question.scope.globs[narrowing])
+			die(origin,
+			    "--%s is given twice for --%s; put it after each assertion that it "
+			    "narrows, or once before all of them",
+			    name, assertion->kind->name);
+		assertion->question.scope.globs[narrowing] = glob;
+		is_used = true;
+	}
+	if (!is_used)
+		die(origin, "--%s cannot be narrowed by --%s", list->items[first]->kind->name,
+		    name);
+}
+
+void list_narrow(struct assertion_list *list, const char *origin, enum narrowing narrowing,
+		 const char *glob)
+{
+	if (!*glob)
+		die(origin, "--%s has an empty value", narrowing_names[narrowing]);
+	if (list->count)
+		narrow_from(list, list->first_open, origin, narrowing, copy_string(glob));
+	else if (list->shared[narrowing])
+		usage_error("--%s is given twice", narrowing_names[narrowing]);
+	else
+		list->shared[narrowing] = glob;
+}
+
+static bool same_scope(const struct scope *a, const struct scope *b)
+{
+	for (int i = 0; i < NARROWING_COUNT; i++)
+		if (strcmp(a->globs[i] ? a->globs[i] : "", b->globs[i] ? b->globs[i] : "") != 0)
+			return false;
+	return true;
+}
+
+static bool joins_earlier(struct assertion **earlier, size_t count, struct assertion *assertion)
+{
+	for (size_t i = 0; assertion->kind->accumulates && i < count; i++) {
+		if (earlier[i]->kind == assertion->kind &&
+		    same_scope(&earlier[i]->question.scope, &assertion->question.scope)) {
+			add_value(earlier[i], assertion->values.items[0]);
+			return true;
+		}
+	}
+	return false;
+}
+
+void list_finish(struct assertion_list *list)
+{
+	if (list->count == 0)
+		usage_error("no assertion is given");
+	for (int narrowing = 0; narrowing < NARROWING_COUNT; narrowing++)
+		if (list->shared[narrowing])
+			narrow_from(list, 0, NULL, narrowing, list->shared[narrowing]);
+	size_t kept = 0;
+	for (size_t i = 0; i < list->count; i++)
+		if (!joins_earlier(list->items, kept, list->items[i]))
+			list->items[kept++] = list->items[i];
+	list->count = kept;
+	for (size_t i = 0; i < list->count; i++) {
+		struct assertion *assertion = list->items[i];
+		assertion->state = allocate(assertion->kind->state_size + 1);
+		scope_prepare(&assertion->question.scope);
+		if (assertion->question.scope.globs[NARROW_PATH])
+			question_need_effects(&assertion->question, DESCRIPTOR_EFFECTS);
+		assertion->kind->prepare(assertion);
+	}
+}

@@ -1,0 +1,259 @@
+#include "cli/commands/expect/results.h"
+#include "cli/base/escape.h"
+#include "cli/base/json.h"
+#include "cli/base/units.h"
+#include "cli/replay/symbols/symbols.h"
+
+enum { SIGHTINGS_SHOWN = 8, DOUBTS_SHOWN = 5 };
+
+static size_t at_most(size_t count, size_t limit)
+{
+	return count < limit ? count : limit;
+}
+
+/* Naming a place reads debug information, which a passing test should not pay for. */
+static size_t sightings_shown(const struct assertion *assertion)
+{
+	return assertion->verdict == VERDICT_HOLDS
+		       ? 0
+		       : at_most(assertion->sighting_count, SIGHTINGS_SHOWN);
+}
+
+static const struct place *place_of(const struct code_spot *spot)
+{
+	return spot->site || spot->stack ? symbols_of_call(spot->image, spot->site, spot->stack)
+					 : NULL;
+}
+
+static char *describe(const struct sighting *sighting)
+{
+	/* "pipe2 pipe" would say it twice. */
+	bool is_own_kind =
+		sighting->call && sighting->path && strstr(sighting->call, sighting->path);
+	const char *parts[][2] = {
+		{"", sighting->call},
+		{" ", is_own_kind ? NULL : sighting->path},
+		{sighting->path ? " to " : " ", sighting->to_path},
+		{": ", sighting->remark},
+	};
+	char *text;
+	size_t size;
+	FILE *to = open_memstream(&text, &size);
+	for (size_t i = 0; i < COUNT_OF(parts); i++)
+		if (parts[i][1])
+			fprintf(to, "%s%s", ftell(to) ? parts[i][0] : "", parts[i][1]);
+	if (sighting->count > 1)
+		fprintf(to, " (%s times)", human_count(sighting->count).text);
+	fclose(to);
+	return text;
+}
+
+static const struct image *image_of(const struct sighting *sighting)
+{
+	return sighting->spot.image ? sighting->spot.image : sighting->thread->process->image;
+}
+
+PRINTF_LIKE(3) static void put_line(FILE *to, const char *prefix, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	char *line = format_string_list(format, arguments);
+	va_end(arguments);
+	char *escaped = escape_text(line);
+	fprintf(to, "%s%s\n", prefix, escaped);
+	free(escaped);
+	free(line);
+}
+
+static void put_sighting(FILE *to, const char *prefix, const struct sighting *sighting)
+{
+	char *what = describe(sighting);
+	put_line(to, prefix, "- %s", *what ? what : "unnamed");
+	free(what);
+	const struct thread *thread = sighting->thread;
+	const struct place *place = place_of(&sighting->spot);
+	if (thread && !image_of(sighting)->is_recorded)
+		put_line(to, prefix, "  in thread %d of pid %d", thread->tid, thread->process->pid);
+	else if (thread)
+		put_line(to, prefix, "  %s%s%sin thread %d \"%s\" of %s (pid %d)",
+			 place ? "at " : "", place ? place->text : "", place ? ", " : "",
+			 thread->tid, thread->name, image_of(sighting)->program,
+			 thread->process->pid);
+	bool is_in_library = place && place->is_system;
+	if (is_in_library && place_of(&sighting->opened))
+		put_line(to, prefix, "  inside a library, on a file opened at %s",
+			 place_of(&sighting->opened)->text);
+}
+
+static void put_details(FILE *to, const char *prefix, const struct assertion *assertion)
+{
+	if (assertion->verdict != VERDICT_HOLDS) {
+		if (assertion->origin)
+			put_line(to, prefix, "from:     %s", assertion->origin);
+		put_line(to, prefix, "expected: %s", assertion->expected);
+		put_line(to, prefix, "found:    %s", assertion->found);
+	}
+	size_t shown = sightings_shown(assertion);
+	for (size_t i = 0; i < shown; i++)
+		put_sighting(to, prefix, assertion->sightings[i]);
+	if (shown && shown < assertion->sighting_count)
+		put_line(to, prefix, "- and %zu more", assertion->sighting_count - shown);
+	for (size_t i = 0; i < at_most(assertion->doubts.count, DOUBTS_SHOWN); i++)
+		put_line(to, prefix, "cannot decide: %s", assertion->doubts.items[i]);
+	for (size_t i = 0; i < assertion->notes.count; i++)
+		put_line(to, prefix, "note: %s", assertion->notes.items[i]);
+}
+
+static void print_text(const struct assertion *assertion)
+{
+	char *text = assertion_text(assertion);
+	put_line(stdout, verdict_labels[assertion->verdict], "%s", text);
+	put_details(stdout, "      ", assertion);
+	free(text);
+}
+
+static void print_tap(const struct assertion *assertion, size_t number)
+{
+	char *text = assertion_text(assertion), *escaped = escape_text(text);
+	printf("%sok %zu - ", assertion->verdict == VERDICT_HOLDS ? "" : "not ", number);
+	/* Otherwise a path with "# TODO" in it would turn a failure into a pass. */
+	for (const char *at = escaped; *at; at++)
+		printf("%s%c", *at == '#' || *at == '\\' ? "\\" : "", *at);
+	putchar('\n');
+	put_details(stdout, "# ", assertion);
+	free(escaped);
+	free(text);
+}
+
+/* Takes text that escape_text() has passed. */
+static void print_xml(const char *text)
+{
+	for (; *text; text++) {
+		/* U+FFFE and U+FFFF are valid UTF-8, but not XML. */
+		if (!strncmp(text, "\xef\xbf\xbe", 3) || !strncmp(text, "\xef\xbf\xbf", 3)) {
+			printf("\\xef\\xbf\\x%x", (unsigned char)text[2]);
+			text += 2;
+		} else if (strchr("<>&\"", *text)) {
+			printf("&#%d;", *text);
+		} else {
+			putchar(*text);
+		}
+	}
+}
+
+static void print_attribute(const char *name, const char *value)
+{
+	char *escaped = escape_text(value);
+	printf(" %s=\"", name);
+	print_xml(escaped);
+	putchar('"');
+	free(escaped);
+}
+
+static void print_junit_case(const struct assertion *assertion)
+{
+	char *text = assertion_text(assertion);
+	fputs("    <testcase classname=\"ovnitrace.expect\"", stdout);
+	print_attribute("name", text);
+	free(text);
+	if (assertion->verdict == VERDICT_HOLDS) {
+		puts("/>");
+		return;
+	}
+	bool fails = assertion->verdict == VERDICT_FAILS;
+	const char *element = fails ? "failure" : "error";
+	printf(">\n      <%s", element);
+	print_attribute("message", fails ? assertion->found : assertion->doubts.items[0]);
+	putchar('>');
+	size_t size;
+	FILE *details = open_memstream(&text, &size);
+	put_details(details, "", assertion);
+	fclose(details);
+	print_xml(text);
+	free(text);
+	printf("</%s>\n    </testcase>\n", element);
+}
+
+static void print_junit(const struct assertion_list *list, const char *directory,
+			const size_t totals[])
+{
+	fputs("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites>\n  <testsuite", stdout);
+	print_attribute("name", directory);
+	printf(" tests=\"%zu\" failures=\"%zu\" errors=\"%zu\">\n", list->count,
+	       totals[VERDICT_FAILS], totals[VERDICT_UNDECIDED]);
+	for (size_t i = 0; i < list->count; i++)
+		print_junit_case(list->items[i]);
+	puts("  </testsuite>\n</testsuites>");
+}
+
+static void add_json_sighting(cJSON *object, const struct sighting *sighting)
+{
+	char *what = describe(sighting);
+	json_add_text(object, "text", what);
+	free(what);
+	json_add_text(object, "call", sighting->call);
+	json_add_text(object, "path", sighting->path);
+	json_add_text(object, "to_path", sighting->to_path);
+	json_add_unsigned(object, "count", sighting->count);
+	if (sighting->thread) {
+		json_add_integer(object, "pid", sighting->thread->process->pid);
+		json_add_integer(object, "tid", sighting->thread->tid);
+		json_add_text(object, "thread", sighting->thread->name);
+		json_add_text(object, "program", image_of(sighting)->program);
+	}
+	const struct place *place = place_of(&sighting->spot);
+	if (place)
+		json_add_text(object, "place", place->text);
+	if (place && place->source) {
+		json_add_text(object, "source", place->source);
+		json_add_integer(object, "line", place->line);
+	}
+}
+
+static void print_json(const struct assertion_list *list, const size_t totals[])
+{
+	cJSON *top = cJSON_CreateObject();
+	json_add_unsigned(top, "passed", totals[VERDICT_HOLDS]);
+	json_add_unsigned(top, "failed", totals[VERDICT_FAILS]);
+	json_add_unsigned(top, "errors", totals[VERDICT_UNDECIDED]);
+	cJSON *array = cJSON_AddArrayToObject(top, "assertions");
+	for (size_t i = 0; i < list->count; i++) {
+		const struct assertion *assertion = list->items[i];
+		cJSON *object = json_append_object(array);
+		char *text = assertion_text(assertion);
+		json_add_text(object, "assertion", text);
+		free(text);
+		json_add_text(object, "result", verdict_keys[assertion->verdict]);
+		json_add_text(object, "expected", assertion->expected);
+		json_add_text(object, "found", assertion->found);
+		cJSON *evidence = cJSON_AddArrayToObject(object, "evidence");
+		for (size_t j = 0; j < sightings_shown(assertion); j++)
+			add_json_sighting(json_append_object(evidence), assertion->sightings[j]);
+		cJSON_AddItemToObject(object, "doubts", strings_json(&assertion->doubts));
+		cJSON_AddItemToObject(object, "notes", strings_json(&assertion->notes));
+	}
+	json_print(stdout, top);
+}
+
+int results_print(const struct assertion_list *list, const char *directory,
+		  enum results_format format, bool is_quiet)
+{
+	size_t totals[VERDICT_COUNT] = {0};
+	for (size_t i = 0; i < list->count; i++)
+		totals[list->items[i]->verdict]++;
+	if (format == RESULTS_JSON)
+		print_json(list, totals);
+	if (format == RESULTS_JUNIT)
+		print_junit(list, directory, totals);
+	if (format == RESULTS_TAP)
+		printf("1..%zu\n", list->count);
+	for (size_t i = 0; i < list->count; i++) {
+		const struct assertion *assertion = list->items[i];
+		if (format == RESULTS_TAP)
+			print_tap(assertion, i + 1);
+		else if (format == RESULTS_TEXT &&
+			 (!is_quiet || assertion->verdict != VERDICT_HOLDS))
+			print_text(assertion);
+	}
+	return verdicts_exit_status(totals);
+}

@@ -1,0 +1,132 @@
+/* ovnitrace export: picks the format, and owns the trace and the output. */
+#include "cli/formats/export.h"
+#include "cli/base/memory.h"
+#include "cli/commands/commands.h"
+
+#include <errno.h>
+#include <strings.h>
+#include <unistd.h>
+
+static const struct format {
+	const char *suffix, *default_output;
+	int traits;
+	int (*write)(struct export_job *job);
+} formats[] = {
+#define FORMAT(name, suffix, traits, summary) {suffix, "trace" suffix, traits, name##_export},
+#include "cli/formats/formats.def"
+#undef FORMAT
+	{0},
+};
+
+static const char *const format_names[] = {
+#define FORMAT(name, suffix, traits, summary) #name,
+#include "cli/formats/formats.def"
+#undef FORMAT
+	NULL,
+};
+
+static const char help[] =
+	"Usage: ovnitrace export --format FORMAT [-o OUT] [OPTION]... [DIR]\n"
+	"Write a trace in the format of a viewer.\n\n"
+	"  -f, --format FORMAT   one of those below; default: by the suffix of OUT\n"
+	"  -o, --output OUT      a file or directory, or - for standard output;\n"
+	"                        default: 'trace' and the format's suffix\n"
+	"      --follow          go on while the traced program runs (heph)\n" FILTER_HELP
+	"  -h, --help            show this help\n\n"
+	"Formats:\n"
+#define FORMAT(name, suffix, traits, summary) "  " #name " (" suffix "): " summary "\n"
+#include "cli/formats/formats.def"
+#undef FORMAT
+	;
+
+static int format_by_suffix(const char *output)
+{
+	const char *suffix = output ? strrchr(output, '.') : NULL;
+	for (int i = 0; suffix && format_names[i]; i++)
+		if (strcasecmp(suffix, formats[i].suffix) == 0)
+			return i;
+	usage_error("choose a format with --format");
+}
+
+int export_open_trace(struct export_job *job, const struct trace_options *options)
+{
+	job->trace = trace_open(job->trace_directory, options);
+	if (!job->trace)
+		return -EINVAL;
+	/* An imported trace counts as an earlier output, so it could be replaced. */
+	char *directory = realpath(job->trace->directory, NULL), *output = job->destination->path;
+	bool is_input = directory && output && strcmp(directory, output) == 0;
+	free(directory);
+	if (is_input)
+		return fail(job->destination->name, "is the trace that is being exported");
+	return filter_start(&job->filter, job->trace);
+}
+
+int64_t export_wall_origin_ns(const struct trace *trace)
+{
+	for (size_t i = 0; i < trace->stream_count; i++)
+		if (trace->streams[i].wall_offset_ns)
+			return (int64_t)((uint64_t)trace->streams[i].wall_offset_ns +
+					 (uint64_t)trace->start_ns);
+	return 0;
+}
+
+static int run_format(const struct format *format, struct export_job *job, const char *output)
+{
+	job->destination = destination_open(output, format->traits & EXPORT_DIRECTORY);
+	if (!job->destination)
+		return -EINVAL;
+	job->file = job->destination->file;
+	int result = 0;
+	if (!(format->traits & EXPORT_OPENS_TRACE))
+		result = export_open_trace(job, &(struct trace_options){.follow = job->follow});
+	if (result == 0)
+		result = format->write(job);
+	if (result == 0)
+		return destination_commit(job->destination);
+	destination_discard(job->destination);
+	return result;
+}
+
+int export_main(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{"format", required_argument, NULL, 'f'},
+		{"output", required_argument, NULL, 'o'},
+		{"follow", no_argument, NULL, 'F'},
+		FILTER_OPTIONS,
+		HELP_OPTION,
+		{0},
+	};
+	struct export_job job = {0};
+	const char *output = NULL;
+	int chosen = -1;
+	for (int option; (option = option_next(argc, argv, "f:o:", options, help)) != -1;) {
+		if (option == 'f')
+			chosen = option_choice(optarg, format_names);
+		else if (option == 'o')
+			output = optarg;
+		else if (option == 'F')
+			job.follow = true;
+		else
+			filter_option(&job.filter, option, optarg);
+	}
+	job.trace_directory = option_directory(argc, argv);
+	if (chosen < 0)
+		chosen = format_by_suffix(output);
+	const struct format *format = &formats[chosen];
+	if (job.follow && !(format->traits & EXPORT_CAN_FOLLOW))
+		usage_error("--follow does not work with %s", format_names[chosen]);
+	if (output && !strcmp(output, "-") && format->traits & EXPORT_BINARY &&
+	    isatty(STDOUT_FILENO))
+		usage_error("%s is binary, and standard output is a terminal",
+			    format_names[chosen]);
+
+	int result = run_format(format, &job, output ? output : format->default_output);
+	if (result == 0 && !output)
+		notice(NULL, "wrote %s", format->default_output);
+	filter_free(&job.filter);
+	if (job.trace)
+		trace_close(job.trace);
+	return result == 0 ? EXIT_HOLDS : EXIT_TROUBLE;
+}

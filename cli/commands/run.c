@@ -1,0 +1,115 @@
+#include "cli/base/options.h"
+#include "cli/commands/commands.h"
+#include "cli/launch/job.h"
+#include "cli/launch/launch.h"
+#include "cli/launch/timeout.h"
+#include "cli/recovery/causality.h"
+#include "cli/recovery/recovery.h"
+#include "writer/clock.h"
+#include "writer/settings.h"
+
+#include <stdlib.h>
+
+static const char help[] =
+	"Usage: ovnitrace run [OPTION]... [--] COMMAND [ARGUMENT]...\n"
+	"Traces COMMAND and its descendants, seals the trace, and ends as COMMAND did.\n"
+	"\n"
+	"  -o, --output DIR    write the trace to DIR (default: $OVNI_TRACEDIR, or ./ovni);\n"
+	"                      an older trace there is moved to DIR.1, DIR.2, ...\n"
+	"  -a, --append        add to the trace in DIR instead\n"
+	"      --calls LIST    groups and calls, such as io,sync or all or -read\n"
+	"      --buffer SIZE   ring size for each thread (default: 256K)\n"
+	"      --mode MODE     stream (default), or flight to keep only the newest events\n"
+	"      --stacks WHEN   off, all, or the least duration of a call (default: 1ms)\n"
+	"      --tmpdir DIR    write to this fast directory first\n"
+	"      --follow-env    go on tracing programs that clear their environment\n"
+	"      --switches      record when each thread is off its CPU\n"
+	"      --timeout TIME  end COMMAND after TIME, say where it was stuck, and exit with 124\n"
+	"  -h, --help          show this help\n";
+
+enum { OPTION_SETTING = 256, OPTION_TMPDIR = OPTION_SETTING + SETTING_COUNT, OPTION_TIMEOUT };
+
+static const struct option options[] = {
+	{"calls", required_argument, NULL, OPTION_SETTING + SETTING_CALLS},
+	{"buffer", required_argument, NULL, OPTION_SETTING + SETTING_BUFFER},
+	{"mode", required_argument, NULL, OPTION_SETTING + SETTING_MODE},
+	{"stacks", required_argument, NULL, OPTION_SETTING + SETTING_STACKS},
+	{"follow-env", no_argument, NULL, OPTION_SETTING + SETTING_FOLLOW},
+	{"switches", no_argument, NULL, OPTION_SETTING + SETTING_SWITCHES},
+	{"output", required_argument, NULL, 'o'},
+	{"tracedir", required_argument, NULL, 'o'},
+	{"append", no_argument, NULL, 'a'},
+	{"tmpdir", required_argument, NULL, OPTION_TMPDIR},
+	{"timeout", required_argument, NULL, OPTION_TIMEOUT},
+	HELP_OPTION,
+	{0},
+};
+
+static void pass_setting(int which, const char *value)
+{
+	struct settings settings;
+	char text[512];
+	struct builder complaint = BUILDER_ON(text);
+	settings_default(&settings);
+	if (!settings_apply(&settings, which, value, &complaint))
+		usage_error("--%s: %s", options[which].name, text);
+	setenv(setting_table[which].variable, value, true);
+}
+
+static int run_and_seal(char *const *arguments, const char *directory, int64_t timeout_ns)
+{
+	if (timeout_ns)
+		timeout_prepare();
+	int64_t deadline_ns = timeout_ns ? clock_read(CLOCK_MONOTONIC) + timeout_ns : 0;
+	pid_t child = run_start(arguments);
+	if (child < 0)
+		return EXIT_TROUBLE;
+	/* It stays so if we have to kill the command. */
+	int status = SIGKILL;
+	bool in_time = run_await(child, deadline_ns, &status);
+	const struct table *killed = in_time ? NULL : timeout_end_command(child, timeout_ns);
+	repair_trace(directory, child, killed, status);
+	if (job_leave())
+		causality_refine_clocks(directory);
+	if (in_time)
+		return run_mirror_status(status);
+	timeout_explain(directory);
+	return EXIT_TIMED_OUT;
+}
+
+int run_main(int argc, char **argv)
+{
+	const char *output = NULL, *temporary = NULL;
+	bool adds = false;
+	int64_t timeout_ns = 0;
+	for (int option; (option = option_next(argc, argv, "+o:a", options, help)) != -1;) {
+		if (option == 'o')
+			output = optarg;
+		else if (option == 'a')
+			adds = true;
+		else if (option == OPTION_TIMEOUT)
+			timeout_ns = option_duration_ns(optarg);
+		else if (option == OPTION_TMPDIR)
+			temporary = optarg;
+		else
+			pass_setting(option - OPTION_SETTING, optarg ? optarg : "on");
+	}
+	if (optind == argc)
+		usage_error("no command to run");
+	if (output && !*output)
+		usage_error("--output: the name is empty");
+
+	if (temporary)
+		setenv("OVNI_TMPDIR", temporary, true);
+	if (run_set_preload() < 0)
+		return EXIT_TROUBLE;
+	char *directory = run_prepare_directory(output, adds);
+	if (!directory)
+		return EXIT_TROUBLE;
+	setenv("OVNI_TRACEDIR", directory, true);
+	run_warn_if_untraceable(argv[optind]);
+
+	int status = run_and_seal(argv + optind, directory, timeout_ns);
+	free(directory);
+	return status;
+}

@@ -1,0 +1,233 @@
+/* Chrome's trace event JSON, printed one event a line so that none is kept. A
+ * tree for each would cost ten times the rest of the export, so the lines are
+ * templates, and cJSON writes their strings. */
+#include "cli/base/memory.h"
+#include "cli/base/output.h"
+#include "cli/formats/timeline.h"
+
+/* Pieces of JSON that recur, by some dense id. */
+struct pieces {
+	struct text *items;
+	size_t count;
+};
+
+struct chrome {
+	struct output *out;
+	uint64_t event_count, last_id;
+	/* By label id, track index, key and text id. */
+	struct pieces labels, tracks, keys, texts;
+};
+
+/* Free it. */
+static char *quoted(const char *text)
+{
+	cJSON *string = cJSON_CreateStringReference(text);
+	char *json = cJSON_PrintUnformatted(string);
+	cJSON_Delete(string);
+	return json;
+}
+
+static void print_made(struct output *out, char *json)
+{
+	output_string(out, json);
+	free(json);
+}
+
+static struct text *piece_at(struct pieces *pieces, size_t id)
+{
+	return ARRAY_AT(pieces->items, pieces->count, id);
+}
+
+static struct text piece_of(const char *json)
+{
+	return (struct text){json, strlen(json)};
+}
+
+static void pieces_free(struct pieces *pieces)
+{
+	for (size_t i = 0; i < pieces->count; i++)
+		free((char *)pieces->items[i].bytes);
+	free(pieces->items);
+}
+
+static void print_address(struct output *out, uint64_t address)
+{
+	output_string(out, "\"0x");
+	output_hex(out, address);
+	output_char(out, '"');
+}
+
+/* How an event starts. Free it. */
+static char *head_of(const char *type, const char *name, const char *category)
+{
+	char *json = quoted(name);
+	char *head =
+		format_string("{\"ph\":\"%s\",\"name\":%s,\"cat\":\"%s\"", type, json, category);
+	free(json);
+	return head;
+}
+
+/* Leaves the event's object open. Times are microseconds. */
+static void begin_with(struct chrome *chrome, struct text head, const struct track *track,
+		       int64_t time_ns)
+{
+	if (chrome->event_count++)
+		output_char(chrome->out, ',');
+	output_bytes(chrome->out, head.bytes, head.size);
+	struct text *ids = piece_at(&chrome->tracks, track ? track->index + 1 : 0);
+	if (!ids->bytes)
+		*ids = piece_of(format_string(",\"pid\":%d,\"tid\":%d,\"ts\":",
+					      track ? track->pid : 0, track ? track->tid : 0));
+	output_bytes(chrome->out, ids->bytes, ids->size);
+	output_fixed(chrome->out, time_ns, 3);
+}
+
+static void begin_event(struct chrome *chrome, const char *type, const char *name,
+			const char *category, const struct track *track, int64_t time_ns)
+{
+	char *head = head_of(type, name, category);
+	begin_with(chrome, piece_of(head), track, time_ns);
+	free(head);
+}
+
+static void print_value(struct chrome *chrome, const struct value *value)
+{
+	struct output *out = chrome->out;
+	struct text *key = piece_at(&chrome->keys, (size_t)value->key);
+	if (!key->bytes)
+		*key = piece_of(format_string("\"%s\":", value_key_name(value->key)));
+	output_bytes(out, key->bytes, key->size);
+	if (value->type == VALUE_INTEGER) {
+		output_signed(out, value->number);
+	} else if (value->type == VALUE_ADDRESS) {
+		print_address(out, (uint64_t)value->number);
+	} else if (!value->text_id) {
+		print_made(out, quoted(value->text));
+	} else {
+		struct text *text = piece_at(&chrome->texts, value->text_id);
+		if (!text->bytes)
+			*text = piece_of(quoted(value->text));
+		output_bytes(out, text->bytes, text->size);
+	}
+}
+
+static void end_event_with(struct chrome *chrome, const struct values *values)
+{
+	if (values->count)
+		output_string(chrome->out, ",\"args\":{");
+	for (size_t i = 0; i < values->count; i++) {
+		print_value(chrome, &values->items[i]);
+		output_char(chrome->out, i + 1 < values->count ? ',' : '}');
+	}
+	output_string(chrome->out, "}\n");
+}
+
+static void on_leave(struct timeline *timeline, struct track *track, const struct span *span)
+{
+	struct chrome *chrome = timeline->context;
+	struct text *head = piece_at(&chrome->labels, span->label->id);
+	if (!head->bytes)
+		*head = piece_of(head_of("X", span->label->name, span->label->category));
+	begin_with(chrome, *head, track, span->start_ns);
+	output_string(chrome->out, ",\"dur\":");
+	output_fixed(chrome->out, span->end_ns - span->start_ns, 3);
+	end_event_with(chrome, &timeline->values);
+}
+
+static void on_note(struct timeline *timeline, struct track *track, const struct note *note)
+{
+	struct chrome *chrome = timeline->context;
+	const struct value *values = timeline->values.items;
+	if (note->kind != NOTE_MARK) {
+		begin_event(chrome, "i", note_names[note->kind], "note", track, note->time_ns);
+		output_string(chrome->out, ",\"s\":\"t\"");
+		end_event_with(chrome, &timeline->values);
+		return;
+	}
+	begin_event(chrome, "C", values[0].text, "mark", track, note->time_ns);
+	/* Counters belong to a process; the id keeps its threads apart. */
+	output_format(chrome->out, ",\"id\":%d,\"args\":{", track->tid);
+	print_value(chrome, &values[1]);
+	output_string(chrome->out, "}}\n");
+}
+
+static void on_phase(struct timeline *timeline, const char *name, int64_t start_ns, int64_t end_ns)
+{
+	struct chrome *chrome = timeline->context;
+	chrome->last_id++;
+	for (int is_end = 0; is_end <= 1; is_end++) {
+		begin_event(chrome, is_end ? "e" : "b", name, "phase", NULL,
+			    is_end ? end_ns : start_ns);
+		output_string(chrome->out, ",\"id2\":{\"global\":");
+		print_address(chrome->out, chrome->last_id);
+		output_string(chrome->out, "}}\n");
+	}
+}
+
+/* A flow needs a slice at each end, and a new thread has none yet. */
+static void print_arrow_end(struct chrome *chrome, const struct arrow *arrow,
+			    const struct track *track, int64_t time_ns, const char *direction)
+{
+	begin_event(chrome, "X", arrow_kind_names[arrow->kind], "arrow", track, time_ns);
+	output_string(chrome->out, ",\"dur\":0.000,\"bind_id\":");
+	print_address(chrome->out, chrome->last_id);
+	output_format(chrome->out, ",\"%s\":true}\n", direction);
+}
+
+static void on_arrow(struct timeline *timeline, const struct arrow *arrow, struct track *from,
+		     struct track *to)
+{
+	struct chrome *chrome = timeline->context;
+	chrome->last_id++;
+	print_arrow_end(chrome, arrow, from, arrow->from_ns, "flow_out");
+	print_arrow_end(chrome, arrow, to, arrow->to_ns, "flow_in");
+}
+
+/* Frees `name`. */
+static void print_name(struct chrome *chrome, const struct track *track, const char *kind,
+		       char *name)
+{
+	begin_event(chrome, "M", kind, "__metadata", track, 0);
+	output_string(chrome->out, ",\"args\":{\"name\":");
+	print_made(chrome->out, quoted(name));
+	output_string(chrome->out, "}}\n");
+	free(name);
+}
+
+static void on_finish(struct timeline *timeline)
+{
+	struct chrome *chrome = timeline->context;
+	struct table named = {0};
+	for (size_t i = 0; i < timeline->track_count; i++) {
+		struct track *track = timeline->tracks[i];
+		void **process = table_slot(&named, (uint64_t)track->pid);
+		if (!*process)
+			print_name(chrome, track, "process_name", track_process_name(track));
+		*process = track;
+		print_name(chrome, track, "thread_name", track_name(track));
+	}
+	table_clear(&named, NULL);
+	output_string(chrome->out, "]}\n");
+}
+
+int chrome_export(struct export_job *job)
+{
+	static const struct timeline_hooks hooks = {
+		.leave = on_leave,
+		.note = on_note,
+		.phase = on_phase,
+		.arrow = on_arrow,
+		.finish = on_finish,
+		.must_nest = true,
+		.call_values = VALUES_DERIVED,
+	};
+	struct chrome chrome = {.out = output_open(job->file)};
+	output_string(chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n");
+	int result = timeline_run(job, &hooks, &chrome);
+	output_close(chrome.out);
+	pieces_free(&chrome.labels);
+	pieces_free(&chrome.tracks);
+	pieces_free(&chrome.keys);
+	pieces_free(&chrome.texts);
+	return result;
+}

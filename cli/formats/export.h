@@ -1,0 +1,51 @@
+/* What `ovnitrace export` gives a format. To add one, put a line in formats.def
+ * and write NAME_export(), which runs a replay and returns 0, or a negative
+ * errno after printing the cause.
+ *
+ * The command owns the output: it appears under its name only if the format
+ * succeeds, and a write that fails ends the command with a message. So formats
+ * check no write, and clean up nothing on disk. */
+#pragma once
+
+#include "cli/base/destination.h"
+#include "cli/replay/filter.h"
+
+enum export_trait {
+	/* One file, unless it has EXPORT_DIRECTORY. */
+	EXPORT_TEXT = 0,
+	EXPORT_BINARY = 1,
+	EXPORT_DIRECTORY = 2,
+	EXPORT_CAN_FOLLOW = 4,
+	/* It calls export_open_trace() itself, to see the metadata. */
+	EXPORT_OPENS_TRACE = 8,
+};
+
+struct export_job {
+	/* As the user gave it; may be NULL. */
+	const char *trace_directory;
+	struct trace *trace;
+	/* Started; the format applies it. */
+	struct filter filter;
+	bool follow;
+	/* For a format of one file. Do not close it; it may be a pipe. */
+	FILE *file;
+	/* For a format of several; see destination_create(). */
+	struct destination *destination;
+};
+
+/* Sets `trace` and starts the filter. */
+int export_open_trace(struct export_job *job, const struct trace_options *options);
+
+/* The wall time at which the trace starts, or 0 if unknown. */
+int64_t export_wall_origin_ns(const struct trace *trace);
+
+/* For what is no call, but follows --min-duration as one. */
+static inline bool export_keeps_duration(const struct filter *filter, int64_t duration_ns)
+{
+	return !filter->call_word_count && !filter->failed_only &&
+	       duration_ns >= filter->min_duration_ns;
+}
+
+#define FORMAT(name, suffix, traits, summary) int name##_export(struct export_job *job);
+#include "cli/formats/formats.def"
+#undef FORMAT

@@ -1,0 +1,126 @@
+/* Folded stacks, for flame graphs: each line is a path of frames, and the
+ * nanoseconds that threads spent in the call at its end. */
+#include "cli/base/buffer.h"
+#include "cli/base/escape.h"
+#include "cli/formats/timeline.h"
+#include "cli/replay/symbols/symbols.h"
+
+#include <inttypes.h>
+
+struct folded {
+	struct buffer key, line;
+	/* Totals by line; and the same totals by what decides the line, which is
+	 * much cheaper to put together. */
+	struct table totals, totals_by_key;
+};
+
+/* The format has no escapes, and a semicolon parts the frames. */
+static void add_frame(struct buffer *line, const char *name)
+{
+	if (line->size)
+		buffer_add_string(line, ";");
+	char *start = (char *)buffer_reserve(line, 4 * strlen(name));
+	char *end = escape_into(start, name, strlen(name), false);
+	for (char *letter = start; letter < end; letter++)
+		if (*letter == ';')
+			*letter = ':';
+	line->size += (size_t)(end - start);
+}
+
+static void add_code_frame(struct buffer *line, const struct image *image, uint64_t address)
+{
+	const struct place *place = symbols_of_return_address(image, address);
+	add_frame(line, place->symbol ? place->symbol : place->text);
+}
+
+static void build_line(struct buffer *line, const struct timeline *timeline,
+		       const struct track *track, const struct span *span)
+{
+	const struct call *call = span->call;
+	const struct image *image = call ? call->image : track->thread->process->image;
+	line->size = 0;
+	if (timeline->phase)
+		add_frame(line, timeline->phase);
+	add_frame(line, *image->program ? image->program : "process");
+	if (*track->thread->name && strncmp(track->thread->name, image->program, 15) != 0)
+		add_frame(line, track->thread->name);
+	for (const struct span *outer = track->spans; outer < span; outer++)
+		add_frame(line, outer->label->name);
+	if (call && call->stack && call->stack->frame_count)
+		for (size_t i = call->stack->frame_count; i-- > 0;)
+			add_code_frame(line, call->stack->image, call->stack->frames[i]);
+	else if (call && call->site)
+		add_code_frame(line, image, call->site);
+	add_frame(line, span->label->name);
+}
+
+static void build_key(struct buffer *key, const struct timeline *timeline,
+		      const struct track *track, const struct span *span)
+{
+	const struct call *call = span->call;
+	struct call_origin origin =
+		call ? call_origin(call)
+		     : (struct call_origin){.image = track->thread->process->image};
+	const char *phase = timeline->phase ? timeline->phase : "";
+	key->size = 0;
+	buffer_add(key, &origin, sizeof origin);
+	buffer_add(key, phase, strlen(phase) + 1);
+	buffer_add(key, track->thread->name, strlen(track->thread->name) + 1);
+	for (const struct span *outer = track->spans; outer <= span; outer++)
+		buffer_add(key, &outer->label->id, sizeof outer->label->id);
+}
+
+static int64_t weight_ns(const struct track *track, const struct span *span)
+{
+	if (span->call)
+		return span->call->self_ns;
+	/* A pause inside a call is part of that call's own time. */
+	bool counts = span->label->kind == SPAN_FLUSH ||
+		      (span->label->kind == SPAN_PAUSE && span == track->spans);
+	return counts ? span->end_ns - span->start_ns : 0;
+}
+
+static void on_leave(struct timeline *timeline, struct track *track, const struct span *span)
+{
+	struct folded *folded = timeline->context;
+	int64_t weight = weight_ns(track, span);
+	if (weight <= 0)
+		return;
+	build_key(&folded->key, timeline, track, span);
+	void **total =
+		table_slot_bytes(&folded->totals_by_key, folded->key.bytes, folded->key.size);
+	if (!*total) {
+		build_line(&folded->line, timeline, track, span);
+		*total = table_object_bytes(&folded->totals, folded->line.bytes, folded->line.size,
+					    sizeof(uint64_t));
+	}
+	*(uint64_t *)*total += (uint64_t)weight;
+}
+
+static int compare_lines(const void *a, const void *b)
+{
+	return strcmp(((const struct table_entry *)a)->key, ((const struct table_entry *)b)->key);
+}
+
+static void on_finish(struct timeline *timeline)
+{
+	const struct table *totals = &((struct folded *)timeline->context)->totals;
+	struct table_entry *lines = copy_bytes(totals->entries, totals->count * sizeof *lines);
+	ARRAY_SORT(lines, totals->count, compare_lines);
+	for (size_t i = 0; i < totals->count; i++)
+		fprintf(timeline->job->file, "%s %" PRIu64 "\n", lines[i].key,
+			*(uint64_t *)lines[i].value);
+	free(lines);
+}
+
+int folded_export(struct export_job *job)
+{
+	static const struct timeline_hooks hooks = {.leave = on_leave, .finish = on_finish};
+	struct folded folded = {0};
+	int result = timeline_run(job, &hooks, &folded);
+	table_clear(&folded.totals, free);
+	table_clear(&folded.totals_by_key, NULL);
+	free(folded.key.bytes);
+	free(folded.line.bytes);
+	return result;
+}

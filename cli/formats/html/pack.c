@@ -1,0 +1,318 @@
+#include "cli/formats/html/pack.h"
+#include "cli/base/output.h"
+
+enum {
+	/* For all names, commands and creators; the calls' values get what then remains. */
+	ROW_TEXTS_LIMIT = 2500 * 1000,
+	COMMANDS_LIMIT = 1500 * 1000,
+	/* Of a detail without values. */
+	LABEL_SIZE = 12,
+};
+
+/* How the page draws a lane; as LANE in page/trace.js. */
+enum lane_kind { LANE_STRIP, LANE_TICKS, LANE_REGION, LANE_LIFE, LANE_NESTED };
+
+static size_t pack_size(const struct pack *pack)
+{
+	size_t size = texts_size(&pack->texts);
+	for (int part = 0; part < PART_COUNT; part++)
+		size += pack->parts[part].text.size;
+	return size;
+}
+
+/* Starts an entry of the part's list. */
+static struct digits *next_in(struct pack *pack, enum part part)
+{
+	pack->parts[part].count++;
+	return &pack->parts[part];
+}
+
+static void put_name(struct pack *pack, struct digits *to, const char *name)
+{
+	digits_add(to, texts_add(&pack->texts, name, NAME_SIZE_LIMIT));
+}
+
+static void put_life(struct digits *to, const struct chart *chart, int64_t start_ns, int64_t end_ns)
+{
+	int64_t start = chart_time(chart, start_ns), end = chart_time(chart, end_ns);
+	digits_add(to, start);
+	digits_add(to, end > start ? end - start : 0);
+}
+
+static char *fate_of(const struct process *process)
+{
+	if (process->status >= 0)
+		return number_to_string(READS_AS_STATUS, process->status);
+	return copy_string(process->ending == ENDING_RUNNING  ? "still running"
+			   : process->ending == ENDING_KILLED ? "killed"
+			   : process->ending == ENDING_EXEC   ? "not traced after its exec"
+							      : "");
+}
+
+static int compare_ranks(const void *a, const void *b)
+{
+	const struct process *left = *(struct process *const *)a;
+	const struct process *right = *(struct process *const *)b;
+	return COMPARE(left->rank, right->rank) ?: COMPARE(left->index, right->index);
+}
+
+/* Returns the place of each in the page, plus one, by its index. Free it. */
+static size_t *pack_processes(struct pack *pack, const struct chart *chart,
+			      const struct replay *replay)
+{
+	const struct process **shown = NULL;
+	size_t count = 0, *places = allocate_array(replay->process_count + 1, sizeof *places);
+	bool has_hosts = false;
+	for (size_t i = 0; i < chart->process_count; i++)
+		if (chart->process_has_row[i])
+			ARRAY_APPEND(shown, count, replay->processes[i]);
+	ARRAY_SORT(shown, count, compare_ranks);
+	for (size_t i = 0; i < count; i++) {
+		places[shown[i]->index] = i + 1;
+		has_hosts |= strcmp(shown[i]->loom ?: "", shown[0]->loom ?: "") != 0;
+	}
+	for (size_t i = 0; i < count; i++) {
+		const struct process *process = shown[i];
+		struct digits *to = next_in(pack, PART_PROCESSES);
+		put_life(to, chart, process->start_ns, process->end_ns);
+		digits_add(to, (unsigned)process->pid);
+		digits_add_optional(to, process->rank);
+		digits_add(to, process->parent ? places[process->parent->index] : 0);
+		put_name(pack, to, process->image->program);
+		digits_add(to, texts_add(&pack->texts, process->image->command,
+					 COMMANDS_LIMIT / count));
+		put_name(pack, to, has_hosts ? process->loom : "");
+		char *fate = fate_of(process);
+		put_name(pack, to, fate);
+		free(fate);
+	}
+	free(shown);
+	return places;
+}
+
+static void pack_thread(struct pack *pack, const struct chart *chart, const struct thread *thread,
+			size_t process_place)
+{
+	struct digits *to = next_in(pack, PART_THREADS);
+	put_life(to, chart, thread->start_ns, thread->end_ns);
+	digits_add(to, process_place - 1);
+	digits_add(to, (unsigned)thread->tid);
+	put_name(pack, to, thread->name);
+	const struct image *image = thread->image;
+	put_name(pack, to,
+		 image && thread->routine ? symbols_of_function(image, thread->routine)->symbol
+					  : "");
+	const struct row *creator = chart_row(chart, thread->creator);
+	digits_add(to, creator ? creator->index + 1 : 0);
+	struct site creation = {image, thread->creation_site, thread->creation_stack, NULL,
+				image ? image->module_count : 0};
+	digits_add(to, texts_add_stack(&pack->texts, &creation));
+	digits_add_optional(to, thread->cpu_ns);
+	digits_add_optional(to, thread->ready_ns);
+}
+
+static void pack_rows(struct pack *pack, const struct chart *chart, const struct replay *replay)
+{
+	size_t *process_places = pack_processes(pack, chart, replay), count = 0;
+	for (size_t i = 0; i < chart->track_count; i++)
+		if (chart->tracks[i].row)
+			chart->tracks[i].row->index = count++;
+	for (size_t i = 0; i < chart->track_count; i++)
+		if (chart->tracks[i].row)
+			pack_thread(pack, chart, replay->threads[i],
+				    process_places[replay->threads[i]->process->index]);
+	free(process_places);
+}
+
+static void pack_arrows(struct pack *pack, const struct chart *chart)
+{
+	for (size_t i = 0; i < chart->arrow_count; i++) {
+		const struct arrow *arrow = &chart->arrows[i].arrow;
+		const struct row *source = chart_row(chart, arrow->from);
+		const struct row *target = chart_row(chart, arrow->to);
+		if (!source || !target)
+			continue;
+		struct digits *to = next_in(pack, PART_ARROWS);
+		digits_add(to, arrow->kind);
+		digits_add(to, source->index);
+		digits_add(to, chart_time(chart, arrow->from_ns));
+		digits_add(to, target->index);
+		digits_add(to, chart_time(chart, arrow->to_ns));
+	}
+}
+
+static void add_value(FILE *lines, const char *key, const char *value)
+{
+	char *shown = shown_text(value, TEXT_LIMIT);
+	fprintf(lines, "%s\t%s\n", key, shown);
+	free(shown);
+}
+
+/* The name of a function or variable, or NULL. */
+static const char *symbol_of(const struct detail *detail, const struct fields *fields, int tag)
+{
+	enum field_format format = field_table[tag].format;
+	if (!detail->site.image || (format != READS_AS_CODE && format != READS_AS_DATA))
+		return NULL;
+	struct image image = site_image(&detail->site);
+	const struct place *place = format == READS_AS_CODE
+					    ? symbols_of_function(&image, fields->numbers[tag])
+					    : symbols_of_data(&image, fields->numbers[tag]);
+	return place->symbol ? place->text : NULL;
+}
+
+/* Puts what the call acts on, then its values as lines of key, tab and value. */
+static void put_values(struct pack *pack, struct digits *to, const struct detail *detail)
+{
+	struct fields fields;
+	fields_decode(&fields, (const uint8_t *)detail->values.bytes, detail->values.size, true);
+	char *number = number_to_string(READS_AS_DECIMAL, detail->mark_value);
+	const char *subject = detail->file	   ? detail->file->name
+			      : detail->mark_value ? number
+						   : NULL;
+	char *text = NULL;
+	size_t size;
+	FILE *lines = open_memstream(&text, &size);
+	for (int tag = 0; lines && (tag = fields_next(&fields, tag));) {
+		const char *symbol = symbol_of(detail, &fields, tag);
+		char *value = field_to_string(&fields, tag);
+		/* The page shows the subject too, so a path that equals it would only take room. */
+		if (tag != FIELD_PATH || strcmp(value, subject ?: "") != 0)
+			add_value(lines, field_table[tag].key, symbol ?: value);
+		free(value);
+		subject = subject ?: symbol;
+	}
+	if (lines && detail->to_file)
+		add_value(lines, "to_file", detail->to_file->name);
+	if (!lines || fclose(lines) != 0)
+		die(NULL, "out of memory");
+	digits_add(to, texts_add(&pack->texts, subject, TEXT_LIMIT));
+	digits_add(to, texts_add_shown(&pack->texts, text));
+	free(text);
+	free(number);
+}
+
+static void pack_detail(struct pack *pack, struct detail *detail)
+{
+	struct digits *to = next_in(pack, PART_DETAILS);
+	detail->index = to->count - 1;
+	digits_add(to, detail->label.name);
+	digits_add(to, detail->label.state);
+	digits_add(to, detail->label.outcome);
+	digits_add(to, detail->label.is_trimmed);
+	digits_add(to, detail->file != NULL);
+	put_values(pack, to, detail);
+	digits_add(to, texts_add_stack(&pack->texts, &detail->site));
+}
+
+/* Those that account for the most time keep their values, for as long as there is room. */
+static void pack_details(struct pack *pack, struct lanes *lanes, size_t size_limit)
+{
+	size_t count;
+	struct detail **ranked = details_ranked(&lanes->details, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (!ranked[i]->values.size)
+			continue;
+		if (pack_size(pack) < size_limit)
+			pack_detail(pack, ranked[i]);
+		else
+			details_trim(&lanes->details, ranked[i]);
+	}
+	free(ranked);
+	TABLE_FOR_EACH (entry, &lanes->details.all) {
+		struct detail *label = entry->value;
+		if (label->uses && !label->values.size)
+			pack_detail(pack, label);
+		if (label->label.is_trimmed)
+			pack->trimmed_count += label->uses;
+	}
+}
+
+void pack_chart(struct pack *pack, struct chart *chart, const struct replay *replay,
+		size_t size_limit)
+{
+	*pack = (struct pack){.start_ns = chart_start(chart)};
+	pack->end_ns = chart_time(chart, replay->end_ns);
+	if (chart->filter->has_to && chart->filter->to_ns < pack->end_ns)
+		pack->end_ns = chart->filter->to_ns;
+	if (pack->start_ns > pack->end_ns)
+		pack->start_ns = pack->end_ns;
+
+	texts_start(&pack->texts);
+	pack->texts.size_limit = ROW_TEXTS_LIMIT;
+	struct lanes *lanes = &chart->lanes;
+	TABLE_FOR_EACH (entry, &lanes->details.names)
+		put_name(pack, next_in(pack, PART_NAMES), entry->key);
+	pack_rows(pack, chart, replay);
+	pack_arrows(pack, chart);
+	census_pack(&chart->census, pack->end_ns - pack->start_ns, &pack->parts[PART_CENSUS]);
+
+	/* Still to come: the items, the heads of lanes and rows, and the details without values. */
+	size_t reserved = lanes->size + 5 * lanes->count + 2 * chart->row_count +
+			  2 * LABEL_SIZE * lanes->details.names.count;
+	pack->texts.size_limit = SIZE_MAX;
+	pack_details(pack, lanes, size_limit > reserved ? size_limit - reserved : 0);
+}
+
+static void print_number(struct output *out, uint64_t value)
+{
+	output_commit(out,
+		      (char *)number_write((uint8_t *)output_reserve(out, NUMBER_DIGITS), value));
+}
+
+static void print_digits(struct output *out, const struct digits *digits, bool is_list)
+{
+	if (is_list)
+		print_number(out, digits->count);
+	if (digits->text.size)
+		output_bytes(out, digits->text.bytes, digits->text.size);
+}
+
+static enum lane_kind kind_of(const struct row_lane *lane)
+{
+	if (lane->shelf == SHELF_CALLS)
+		return lane->depth ? LANE_NESTED : LANE_LIFE;
+	if (lane->shelf == SHELF_TRACER)
+		return LANE_STRIP;
+	return lane->shelf == SHELF_EVENTS ? LANE_TICKS : LANE_REGION;
+}
+
+static void print_lane(struct output *out, const struct lanes *lanes, const struct row_lane *lane)
+{
+	print_number(out, kind_of(lane));
+	print_number(out, lane->lane->count);
+	struct lane_reader reader = lane_reader(lanes->spool, lane->lane);
+	struct item *item = &reader.item;
+	for (int64_t after_ns = 0; lane_read(&reader); after_ns = item->end_ns) {
+		const struct detail *detail = details_at(&lanes->details, item->detail);
+		item->detail = (detail->substitute ?: detail)->index;
+		uint8_t *to = (uint8_t *)output_reserve(out, ITEM_DIGITS);
+		output_commit(out, (char *)item_write(to, item, after_ns));
+	}
+}
+
+void pack_print_numbers(const struct pack *pack, const struct chart *chart, FILE *to)
+{
+	struct output *out = output_open(to);
+	print_digits(out, &pack->texts.stacks, true);
+	for (int part = 0; part < PART_COUNT; part++)
+		print_digits(out, &pack->parts[part], part != PART_CENSUS);
+	print_number(out, chart->lanes.item_count);
+	print_number(out, chart->lanes.summary_count);
+	for (size_t i = 0; i < chart->track_count; i++) {
+		const struct row *row = chart->tracks[i].row;
+		if (!row)
+			continue;
+		print_number(out, row->lane_count);
+		for (size_t j = 0; j < row->lane_count; j++)
+			print_lane(out, &chart->lanes, &row->lanes[j]);
+	}
+	output_close(out);
+}
+
+void pack_free(struct pack *pack)
+{
+	texts_free(&pack->texts);
+	for (int part = 0; part < PART_COUNT; part++)
+		free(pack->parts[part].text.bytes);
+}

@@ -1,0 +1,352 @@
+// The trace, decoded from what cli/formats/html/pack.c wrote. Times are nanoseconds since its start.
+// The scripts of this folder share one scope, in the order that cli/formats/html/assets.c gives.
+'use strict';
+
+/**
+ * @typedef {object} Finding
+ * @property {string} text
+ * @property {string[]} evidence
+ * @property {string} urgency
+ * @property {string} [place] The line to look at, as stacks name it.
+ * @property {number} [thread] An index.
+ *
+ * @typedef {{text: string, system: boolean}} Frame
+ * @typedef {{name: string, start: number}} Phase
+ * @typedef {object} Header
+ * @property {string} title
+ * @property {string} started Wall time, or empty.
+ * @property {number} start
+ * @property {number} end
+ * @property {number} calls
+ * @property {{text: string, warning: boolean}[]} notices
+ * @property {Finding[]} findings
+ * @property {Phase[]} phases
+ * @property {string[]} states
+ * @property {string[]} outcomes
+ * @property {string[]} arrowKinds
+ * @property {string[]} texts
+ *
+ * @typedef {object} Detail What equal calls share.
+ * @property {number} name An index into `names`.
+ * @property {number} state
+ * @property {string} outcome Empty if the call returned without an error.
+ * @property {boolean} trimmed Its values were left out.
+ * @property {boolean} onFile
+ * @property {string} subject The file, or else the lock or function.
+ * @property {string} values Lines of key, tab and value.
+ * @property {Frame[]} stack Innermost first.
+ *
+ * @typedef {object} Process
+ * @property {'process'} kind
+ * @property {number} pid
+ * @property {number} rank
+ * @property {number} parent An index, or -1.
+ * @property {string} program
+ * @property {string} command
+ * @property {string} host
+ * @property {string} fate
+ * @property {number} start
+ * @property {number} end
+ * @property {Thread[]} threads
+ * @property {boolean} folded
+ * @property {boolean} matches
+ * @property {number} top Of its row; -1 if it has none.
+ * @property {number} height
+ *
+ * @typedef {object} Thread
+ * @property {'thread'} kind
+ * @property {Process} process
+ * @property {number} tid
+ * @property {string} name
+ * @property {string} routine
+ * @property {number} creator An index, or -1.
+ * @property {Frame[]} creation
+ * @property {number} start
+ * @property {number} end
+ * @property {number} cpu -1 if unknown.
+ * @property {number} ready -1 if unknown.
+ * @property {Lane[]} lanes
+ * @property {boolean} matches By its own name.
+ * @property {boolean} holdsMatch
+ * @property {number} top
+ * @property {number} height
+ *
+ * @typedef {object} Lane Items `first` up to `limit`, in time order and with no overlap.
+ * @property {Thread} thread
+ * @property {number} kind
+ * @property {number} first
+ * @property {number} limit
+ * @property {number} top Within the thread's row.
+ * @property {number} height
+ *
+ * @typedef {object} Arrow
+ * @property {string} kind
+ * @property {Thread} source
+ * @property {number} start
+ * @property {Thread} target
+ * @property {number} end
+ */
+
+/** As enum lane_kind. */
+const LANE = {strip: 0, ticks: 1, region: 2, life: 3, nested: 4};
+const RUNNING = 0;
+/** A summary has one bit for each of the first names; the last bit stands for all later ones. */
+const NAME_BITS = 64;
+
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/** Reads numbers of five bits a character, lowest first, as cli/formats/html/digits.h writes them. */
+class Numbers {
+  /** @param {string} digits */
+  constructor(digits) {
+    this.digits = digits;
+    this.at = 0;
+  }
+
+  next() {
+    for (let value = 0, scale = 1; ; scale *= 32) {
+      const digit = this.digits.charCodeAt(this.at++) - 63;
+      value += (digit & 31) * scale;
+      if (!(digit & 32)) return value;
+    }
+  }
+
+  /** A number that may be absent, which gives -1. */
+  optional() {
+    return this.next() - 1;
+  }
+
+  text() {
+    return header.texts[this.next()];
+  }
+
+  /**
+   * A count, then that many items.
+   * @template T
+   * @param {() => T} read
+   */
+  list(read) {
+    return Array.from({length: this.next()}, read);
+  }
+
+  /**
+   * One number for each state, of which only those above zero are stored.
+   * @param {Float64Array} into
+   * @param {number} row
+   * @returns {number} A bit for each of those.
+   */
+  states(into, row) {
+    const present = this.next();
+    for (let mask = present, at = row * STATE_COUNT; mask; mask >>= 1, at++) {
+      if (mask & 1) into[at] = this.next();
+    }
+    return present;
+  }
+}
+
+/** @type {Header} */
+const header = JSON.parse(byId('header').textContent ?? '');
+const STATE_COUNT = header.states.length;
+const numbers = new Numbers(byId('numbers').textContent ?? '');
+
+/** @type {Frame[][]} */
+const stacks = numbers.list(() => numbers.list(() => {
+  const frame = numbers.next();
+  return {text: header.texts[frame >> 1], system: (frame & 1) !== 0};
+}));
+const names = numbers.list(() => numbers.text());
+
+/** @type {Detail[]} */
+const details = numbers.list(() => ({
+  name: numbers.next(),
+  state: numbers.next(),
+  outcome: header.outcomes[numbers.next()],
+  trimmed: numbers.next() !== 0,
+  onFile: numbers.next() !== 0,
+  subject: numbers.text(),
+  values: numbers.text(),
+  stack: stacks[numbers.next()],
+}));
+
+/** @type {Process[]} */
+const processes = numbers.list(() => {
+  const start = numbers.next();
+  return {
+    kind: 'process',
+    start,
+    end: start + numbers.next(),
+    pid: numbers.next(),
+    rank: numbers.optional(),
+    parent: numbers.optional(),
+    program: numbers.text(),
+    command: numbers.text(),
+    host: numbers.text(),
+    fate: numbers.text(),
+    threads: [],
+    folded: false,
+    matches: false,
+    top: -1,
+    height: 0,
+  };
+});
+
+const threads = numbers.list(() => {
+  const start = numbers.next();
+  /** @type {Thread} */
+  const thread = {
+    kind: 'thread',
+    start,
+    end: start + numbers.next(),
+    process: processes[numbers.next()],
+    tid: numbers.next(),
+    name: numbers.text(),
+    routine: numbers.text(),
+    creator: numbers.optional(),
+    creation: stacks[numbers.next()],
+    cpu: numbers.optional(),
+    ready: numbers.optional(),
+    lanes: [],
+    matches: false,
+    holdsMatch: false,
+    top: -1,
+    height: 0,
+  };
+  thread.process.threads.push(thread);
+  return thread;
+});
+
+/** @type {Arrow[]} */
+const arrows = numbers.list(() => ({
+  kind: header.arrowKinds[numbers.next()],
+  source: threads[numbers.next()],
+  start: numbers.next(),
+  target: threads[numbers.next()],
+  end: numbers.next(),
+}));
+
+/** The mean number of threads in each state, for equal spans of time. */
+const census = (() => {
+  const span = numbers.next();
+  const count = numbers.next();
+  const levels = new Float64Array(count * STATE_COUNT);
+  for (let bin = 0; bin < count; bin++) numbers.states(levels, bin);
+  return {span, count, levels: levels.map(time => time / span)};
+})();
+
+/** An item is one call, or a summary of several; its detail is then that of the longest. */
+const items = (count => ({
+  count,
+  start: new Float64Array(count),
+  end: new Float64Array(count),
+  detail: new Uint32Array(count),
+  lane: new Uint32Array(count),
+  summary: new Int32Array(count).fill(-1),
+  /** A bit for each state that it has time in. */
+  states: new Uint16Array(count),
+  failed: new Uint8Array(count),
+}))(numbers.next());
+
+const summaries = (count => ({
+  calls: new Float64Array(count),
+  failures: new Float64Array(count),
+  longest: new Float64Array(count),
+  names: new Uint32Array(2 * count),
+  times: new Float64Array(count * STATE_COUNT),
+}))(numbers.next());
+
+/** @type {Lane[]} */
+const lanes = [];
+const decoded = {items: 0, summaries: 0};
+
+/** @param {number} item */
+function readSummary(item) {
+  const summary = (items.summary[item] = decoded.summaries++);
+  summaries.calls[summary] = numbers.next();
+  summaries.failures[summary] = numbers.next();
+  summaries.longest[summary] = numbers.next();
+  summaries.names[2 * summary] = numbers.next();
+  summaries.names[2 * summary + 1] = numbers.next();
+  items.states[item] = numbers.states(summaries.times, summary) || items.states[item];
+  items.failed[item] = Number(summaries.failures[summary] > 0);
+}
+
+/** @param {Thread} thread */
+function readLane(thread) {
+  const kind = numbers.next();
+  const first = decoded.items;
+  const limit = (decoded.items += numbers.next());
+  for (let item = first, time = 0; item < limit; item++) {
+    items.start[item] = time += numbers.next();
+    items.end[item] = time += numbers.next();
+    items.lane[item] = lanes.length;
+    const tag = numbers.next();
+    const detail = details[(items.detail[item] = tag >>> 1)];
+    items.states[item] = 1 << detail.state;
+    items.failed[item] = Number(detail.outcome === 'failed');
+    if (tag & 1) readSummary(item);
+  }
+  const lane = {thread, kind, first, limit, top: 0, height: 0};
+  lanes.push(lane);
+  return lane;
+}
+
+for (const thread of threads) {
+  thread.lanes = numbers.list(() => readLane(thread));
+  // A thread without calls still needs the lane that shows its life.
+  if (!thread.lanes.some(lane => lane.kind === LANE.life)) {
+    const strips = thread.lanes.filter(lane => lane.kind === LANE.strip).length;
+    const life = {thread, kind: LANE.life, first: 0, limit: 0, top: 0, height: 0};
+    thread.lanes.splice(strips, 0, life);
+  }
+}
+
+/**
+ * The first index from `low` up to `high` at which `holds` turns true; `high` if it never does.
+ * @param {number} low
+ * @param {number} high
+ * @param {(index: number) => boolean} holds
+ */
+function bisect(low, high, holds) {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (holds(middle)) high = middle;
+    else low = middle + 1;
+  }
+  return low;
+}
+
+/**
+ * The lane's first item that ends at `time` or later.
+ * @param {Lane} lane
+ * @param {number} time
+ */
+function itemFrom(lane, time) {
+  return bisect(lane.first, lane.limit, item => items.end[item] >= time);
+}
+
+/**
+ * The lane's item nearest to `time`, or -1 if none is within `reach` of it.
+ * @param {Lane} lane
+ * @param {number} time
+ * @param {number} reach
+ */
+function itemNear(lane, time, reach) {
+  const after = itemFrom(lane, time);
+  const ahead = after < lane.limit ? items.start[after] - time : Infinity;
+  const behind = after > lane.first ? time - items.end[after - 1] : Infinity;
+  if (lane.first === lane.limit || Math.min(ahead, behind) > reach) return -1;
+  return ahead <= behind ? after : after - 1;
+}
+
+/** @param {number} item */
+function detailOf(item) {
+  return details[items.detail[item]];
+}
+
+/** @param {number} item */
+function laneOf(item) {
+  return lanes[items.lane[item]];
+}

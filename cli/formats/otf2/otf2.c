@@ -1,0 +1,336 @@
+/* The OTF2 export. The library holds a descriptor and megabytes for each thread
+ * that it is writing, so a thread's events wait in a spool until its end. */
+#include "cli/formats/spool.h"
+#include "cli/formats/timeline.h"
+
+#ifndef OTF2_SONAME
+int otf2_export(struct export_job *job)
+{
+	(void)job;
+	return fail(NULL, "this ovnitrace was built without libotf2; install version 3 of it "
+			  "with its headers, and build again");
+}
+#else
+#include "cli/base/escape.h"
+#include "cli/formats/otf2/mpi.h"
+
+#include <errno.h>
+
+enum step_kind { STEP_ATTRIBUTE, STEP_ENTER, STEP_LEAVE, STEP_NOTE, STEP_MPI };
+
+/* Attributes come before their event. A struct mpi_step follows STEP_MPI. */
+struct step {
+	uint16_t kind, type;
+	/* An attribute, region or parameter. */
+	uint32_t reference;
+	/* An attribute's value, or an event's time. */
+	uint64_t number;
+};
+
+struct location {
+	struct tape steps;
+	uint64_t event_count;
+	int64_t last_ns;
+};
+
+struct otf2 {
+	struct otf2_library library;
+	struct spool *spool;
+	OTF2_Archive *archive;
+	struct otf2_definitions definitions;
+	/* NULL if there are no communication events. */
+	struct otf2_mpi *mpi;
+	OTF2_AttributeList *attributes;
+	/* References plus one, by key. */
+	uint32_t attribute_of_key[KEY_LIMIT], attribute_count;
+	/* Likewise by text id. */
+	uint32_t *known_texts;
+	size_t text_count;
+	/* By track index. */
+	struct location *locations;
+	size_t location_count;
+};
+
+static OTF2_StringRef text_reference(struct otf2 *otf2, const struct value *value)
+{
+	if (!value->text_id)
+		return otf2_string(&otf2->definitions, value->text);
+	uint32_t *known = ARRAY_AT(otf2->known_texts, otf2->text_count, value->text_id);
+	if (!*known)
+		*known = otf2_string(&otf2->definitions, value->text) + 1;
+	return *known - 1;
+}
+
+static struct step attribute_step(struct otf2 *otf2, const struct value *value)
+{
+	static const OTF2_Type types[] = {
+		[VALUE_INTEGER] = OTF2_TYPE_INT64,
+		[VALUE_ADDRESS] = OTF2_TYPE_UINT64,
+		[VALUE_TEXT] = OTF2_TYPE_STRING,
+	};
+	uint32_t *attribute = &otf2->attribute_of_key[value->key];
+	if (!*attribute) {
+		OTF2_StringRef name = otf2_string(&otf2->definitions, value_key_name(value->key));
+		otf2->library.GlobalDefWriter_WriteAttribute(otf2->definitions.writer,
+							     otf2->attribute_count, name, name,
+							     types[value->type]);
+		*attribute = ++otf2->attribute_count;
+	}
+	return (struct step){STEP_ATTRIBUTE, types[value->type], *attribute - 1,
+			     value->text ? text_reference(otf2, value) : (uint64_t)value->number};
+}
+
+static void add_step(struct otf2 *otf2, struct location *location, struct step step)
+{
+	uint8_t *to = tape_reserve(otf2->spool, &location->steps, sizeof step);
+	tape_commit(&location->steps, mempcpy(to, &step, sizeof step));
+}
+
+static void add_event(struct timeline *timeline, const struct track *track, enum step_kind kind,
+		      size_t reference, int64_t time_ns)
+{
+	struct otf2 *otf2 = timeline->context;
+	struct location *location = ARRAY_AT(otf2->locations, otf2->location_count, track->index);
+	for (size_t i = 0; kind != STEP_ENTER && i < timeline->values.count; i++)
+		add_step(otf2, location, attribute_step(otf2, &timeline->values.items[i]));
+	add_step(otf2, location, (struct step){kind, 0, (uint32_t)reference, (uint64_t)time_ns});
+	location->event_count++;
+	location->last_ns = time_ns;
+}
+
+static void add_mpi_event(struct otf2 *otf2, struct location *location, const struct mpi_step *what,
+			  int64_t time_ns)
+{
+	/* A call inside the MPI call may have been written already. */
+	if (time_ns > location->last_ns)
+		location->last_ns = time_ns;
+	struct step step = {.kind = STEP_MPI, .number = (uint64_t)location->last_ns};
+	uint8_t *to = tape_reserve(otf2->spool, &location->steps, sizeof step + sizeof *what);
+	tape_commit(&location->steps, mempcpy(mempcpy(to, &step, sizeof step), what, sizeof *what));
+	location->event_count++;
+}
+
+static void add_mpi_events(struct otf2 *otf2, const struct track *track, const struct span *span)
+{
+	size_t count;
+	const struct mpi_step *steps = otf2_mpi_steps(otf2->mpi, track, span->call, &count);
+	for (int is_early = 1; is_early >= 0; is_early--)
+		for (size_t i = 0; i < count; i++)
+			if (mpi_step_is_early(&steps[i]) == is_early)
+				add_mpi_event(otf2, &otf2->locations[track->index], &steps[i],
+					      is_early ? span->start_ns : span->end_ns);
+}
+
+static void on_message(struct timeline *timeline, struct track *track, const struct fields *fields)
+{
+	struct otf2 *otf2 = timeline->context;
+	if (otf2->mpi)
+		otf2_mpi_add_message(otf2->mpi, track, fields);
+}
+
+static void on_enter(struct timeline *timeline, struct track *track, const struct span *span)
+{
+	add_event(timeline, track, STEP_ENTER, span->label->id - 1, span->start_ns);
+}
+
+static void on_leave(struct timeline *timeline, struct track *track, const struct span *span)
+{
+	struct otf2 *otf2 = timeline->context;
+	if (otf2->mpi && span->call)
+		add_mpi_events(otf2, track, span);
+	add_event(timeline, track, STEP_LEAVE, span->label->id - 1, span->end_ns);
+}
+
+static void on_note(struct timeline *timeline, struct track *track, const struct note *note)
+{
+	struct otf2 *otf2 = timeline->context;
+	add_event(timeline, track, STEP_NOTE,
+		  otf2_string(&otf2->definitions, note_names[note->kind]), note->time_ns);
+}
+
+/* Returns its size. */
+static size_t write_step(struct otf2 *otf2, OTF2_EvtWriter *writer, const struct step *step)
+{
+	const struct otf2_library *library = &otf2->library;
+	OTF2_AttributeValue value = {.uint64 = step->number};
+	if (step->type == OTF2_TYPE_STRING)
+		value.stringRef = (OTF2_StringRef)step->number;
+	if (step->kind == STEP_ATTRIBUTE)
+		library->AttributeList_AddAttribute(otf2->attributes, step->reference,
+						    (OTF2_Type)step->type, value);
+	else if (step->kind == STEP_ENTER)
+		library->EvtWriter_Enter(writer, NULL, step->number, step->reference);
+	else if (step->kind == STEP_LEAVE)
+		library->EvtWriter_Leave(writer, otf2->attributes, step->number, step->reference);
+	else if (step->kind == STEP_NOTE)
+		library->EvtWriter_ParameterString(writer, otf2->attributes, step->number, 0,
+						   step->reference);
+	else
+		otf2_mpi_write(library, writer, step->number, (const void *)(step + 1));
+	return sizeof *step + (step->kind == STEP_MPI ? sizeof(struct mpi_step) : 0);
+}
+
+static void on_track_end(struct timeline *timeline, struct track *track)
+{
+	struct otf2 *otf2 = timeline->context;
+	struct location *location = ARRAY_AT(otf2->locations, otf2->location_count, track->index);
+	OTF2_EvtWriter *writer = otf2->library.Archive_GetEvtWriter(otf2->archive, track->index);
+	struct tape_reader reader = {.spool = otf2->spool, .tape = &location->steps};
+	while (tape_read_block(&reader))
+		while (reader.at < reader.end)
+			reader.at += write_step(otf2, writer, (const void *)reader.at);
+	otf2->library.Archive_CloseEvtWriter(otf2->archive, writer);
+	tape_free(&location->steps);
+}
+
+static void define_region(struct otf2 *otf2, const struct label *label)
+{
+	static const struct {
+		const char *category;
+		OTF2_RegionRole role;
+		OTF2_Paradigm paradigm;
+	} kinds[] = {
+		{"mpi", OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_MPI},
+		{"omp", OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_OPENMP},
+		{"thread", OTF2_REGION_ROLE_WRAPPER, OTF2_PARADIGM_PTHREAD},
+		{"sync", OTF2_REGION_ROLE_WRAPPER, OTF2_PARADIGM_PTHREAD},
+		{"locks", OTF2_REGION_ROLE_WRAPPER, OTF2_PARADIGM_PTHREAD},
+		{"io", OTF2_REGION_ROLE_FILE_IO, OTF2_PARADIGM_NONE},
+		{"file", OTF2_REGION_ROLE_FILE_IO_METADATA, OTF2_PARADIGM_NONE},
+		{"mark", OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER},
+		{"region", OTF2_REGION_ROLE_CODE, OTF2_PARADIGM_USER},
+		{"flush", OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_MEASUREMENT_SYSTEM},
+		{NULL, OTF2_REGION_ROLE_WRAPPER, OTF2_PARADIGM_NONE},
+	};
+	size_t kind = 0;
+	while (kinds[kind].category && strcmp(kinds[kind].category, label->category) != 0)
+		kind++;
+	OTF2_RegionRole role = kinds[kind].paradigm == OTF2_PARADIGM_MPI
+				       ? otf2_mpi_role(label->name)
+				       : kinds[kind].role;
+	OTF2_StringRef name = otf2_string(&otf2->definitions, label->name);
+	OTF2_StringRef category = otf2_string(&otf2->definitions, label->category);
+	otf2->library.GlobalDefWriter_WriteRegion(
+		otf2->definitions.writer, (OTF2_RegionRef)label->id - 1, name, name, category, role,
+		kinds[kind].paradigm, OTF2_REGION_FLAG_NONE, OTF2_UNDEFINED_STRING, 0, 0);
+}
+
+/* Node 0 is the root, and each host is a node below it. */
+static OTF2_SystemTreeNodeRef define_host(struct otf2 *otf2, struct table *hosts, const char *loom)
+{
+	size_t size = strcspn(loom, ".");
+	void **node = table_slot_bytes(hosts, loom, size);
+	if (!*node) {
+		*node = (void *)hosts->count;
+		OTF2_StringRef name =
+			otf2_made_string(&otf2->definitions, escape_to_utf8(loom, size));
+		otf2->library.GlobalDefWriter_WriteSystemTreeNode(
+			otf2->definitions.writer, (OTF2_SystemTreeNodeRef)hosts->count, name,
+			otf2_string(&otf2->definitions, "node"), 0);
+	}
+	return (OTF2_SystemTreeNodeRef)(uintptr_t)*node;
+}
+
+/* Frees `name`. */
+static OTF2_StringRef name_with_id(struct otf2 *otf2, char *name, int id)
+{
+	OTF2_StringRef reference =
+		otf2_made_string(&otf2->definitions, format_string("%s [%d]", name, id));
+	free(name);
+	return reference;
+}
+
+static void define_locations(struct otf2 *otf2, const struct timeline *timeline)
+{
+	const struct otf2_library *library = &otf2->library;
+	OTF2_StringRef machine = otf2_string(&otf2->definitions, "machine");
+	library->GlobalDefWriter_WriteSystemTreeNode(otf2->definitions.writer, 0, machine, machine,
+						     OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+	struct table hosts = {0}, groups = {0};
+	for (size_t i = 0; i < timeline->track_count; i++) {
+		const struct track *track = timeline->tracks[i];
+		const struct process *process = track->thread->process;
+		void **group = table_slot(&groups, process->index);
+		if (!*group) {
+			*group = (void *)groups.count;
+			OTF2_SystemTreeNodeRef host =
+				define_host(otf2, &hosts, process->loom ? process->loom : "");
+			library->GlobalDefWriter_WriteLocationGroup(
+				otf2->definitions.writer, (OTF2_LocationGroupRef)groups.count - 1,
+				name_with_id(otf2, track_process_name(track), process->pid),
+				OTF2_LOCATION_GROUP_TYPE_PROCESS, host,
+				OTF2_UNDEFINED_LOCATION_GROUP);
+		}
+		library->GlobalDefWriter_WriteLocation(
+			otf2->definitions.writer, i,
+			name_with_id(otf2, track_name(track), track->thread->tid),
+			OTF2_LOCATION_TYPE_CPU_THREAD, otf2->locations[i].event_count,
+			(OTF2_LocationGroupRef)(uintptr_t)*group - 1);
+	}
+	table_clear(&hosts, NULL);
+	table_clear(&groups, NULL);
+}
+
+static void on_finish(struct timeline *timeline)
+{
+	struct otf2 *otf2 = timeline->context;
+	const struct otf2_library *library = &otf2->library;
+	library->Archive_CloseEvtFiles(otf2->archive);
+	/* Readers expect a file of definitions for each thread, even an empty one. */
+	library->Archive_OpenDefFiles(otf2->archive);
+	for (size_t i = 0; i < timeline->track_count; i++)
+		library->Archive_CloseDefWriter(otf2->archive,
+						library->Archive_GetDefWriter(otf2->archive, i));
+	library->Archive_CloseDefFiles(otf2->archive);
+
+	library->GlobalDefWriter_WriteClockProperties(
+		otf2->definitions.writer, 1000000000, 0, (uint64_t)timeline->now_ns,
+		timeline->wall_origin_ns ? (uint64_t)timeline->wall_origin_ns
+					 : OTF2_UNDEFINED_TIMESTAMP);
+	library->GlobalDefWriter_WriteParameter(otf2->definitions.writer, 0,
+						otf2_string(&otf2->definitions, "note"),
+						OTF2_PARAMETER_TYPE_STRING);
+	TABLE_FOR_EACH (entry, &timeline->labels)
+		define_region(otf2, entry->value);
+	define_locations(otf2, timeline);
+	if (otf2->mpi)
+		otf2_mpi_define(otf2->mpi, timeline, &otf2->definitions);
+}
+
+int otf2_export(struct export_job *job)
+{
+	static const struct timeline_hooks hooks = {
+		.track_end = on_track_end,
+		.enter = on_enter,
+		.leave = on_leave,
+		.note = on_note,
+		.message = on_message,
+		.finish = on_finish,
+		.must_nest = true,
+		.call_values = VALUES_DERIVED,
+	};
+	struct otf2 otf2 = {0};
+	otf2.archive = otf2_open(&otf2.library, job->destination->staging, job->destination->name);
+	if (!otf2.archive)
+		return -ENOENT;
+	otf2.spool = spool_open(job->destination);
+	otf2.definitions.library = &otf2.library;
+	otf2.definitions.writer = otf2.library.Archive_GetGlobalDefWriter(otf2.archive);
+	otf2.mpi = otf2_mpi_open(job);
+	otf2.attributes = otf2.library.AttributeList_New();
+	int result = timeline_run(job, &hooks, &otf2);
+	/* Readers refuse an archive with no location. */
+	if (result == 0 && !otf2.location_count)
+		result = fail(job->trace->directory, "no thread is selected");
+	otf2.library.AttributeList_Delete(otf2.attributes);
+	otf2.library.Archive_Close(otf2.archive);
+	for (size_t i = 0; i < otf2.location_count; i++)
+		tape_free(&otf2.locations[i].steps);
+	free(otf2.locations);
+	free(otf2.known_texts);
+	spool_close(otf2.spool);
+	table_clear(&otf2.definitions.strings, NULL);
+	otf2_mpi_close(otf2.mpi);
+	return result;
+}
+#endif

@@ -1,0 +1,150 @@
+#include "cli/formats/paraver/emulator.h"
+#include "cli/trace/models/models.h"
+
+void emulator_show(const struct emulator *emulator, struct prv *view, size_t row, size_t column,
+		   int64_t value)
+{
+	column += emulator->channel_count;
+	if (prv_cell(view, row, column)->value != value)
+		prv_write(view, emulator->now_ns, row, column, value);
+}
+
+static bool has_channel(const struct emulator *emulator, size_t channel)
+{
+	return (channel != CHANNEL_MPI || emulator->layout->has_mpi) &&
+	       (channel != CHANNEL_SWITCH || emulator->layout->has_kernel);
+}
+
+void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value)
+{
+	row->channels[channel].depth = 0;
+	emulator_push(emulator, row, channel, value, false);
+}
+
+static void cpu_changed(struct emulator *emulator, struct cpu *cpu)
+{
+	struct prv *view = &emulator->cpu_view;
+	size_t column = emulator->channel_count + CPU_RUNNING;
+	const struct prv_cell *count = prv_cell(view, cpu->row, column);
+	if (!count->is_set || count->value != (int64_t)cpu->running_count)
+		prv_write(view, emulator->now_ns, cpu->row, column, (int64_t)cpu->running_count);
+
+	struct row *only = cpu->running_count == 1 ? &emulator->rows[cpu->running_rows] : NULL;
+	if (only == cpu->only_thread)
+		return;
+	cpu->only_thread = only;
+	emulator_show(emulator, view, cpu->row, CPU_TID, only ? only->thread->stream->tid : 0);
+	emulator_show(emulator, view, cpu->row, CPU_PID, only ? only->thread->stream->pid : 0);
+	for (size_t i = 0; i < emulator->channel_count; i++)
+		if (has_channel(emulator, i))
+			show_channel(emulator, view, cpu->row, i,
+				     only ? channel_value(&only->channels[i]) : 0);
+}
+
+static void count_running(const struct row *row, int change)
+{
+	if (row->cpu && row->state == STATE_RUNNING) {
+		row->cpu->running_count += (size_t)change;
+		row->cpu->running_rows ^= row->number;
+	}
+}
+
+void emulator_move(struct emulator *emulator, struct row *row, enum paraver_state state,
+		   struct cpu *cpu)
+{
+	struct cpu *old_cpu = row->cpu;
+	bool is_new_state = state != row->state;
+	count_running(row, -1);
+	row->state = state;
+	row->cpu = cpu;
+	count_running(row, 1);
+
+	struct prv *view = &emulator->thread_view;
+	emulator_show(emulator, view, row->number, THREAD_CPU, cpu ? (int64_t)cpu->row + 1 : 0);
+	emulator_show(emulator, view, row->number, THREAD_STATE, state);
+	emulator_show(emulator, view, row->number, THREAD_TID,
+		      is_active(state) ? row->thread->stream->tid : 0);
+	for (size_t i = CHANNEL_MPI; is_new_state && i < emulator->channel_count; i++)
+		if (has_channel(emulator, i))
+			show_channel(emulator, view, row->number, i,
+				     shows_channel(state, i) ? channel_value(&row->channels[i])
+							     : 0);
+	if (old_cpu && old_cpu != cpu)
+		cpu_changed(emulator, old_cpu);
+	if (cpu)
+		cpu_changed(emulator, cpu);
+}
+
+void **emulator_tid_slot(struct emulator *emulator, const void *scope, int tid)
+{
+	const uint64_t key[] = {(uintptr_t)scope, (uint64_t)tid};
+	return table_slot_bytes(&emulator->rows_by_tid, key, sizeof key);
+}
+
+static void open_views(struct emulator *emulator)
+{
+	static const int thread_types[] = {TYPE_TID,   TYPE_STATE,  TYPE_CPU,
+					   TYPE_PHASE, TYPE_REGION, TYPE_GAP};
+	static const int cpu_types[] = {TYPE_TID, TYPE_PID, TYPE_RUNNING_THREADS};
+	int types[CHANNEL_FIRST_MARK + MARK_TYPE_LIMIT + COUNT_OF(thread_types)] = {
+		TYPE_FLUSH, TYPE_SWITCH, TYPE_MPI};
+	size_t count = CHANNEL_FIRST_MARK;
+	for (int mark = 0; mark < MARK_TYPE_LIMIT; mark++) {
+		if (emulator->job->trace->mark_types[mark].title) {
+			emulator->mark_channels[mark] = count;
+			types[count++] = TYPE_FIRST_MARK + mark;
+		}
+	}
+	emulator->channel_count = count;
+	memcpy(types + count, thread_types, sizeof thread_types);
+	prv_open(&emulator->thread_view, emulator->job->destination, "thread.prv",
+		 emulator->layout->thread_count, types, count + COUNT_OF(thread_types));
+	memcpy(types + count, cpu_types, sizeof cpu_types);
+	prv_open(&emulator->cpu_view, emulator->job->destination, "cpu.prv",
+		 emulator->layout->cpu_count, types, count + COUNT_OF(cpu_types));
+}
+
+void emulator_start(struct emulator *emulator)
+{
+	const struct paraver_layout *layout = emulator->layout;
+	open_views(emulator);
+	emulator->cpus = allocate_array(layout->cpu_count, sizeof(struct cpu));
+	for (size_t i = 0; i < layout->cpu_count; i++)
+		emulator->cpus[i].row = i;
+	emulator->rows = allocate_array(layout->thread_count, sizeof(struct row));
+	emulator->row_of_stream =
+		allocate_array(emulator->job->trace->stream_count, sizeof(void *));
+	/* Backwards, so that the first thread of a loom with some tid keeps it. */
+	for (size_t i = layout->thread_count; i-- > 0;) {
+		struct row *row = &emulator->rows[i];
+		const struct paraver_thread *thread = &layout->threads[i];
+		row->number = i;
+		row->thread = thread;
+		row->channels = allocate_array(emulator->channel_count, sizeof(struct channel));
+		emulator->row_of_stream[thread->stream->index] = row;
+		*emulator_tid_slot(emulator, thread->process, thread->stream->tid) = row;
+		*emulator_tid_slot(emulator, thread->process->loom, thread->stream->tid) = row;
+	}
+	emulator->mpi_values = allocate(event_table_size);
+	for (size_t i = 0; i < event_table_size; i++)
+		for (int function = 0; function < MPI_FUNCTION_COUNT; function++)
+			if (strcmp(event_table[i].text, paraver_mpi_functions[function]) == 0)
+				emulator->mpi_values[i] = (unsigned char)(function + 1);
+}
+
+void emulator_finish(struct emulator *emulator)
+{
+	prv_close(&emulator->thread_view, emulator->now_ns);
+	prv_close(&emulator->cpu_view, emulator->now_ns);
+	for (size_t i = 0; i < emulator->layout->thread_count; i++) {
+		for (size_t channel = 0; channel < emulator->channel_count; channel++)
+			free(emulator->rows[i].channels[channel].levels);
+		free(emulator->rows[i].channels);
+		free(emulator->rows[i].regions.levels);
+	}
+	table_clear(&emulator->rows_by_tid, NULL);
+	free(emulator->rows);
+	free(emulator->row_of_stream);
+	free(emulator->cpus);
+	free(emulator->mpi_values);
+}

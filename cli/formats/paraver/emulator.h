@@ -1,0 +1,135 @@
+/* The threads and CPUs behind the Paraver records.
+ *
+ * Each thread has channels: the flush, the context switch, the MPI function and
+ * one for each mark type. The thread view shows a channel in some thread states;
+ * the CPU view shows it while its thread is the only one running there. */
+#pragma once
+
+#include "base/hints.h"
+#include "cli/base/memory.h"
+#include "cli/formats/paraver/paraver.h"
+#include "cli/formats/paraver/prv.h"
+
+#include <limits.h>
+
+enum { CHANNEL_FLUSH, CHANNEL_SWITCH, CHANNEL_MPI, CHANNEL_FIRST_MARK };
+
+/* The columns after the channels. */
+enum { THREAD_TID, THREAD_STATE, THREAD_CPU, THREAD_PHASE, THREAD_REGION, THREAD_GAP };
+enum { CPU_TID, CPU_PID, CPU_RUNNING };
+
+struct level {
+	int64_t value;
+	/* Filtered out: it repeats the value beneath. */
+	bool is_hidden;
+};
+
+struct channel {
+	struct level *levels;
+	/* `deepest` is the length of the array, which so never shrinks and regrows. */
+	size_t depth, deepest;
+};
+
+struct cpu {
+	size_t row, running_count;
+	/* The XOR of the rows of its running threads: with one of them, its row. */
+	size_t running_rows;
+	struct row *only_thread;
+};
+
+struct row {
+	size_t number;
+	const struct paraver_thread *thread;
+	enum paraver_state state;
+	struct cpu *cpu;
+	struct channel *channels, regions;
+	bool is_losing;
+};
+
+struct emulator {
+	struct export_job *job;
+	struct paraver_layout *layout;
+	struct prv thread_view, cpu_view;
+	struct row *rows, **row_of_stream;
+	struct cpu *cpus;
+	/* By loom and tid, and by process and tid. */
+	struct table rows_by_tid;
+	size_t channel_count;
+	/* 0 for a type that no stream declares. */
+	size_t mark_channels[MARK_TYPE_LIMIT];
+	/* By position in event_table. */
+	unsigned char *mpi_values;
+	int64_t now_ns;
+	uint64_t left_out[UCHAR_MAX + 1], late_events;
+	struct loss loss;
+};
+
+static inline int64_t channel_value(const struct channel *channel)
+{
+	return channel->depth ? channel->levels[channel->depth - 1].value : 0;
+}
+
+static inline void channel_push(struct channel *channel, int64_t value, bool is_hidden)
+{
+	struct level level = {is_hidden ? channel_value(channel) : value, is_hidden};
+	*ARRAY_AT(channel->levels, channel->deepest, channel->depth++) = level;
+}
+
+static inline bool is_active(enum paraver_state state)
+{
+	return state == STATE_RUNNING || state == STATE_COOLING || state == STATE_WARMING;
+}
+
+static inline bool shows_channel(enum paraver_state state, size_t channel)
+{
+	if (channel >= CHANNEL_FIRST_MARK)
+		return is_active(state);
+	return channel != CHANNEL_MPI || state == STATE_RUNNING;
+}
+
+/* A mark repeats its value, unless that is 0; the other channels repeat none. */
+ALWAYS_INLINE void show_channel(const struct emulator *emulator, struct prv *view, size_t row,
+				size_t channel, int64_t value)
+{
+	const struct prv_cell *cell = prv_cell(view, row, channel);
+	if (!cell->is_set || cell->value != value || (value && channel >= CHANNEL_FIRST_MARK))
+		prv_write(view, emulator->now_ns, row, channel, value);
+}
+
+static inline void channel_changed(struct emulator *emulator, struct row *row, size_t channel)
+{
+	int64_t value = channel_value(&row->channels[channel]);
+	if (shows_channel(row->state, channel))
+		show_channel(emulator, &emulator->thread_view, row->number, channel, value);
+	if (row->cpu && row->cpu->only_thread == row)
+		show_channel(emulator, &emulator->cpu_view, row->cpu->row, channel, value);
+}
+
+/* These two and emulator_set() change a channel, and write the records that follow. */
+static inline void emulator_push(struct emulator *emulator, struct row *row, size_t channel,
+				 int64_t value, bool is_hidden)
+{
+	channel_push(&row->channels[channel], value, is_hidden);
+	if (!is_hidden)
+		channel_changed(emulator, row, channel);
+}
+
+static inline void emulator_pop(struct emulator *emulator, struct row *row, size_t number)
+{
+	struct channel *channel = &row->channels[number];
+	if (channel->depth && !channel->levels[--channel->depth].is_hidden)
+		channel_changed(emulator, row, number);
+}
+
+/* `job` and `layout` are set, and the rest is zeroed. */
+void emulator_start(struct emulator *emulator);
+void emulator_finish(struct emulator *emulator);
+void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value);
+/* `cpu` is NULL for a thread that has ended. */
+void emulator_move(struct emulator *emulator, struct row *row, enum paraver_state state,
+		   struct cpu *cpu);
+/* Writes one of the columns after the channels, unless it has that value. */
+void emulator_show(const struct emulator *emulator, struct prv *view, size_t row, size_t column,
+		   int64_t value);
+/* Where the row of a tid lies; `scope` is a process or a loom. */
+void **emulator_tid_slot(struct emulator *emulator, const void *scope, int tid);

@@ -1,0 +1,154 @@
+/* Which row of the Paraver files each thread and CPU gets. */
+#include "cli/base/memory.h"
+#include "cli/formats/paraver/paraver.h"
+
+#include <limits.h>
+
+static struct paraver_loom *find_loom(struct paraver_layout *layout, const struct stream *stream)
+{
+	const char *name = stream->loom ? stream->loom : "";
+	void **slot = table_slot_bytes(&layout->looms, name, strlen(name));
+	if (!*slot)
+		*slot = copy_bytes(&(struct paraver_loom){.lowest_rank = INT_MAX},
+				   sizeof(struct paraver_loom));
+	return *slot;
+}
+
+static int integer_member(const cJSON *object, const char *key)
+{
+	const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, key);
+	return cJSON_IsNumber(member) ? member->valueint : 0;
+}
+
+int paraver_visit_stream(void *context, struct stream *stream, const cJSON *metadata)
+{
+	struct paraver_layout *layout = context;
+	if (!stream->is_thread)
+		return 0;
+	const cJSON *ovni = cJSON_GetObjectItemCaseSensitive(metadata, "ovni");
+	const cJSON *models = cJSON_GetObjectItemCaseSensitive(ovni, "require");
+	layout->has_mpi |= cJSON_GetObjectItemCaseSensitive(models, "mpi") != NULL;
+	layout->has_kernel |= cJSON_GetObjectItemCaseSensitive(models, "kernel") != NULL;
+
+	struct paraver_loom *loom = find_loom(layout, stream);
+	const cJSON *cpus = cJSON_GetObjectItemCaseSensitive(ovni, "loom_cpus"), *item;
+	cJSON_ArrayForEach(item, cpus)
+	{
+		int index = integer_member(item, "index");
+		struct paraver_cpu *cpu = table_object(&loom->cpus, (uint64_t)index, sizeof *cpu);
+		*cpu = (struct paraver_cpu){index, integer_member(item, "phyid"), 0};
+	}
+	return 0;
+}
+
+static struct paraver_process *join_process(struct paraver_layout *layout,
+					    const struct stream *stream)
+{
+	struct paraver_loom *loom = find_loom(layout, stream);
+	loom->name = stream->loom ? stream->loom : "";
+	const uint64_t key[] = {(uintptr_t)loom, (uint64_t)stream->pid};
+	struct paraver_process *process =
+		table_object_bytes(&layout->processes, key, sizeof key, sizeof *process);
+	if (!process->loom)
+		*process = (struct paraver_process){loom, 0, -1, stream->index, 0};
+	if (stream->app_id)
+		process->app_id = stream->app_id;
+	if (stream->rank >= 0) {
+		process->rank = stream->rank;
+		if (stream->rank < loom->lowest_rank)
+			loom->lowest_rank = stream->rank;
+	}
+	return process;
+}
+
+static int compare_looms(const void *a, const void *b)
+{
+	const struct paraver_loom *left = *(void *const *)a, *right = *(void *const *)b;
+	return left->lowest_rank != right->lowest_rank
+		       ? COMPARE(left->lowest_rank, right->lowest_rank)
+		       : strcmp(left->name, right->name);
+}
+
+static int compare_cpus(const void *a, const void *b)
+{
+	const struct paraver_cpu *left = *(void *const *)a, *right = *(void *const *)b;
+	return COMPARE(left->physical_id, right->physical_id);
+}
+
+static int compare_threads(const void *a, const void *b)
+{
+	const struct paraver_thread *left = a, *right = b;
+	const struct paraver_process *one = left->process, *other = right->process;
+	if (one->loom != other->loom)
+		return COMPARE(one->loom->virtual_row, other->loom->virtual_row);
+	if (one == other)
+		return COMPARE(left->stream->tid, right->stream->tid);
+	if (one->rank != other->rank)
+		return COMPARE(one->rank, other->rank);
+	return one->rank >= 0 ? COMPARE(one->first_stream, other->first_stream)
+			      : COMPARE(left->stream->pid, right->stream->pid);
+}
+
+static void **sorted_values(const struct table *table, int (*compare)(const void *, const void *))
+{
+	void **values = allocate_array(table->count, sizeof *values);
+	for (size_t i = 0; i < table->count; i++)
+		values[i] = table->entries[i].value;
+	ARRAY_SORT(values, table->count, compare);
+	return values;
+}
+
+static void arrange_cpus(struct paraver_layout *layout)
+{
+	/* Ranks order the looms only if every loom has some. */
+	bool all_ranked = true;
+	TABLE_FOR_EACH (entry, &layout->looms)
+		all_ranked &= ((struct paraver_loom *)entry->value)->lowest_rank != INT_MAX;
+	TABLE_FOR_EACH (entry, &layout->looms)
+		if (!all_ranked)
+			((struct paraver_loom *)entry->value)->lowest_rank = INT_MAX;
+
+	void **looms = sorted_values(&layout->looms, compare_looms);
+	for (size_t i = 0; i < layout->looms.count; i++) {
+		struct paraver_loom *loom = looms[i];
+		void **cpus = sorted_values(&loom->cpus, compare_cpus);
+		for (size_t j = 0; j < loom->cpus.count; j++) {
+			struct paraver_cpu *cpu = cpus[j];
+			cpu->row = layout->cpu_count;
+			ARRAY_APPEND(layout->cpu_names, layout->cpu_count,
+				     format_string(" CPU %zu.%d", i, cpu->physical_id));
+		}
+		loom->virtual_row = layout->cpu_count;
+		ARRAY_APPEND(layout->cpu_names, layout->cpu_count, format_string("vCPU %zu.*", i));
+		free(cpus);
+	}
+	free(looms);
+}
+
+void paraver_arrange(struct paraver_layout *layout, const struct trace *trace,
+		     const struct paraver_selection *selection)
+{
+	for (size_t i = 0; i < trace->stream_count; i++) {
+		const struct stream *stream = &trace->streams[i];
+		if (!stream->is_thread)
+			continue;
+		struct paraver_thread thread = {stream, join_process(layout, stream)};
+		if (!selection || paraver_keeps_stream(selection, stream))
+			ARRAY_APPEND(layout->threads, layout->thread_count, thread);
+	}
+	arrange_cpus(layout);
+	ARRAY_SORT(layout->threads, layout->thread_count, compare_threads);
+}
+
+void paraver_layout_free(struct paraver_layout *layout)
+{
+	TABLE_FOR_EACH (entry, &layout->looms)
+		table_clear(&((struct paraver_loom *)entry->value)->cpus, free);
+	table_clear(&layout->looms, free);
+	table_clear(&layout->processes, free);
+	table_clear(&layout->phase_names, NULL);
+	for (size_t i = 0; i < layout->cpu_count; i++)
+		free(layout->cpu_names[i]);
+	free(layout->cpu_names);
+	free(layout->threads);
+}

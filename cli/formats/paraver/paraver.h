@@ -1,0 +1,94 @@
+/* What the parts of the Paraver export share. Rows, types and values are those
+ * of ovniemu, so that views made for its output open ours. */
+#pragma once
+
+#include "cli/base/table.h"
+#include "cli/formats/export.h"
+
+enum paraver_type {
+	TYPE_PID = 1,
+	TYPE_TID = 2,
+	TYPE_RUNNING_THREADS = 3,
+	TYPE_STATE = 4,
+	TYPE_CPU = 6,
+	TYPE_FLUSH = 7,
+	TYPE_MPI = 25,
+	TYPE_SWITCH = 45,
+	TYPE_FIRST_MARK = 100,
+	/* These three are ours, and appear only in a trace that has such records. */
+	TYPE_PHASE = 1000,
+	TYPE_REGION = 1001,
+	TYPE_GAP = 1002,
+};
+
+enum paraver_state { STATE_RUNNING = 1, STATE_PAUSED, STATE_DEAD, STATE_COOLING, STATE_WARMING };
+enum paraver_gap { GAP_LOSS = 1, GAP_PAUSE };
+enum { SWITCHED_OUT = 3, MPI_FUNCTION_COUNT = 49 };
+
+/* The value of a function is its position plus one. */
+extern const char *const paraver_mpi_functions[MPI_FUNCTION_COUNT];
+
+struct paraver_cpu {
+	int index, physical_id;
+	size_t row;
+};
+
+struct paraver_loom {
+	const char *name;
+	int lowest_rank;
+	/* Of struct paraver_cpu, by index. */
+	struct table cpus;
+	size_t virtual_row;
+};
+
+struct paraver_process {
+	struct paraver_loom *loom;
+	int app_id, rank;
+	size_t first_stream;
+	/* While its tracing is paused: the row that shows it, plus one. */
+	size_t paused_row;
+};
+
+struct paraver_thread {
+	const struct stream *stream;
+	struct paraver_process *process;
+};
+
+/* Rows count from 0 here, and from 1 in the files. */
+struct paraver_layout {
+	/* By name; by loom and pid. */
+	struct table looms, processes;
+	struct paraver_thread *threads;
+	char **cpu_names;
+	size_t thread_count, cpu_count;
+	bool has_mpi, has_kernel;
+	/* Names of phases and regions; the value of each is its position plus one. */
+	struct table phase_names;
+	bool has_gaps;
+};
+
+/* What a filter keeps, found in a pass of its own: a call's length is known only
+ * at its end, but its beginning must be written in time order. */
+struct paraver_selection;
+
+/* Prints the cause and returns NULL on failure. */
+struct paraver_selection *paraver_select(struct export_job *job);
+bool paraver_keeps_stream(const struct paraver_selection *selection, const struct stream *stream);
+/* Ask once for each event of the trace, in order: does it begin an unwanted call? */
+bool paraver_hides_next_event(struct paraver_selection *selection);
+void paraver_selection_free(struct paraver_selection *selection);
+
+/* The trace's metadata visitor; `layout` starts zeroed. */
+int paraver_visit_stream(void *layout, struct stream *stream, const cJSON *metadata);
+/* `selection` may be NULL. */
+void paraver_arrange(struct paraver_layout *layout, const struct trace *trace,
+		     const struct paraver_selection *selection);
+void paraver_layout_free(struct paraver_layout *layout);
+
+/* Writes thread.prv and cpu.prv. */
+int paraver_write_records(struct export_job *job, struct paraver_layout *layout,
+			  struct paraver_selection *selection);
+/* These follow the records, which tell the phases and gaps. */
+void paraver_write_legends(struct export_job *job, const struct paraver_layout *layout);
+void paraver_write_rows(struct export_job *job, const struct paraver_layout *layout);
+void paraver_write_views(struct export_job *job, const struct paraver_layout *layout);

@@ -1,0 +1,310 @@
+/* Turns events into the records that ovniemu would write for them. */
+#include "cli/base/progress.h"
+#include "cli/base/units.h"
+#include "cli/formats/paraver/emulator.h"
+#include "cli/trace/models/models.h"
+#include "cli/trace/reader/heads.h"
+#include "cli/trace/reader/merge.h"
+
+/* A crashed process may not have listed its CPUs; then it is on the virtual one. */
+static struct cpu *named_cpu(const struct emulator *emulator, const struct row *row,
+			     const struct event *event)
+{
+	const struct paraver_loom *loom = row->thread->process->loom;
+	int32_t index = event->payload_size >= 4 ? (int32_t)load_u32(event->payload) : VIRTUAL_CPU;
+	const struct paraver_cpu *cpu = table_get(&loom->cpus, (uint64_t)index);
+	return &emulator->cpus[cpu ? cpu->row : loom->virtual_row];
+}
+
+static void move_other_thread(struct emulator *emulator, const struct row *row,
+			      const struct event *event)
+{
+	if (event->payload_size < 8)
+		return;
+	int tid = (int)load_u32(event->payload + 4);
+	struct row *other = *emulator_tid_slot(emulator, row->thread->process, tid);
+	if (!other)
+		other = *emulator_tid_slot(emulator, row->thread->process->loom, tid);
+	if (other && other->cpu)
+		emulator_move(emulator, other, other->state, named_cpu(emulator, row, event));
+}
+
+static void take_mark(struct emulator *emulator, struct row *row, const struct event *event,
+		      bool is_hidden)
+{
+	uint32_t type = event->payload_size == 12 ? load_u32(event->payload + 8) : UINT32_MAX;
+	size_t channel = type < MARK_TYPE_LIMIT ? emulator->mark_channels[type] : 0;
+	if (!channel)
+		emulator->left_out['O']++;
+	else if (event->mcv == EVENT_MARK_PUSH)
+		emulator_push(emulator, row, channel, (int64_t)load_u64(event->payload), is_hidden);
+	else if (event->mcv == EVENT_MARK_POP)
+		emulator_pop(emulator, row, channel);
+	else
+		emulator_set(emulator, row, channel, (int64_t)load_u64(event->payload));
+}
+
+static void take_phase(struct emulator *emulator, struct row *row, const struct fields *fields)
+{
+	struct prv *view = &emulator->thread_view;
+	int64_t change = fields_number(fields, FIELD_CAUSE, 0);
+	if (change == PHASE_PAUSE || change == PHASE_RESUME) {
+		emulator->layout->has_gaps = true;
+		/* Any thread of the process may end the pause. */
+		size_t *paused_row = &row->thread->process->paused_row;
+		if (*paused_row)
+			emulator_show(emulator, view, *paused_row - 1, THREAD_GAP, 0);
+		*paused_row = change == PHASE_PAUSE ? row->number + 1 : 0;
+		if (*paused_row)
+			emulator_show(emulator, view, row->number, THREAD_GAP, GAP_PAUSE);
+		return;
+	}
+	if (change == PHASE_END) {
+		row->regions.depth -= row->regions.depth > 0;
+	} else {
+		struct table *names = &emulator->layout->phase_names;
+		struct text name = fields_text(fields, FIELD_NAME);
+		void **number = table_slot_bytes(names, name.bytes, name.size);
+		if (!*number)
+			*number = (void *)names->count;
+		if (change == PHASE_MARK)
+			emulator_show(emulator, view, 0, THREAD_PHASE, (intptr_t)*number);
+		else if (change == PHASE_BEGIN)
+			channel_push(&row->regions, (intptr_t)*number, false);
+	}
+	emulator_show(emulator, view, row->number, THREAD_REGION, channel_value(&row->regions));
+}
+
+static void take_record(struct emulator *emulator, struct row *row, const struct event *event)
+{
+	if (!event->is_jumbo || !event->payload_size || !event->stream->format)
+		return;
+	uint8_t kind = event->payload[0];
+	struct fields fields;
+	if ((kind != RECORD_PHASE && kind != RECORD_LOSS) ||
+	    fields_decode(&fields, event->payload, event->payload_size, true) < 0)
+		return;
+	if (kind == RECORD_PHASE) {
+		take_phase(emulator, row, &fields);
+		return;
+	}
+	emulator->layout->has_gaps = row->is_losing = true;
+	loss_add(&emulator->loss, &fields);
+	emulator_show(emulator, &emulator->thread_view, row->number, THREAD_GAP, GAP_LOSS);
+}
+
+static void take_other_model(struct emulator *emulator, struct row *row, const struct event *event,
+			     bool is_hidden)
+{
+	unsigned char model = (unsigned char)event->mcv;
+	if (model == 'O')
+		return;
+	const struct event_info *info = model == 'M' ? event_info_find(event->mcv) : NULL;
+	if (!info)
+		emulator->left_out[model]++;
+	else if (info->role == ROLE_ENTER)
+		emulator_push(emulator, row, CHANNEL_MPI, emulator->mpi_values[info - event_table],
+			      is_hidden);
+	else
+		emulator_pop(emulator, row, CHANNEL_MPI);
+}
+
+static void take_event(struct emulator *emulator, struct row *row, const struct event *event,
+		       bool is_hidden)
+{
+	if (row->is_losing) {
+		row->is_losing = false;
+		emulator_show(emulator, &emulator->thread_view, row->number, THREAD_GAP, 0);
+	}
+	switch (event->mcv) {
+	case EVENT_MARK_PUSH:
+	case EVENT_MARK_POP:
+	case EVENT_MARK_SET:
+		take_mark(emulator, row, event, is_hidden);
+		break;
+	case EVENT_RECORD:
+		take_record(emulator, row, event);
+		break;
+	case EVENT_THREAD_START:
+		emulator_move(emulator, row, STATE_RUNNING, named_cpu(emulator, row, event));
+		break;
+	case EVENT_THREAD_END:
+		emulator_move(emulator, row, STATE_DEAD, NULL);
+		row->regions.depth = 0;
+		emulator_show(emulator, &emulator->thread_view, row->number, THREAD_REGION, 0);
+		break;
+	case EVENT_COOL:
+		emulator_move(emulator, row, STATE_COOLING, row->cpu);
+		break;
+	case EVENT_PAUSE:
+		emulator_move(emulator, row, STATE_PAUSED, row->cpu);
+		break;
+	case EVENT_WARM:
+		emulator_move(emulator, row, STATE_WARMING, row->cpu);
+		break;
+	case EVENT_RESUME:
+		emulator_move(emulator, row, STATE_RUNNING, row->cpu);
+		break;
+	case MCV('O', 'A', 's'):
+		emulator_move(emulator, row, row->state, named_cpu(emulator, row, event));
+		break;
+	case MCV('O', 'A', 'r'):
+		move_other_thread(emulator, row, event);
+		break;
+	case EVENT_FLUSH_BEGIN:
+	case EVENT_FLUSH_END:
+		emulator_set(emulator, row, CHANNEL_FLUSH, event->mcv == EVENT_FLUSH_BEGIN);
+		break;
+	case MCV('K', 'C', 'O'):
+	case MCV('K', 'C', 'I'):
+		emulator_set(emulator, row, CHANNEL_SWITCH,
+			     event->mcv == MCV('K', 'C', 'O') ? SWITCHED_OUT : 0);
+		break;
+	default:
+		take_other_model(emulator, row, event, is_hidden);
+	}
+}
+
+/* A short cut through nearly all of a large trace: the marks and records of our own
+ * calls, read where they lie, up to `last_ns`. It leaves all else to take_event(). */
+static void take_plain_calls(struct emulator *emulator, struct reader *reader, int64_t origin_ns,
+			     int64_t last_ns)
+{
+	const size_t channel = emulator->mark_channels[MARK_TYPE_CALL];
+	struct cursor *cursor = reader->current;
+	struct row *row = emulator->row_of_stream[cursor->stream->index];
+	const uint8_t *event = cursor->next;
+	while (row && !row->is_losing && cursor->end - event >= MARK_EVENT_SIZE) {
+		uint64_t clock_ns = event_clock(event) + (uint64_t)cursor->clock_offset_ns;
+		if (clock_ns >= reader->run_limit) {
+			cursor->next = event;
+			if (!reader_yield(reader, clock_ns))
+				return;
+			cursor = reader->current;
+			row = emulator->row_of_stream[cursor->stream->index];
+			if (!(event = cursor->next))
+				return;
+			continue;
+		}
+		int64_t time_ns = (int64_t)(clock_ns - (uint64_t)origin_ns);
+		if (time_ns < emulator->now_ns || time_ns > last_ns)
+			break;
+		uint32_t head = load_u32(event);
+		const uint8_t *payload = event + EVENT_HEADER_SIZE;
+		if (head == SHORT_RECORD_HEAD && cursor->end - event >= SHORT_RECORD_SIZE) {
+			emulator->now_ns = time_ns;
+			event += SHORT_RECORD_SIZE;
+			continue;
+		}
+		if ((head != PUSH_HEAD && head != POP_HEAD) ||
+		    load_u32(payload + sizeof(int64_t)) != MARK_TYPE_CALL)
+			break;
+		emulator->now_ns = time_ns;
+		if (head == PUSH_HEAD)
+			emulator_push(emulator, row, channel, (int64_t)load_u64(payload), false);
+		else
+			emulator_pop(emulator, row, channel);
+		event += MARK_EVENT_SIZE;
+	}
+	cursor->next = event;
+}
+
+/* The emulator counts from here, which may be before the first thread starts. */
+static int64_t first_clock_ns(const struct trace *trace)
+{
+	int64_t first_ns = trace->start_ns;
+	for (size_t i = 0; i < trace->stream_count; i++)
+		if (trace->streams[i].first_ns != INT64_MIN &&
+		    trace->streams[i].first_ns < first_ns)
+			first_ns = trace->streams[i].first_ns;
+	return first_ns;
+}
+
+static int64_t rebase(int64_t time_ns, int64_t old_origin_ns, int64_t earlier_origin_ns)
+{
+	uint64_t shift_ns = (uint64_t)old_origin_ns - (uint64_t)earlier_origin_ns;
+	return __builtin_add_overflow(time_ns, shift_ns, &time_ns) ? INT64_MAX : time_ns;
+}
+
+static int emulate(struct emulator *emulator, struct reader *reader,
+		   struct paraver_selection *selection)
+{
+	const struct filter *filter = &emulator->job->filter;
+	const struct trace *trace = emulator->job->trace;
+	int64_t origin_ns = first_clock_ns(trace);
+	int64_t from_ns =
+		filter->has_from ? rebase(filter->from_ns, trace->start_ns, origin_ns) : 0;
+	int64_t to_ns =
+		filter->has_to ? rebase(filter->to_ns, trace->start_ns, origin_ns) : INT64_MAX;
+	struct event event;
+	int result;
+	/* The files begin or end after this time. */
+	int64_t edge_ns = from_ns - 1;
+	while ((result = reader_step(reader, &event)) > 0) {
+		int64_t time_ns = (int64_t)((uint64_t)event.clock_ns - (uint64_t)origin_ns);
+		if (time_ns > edge_ns) {
+			if (emulator->thread_view.is_muted) {
+				prv_unmute(&emulator->thread_view, from_ns);
+				prv_unmute(&emulator->cpu_view, from_ns);
+			}
+			if (time_ns > to_ns) {
+				emulator->now_ns = to_ns;
+				return 0;
+			}
+			edge_ns = to_ns;
+		}
+		if (time_ns < emulator->now_ns)
+			emulator->late_events++;
+		else
+			emulator->now_ns = time_ns;
+		bool is_hidden = selection && paraver_hides_next_event(selection);
+		struct row *row = emulator->row_of_stream[event.stream->index];
+		if (row)
+			take_event(emulator, row, &event, is_hidden);
+		if (!selection && emulator->mark_channels[MARK_TYPE_CALL])
+			take_plain_calls(emulator, reader, origin_ns, edge_ns);
+	}
+	return result;
+}
+
+static void say_what_is_missing(const struct emulator *emulator, bool has_replayed)
+{
+	const char *directory = emulator->job->trace->directory;
+	for (int letter = 0; letter <= UCHAR_MAX; letter++) {
+		if (!emulator->left_out[letter])
+			continue;
+		const struct model_info *model = model_find((char)letter);
+		uint64_t count = emulator->left_out[letter];
+		struct wording events = count_with_noun(count, "event", "events");
+		if (letter == 'O')
+			warning(directory, "left out %s whose type no stream declares",
+				count_with_noun(count, "mark", "marks").text);
+		else if (model)
+			warning(directory, "left out %s of the %s model, which ovniemu shows",
+				events.text, model->name);
+		else
+			warning(directory, "left out %s of the unknown model '%c'", events.text,
+				letter ? letter : '?');
+	}
+	if (emulator->late_events)
+		warning(directory, "%s out of order and shown late; try ovnisort",
+			count_with_noun(emulator->late_events, "event is", "events are").text);
+	if (!has_replayed)
+		loss_warn(emulator->job->trace, &emulator->loss);
+}
+
+int paraver_write_records(struct export_job *job, struct paraver_layout *layout,
+			  struct paraver_selection *selection)
+{
+	struct emulator emulator = {.job = job, .layout = layout};
+	emulator_start(&emulator);
+	struct reader *reader = reader_open(job->trace);
+	progress_begin("exporting", job->trace->total_bytes);
+	int result = emulate(&emulator, reader, selection);
+	progress_end();
+	reader_close(reader);
+	if (result == 0)
+		say_what_is_missing(&emulator, selection != NULL);
+	emulator_finish(&emulator);
+	return result;
+}

@@ -1,0 +1,127 @@
+/* A replay as viewers want it: filtered, with each thread's spans and notes in
+ * time order, times that count from the start of the trace, and valid UTF-8.
+ *
+ * Whether a call is wanted is known only at its end, so a span is entered late:
+ * when it ends, or when something inside it is kept. Hence the threads are not
+ * in time order with each other, and what encloses a kept item is kept too. */
+#pragma once
+
+#include "cli/formats/arrows.h"
+#include "cli/formats/export.h"
+#include "cli/formats/values.h"
+
+enum span_kind {
+	SPAN_CALL,
+	/* Between ovnitrace_phase() calls. */
+	SPAN_REGION,
+	/* The tracer wrote its buffer. */
+	SPAN_FLUSH,
+	/* The thread was paused, in the trace of another library. */
+	SPAN_PAUSE,
+};
+
+/* Lives as long as the timeline. */
+struct label {
+	/* Dense from 1. */
+	size_t id;
+	enum span_kind kind;
+	char *name;
+	/* A group of calls, or "mark", "region", "flush" or "pause". */
+	const char *category;
+};
+
+struct span {
+	const struct label *label;
+	int64_t start_ns;
+	/* The rest is set on leaving. */
+	int64_t end_ns;
+	/* NULL unless a call ends here. */
+	const struct call *call;
+};
+
+struct track {
+	/* Dense from 0. */
+	size_t index;
+	struct thread *thread;
+	/* Unique in the trace: a repeated id has a multiple of ALIAS_STEP added. */
+	int pid, tid;
+	int64_t start_ns, end_ns;
+	/* The open spans, outermost first; the first `entered` have been shown. */
+	struct span *spans;
+	size_t depth, entered, deepest;
+	int64_t last_ns, pause_ns;
+	bool is_shown;
+	/* The format's own. */
+	void *state;
+};
+
+enum note_kind {
+	NOTE_PHASE,
+	NOTE_PAUSE,
+	NOTE_RESUME,
+	NOTE_LOSS,
+	NOTE_EXEC,
+	/* A mark of a single type is set. Its values are the title and the number. */
+	NOTE_MARK,
+	NOTE_KIND_COUNT
+};
+
+/* "phase", "tracing_paused", … */
+extern const char *const note_names[NOTE_KIND_COUNT];
+
+struct note {
+	enum note_kind kind;
+	int64_t time_ns;
+	struct loss loss;
+};
+
+struct timeline;
+
+/* Any hook may be NULL. `timeline->values` belongs to the leave or the note. */
+struct timeline_hooks {
+	/* Around all else of a track but arrows. At the end, its name is final. */
+	void (*track_begin)(struct timeline *timeline, struct track *track);
+	void (*track_end)(struct timeline *timeline, struct track *track);
+	void (*enter)(struct timeline *timeline, struct track *track, const struct span *span);
+	void (*leave)(struct timeline *timeline, struct track *track, const struct span *span);
+	void (*note)(struct timeline *timeline, struct track *track, const struct note *note);
+	/* A RECORD_MESSAGE of the open call, whether or not that will be kept. */
+	void (*message)(struct timeline *timeline, struct track *track,
+			const struct fields *fields);
+	/* A phase of the whole trace, once it is over. */
+	void (*phase)(struct timeline *timeline, const char *name, int64_t start_ns,
+		      int64_t end_ns);
+	void (*arrow)(struct timeline *timeline, const struct arrow *arrow, struct track *from,
+		      struct track *to);
+	/* The trace was read, and its threads and processes are still there. */
+	void (*finish)(struct timeline *timeline);
+	/* When following: nothing more has happened for now. */
+	void (*idle)(struct timeline *timeline);
+	/* Marks of different types may cross. If this is set, the inner span is cut
+	 * in two where the outer one ends. */
+	bool must_nest;
+	/* What a call leaves in `timeline->values`; see values.h. */
+	enum { VALUES_NONE, VALUES_RECORDED, VALUES_DERIVED } call_values;
+};
+
+struct timeline {
+	struct export_job *job;
+	const struct timeline_hooks *hooks;
+	void *context;
+	struct values values;
+	/* The wall time of time 0, or 0 if unknown; and the latest time so far. */
+	int64_t wall_origin_ns, now_ns;
+	/* The current phase of the whole trace, or NULL. */
+	char *phase;
+	/* Of struct label, in the order of their ids. */
+	struct table labels;
+	/* Those that were shown. */
+	struct track **tracks;
+	size_t track_count;
+};
+
+int timeline_run(struct export_job *job, const struct timeline_hooks *hooks, void *context);
+
+/* For a viewer's list: never empty, valid UTF-8. Free them. */
+char *track_name(const struct track *track);
+char *track_process_name(const struct track *track);

@@ -1,5 +1,0 @@
-/* The files of cli/html/page, as the build embeds them. */
-#pragma once
-
-/* The template has the marks <!--style-->, <!--trace--> and <!--script-->, in that order. */
-extern const char page_template[], page_style[], page_script[];

@@ -1,0 +1,213 @@
+#include "cli/recovery/causality.h"
+
+#include "cli/base/input.h"
+#include "cli/base/memory.h"
+#include "cli/base/table.h"
+#include "cli/replay/messages.h"
+#include "writer/format/offsets_file.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Keeps the sums of a damaged trace's times within 64 bits. */
+#define FLIGHT_LIMIT_NS (INT64_C(1) << 44)
+
+struct host {
+	uint32_t index;
+	int64_t offset_ns, shift_ns;
+	bool is_placed;
+};
+
+/* The least time that a message took from one host to another. */
+struct link {
+	struct host *from, *to;
+	int64_t flight_ns;
+};
+
+struct network {
+	struct messages *messages;
+	struct table hosts, links;
+	/* By stream index. */
+	struct host **host_of;
+	bool has_early_message;
+};
+
+static uint64_t link_key(const struct host *from, const struct host *to)
+{
+	return (uint64_t)from->index << 32 | to->index;
+}
+
+static void on_match(void *context, const struct call *call, const struct message_end *sent,
+		     const struct message_end *received)
+{
+	(void)call;
+	struct network *network = context;
+	struct host *from = network->host_of[sent->thread->stream->index];
+	struct host *to = network->host_of[received->thread->stream->index];
+	int64_t flight_ns;
+	if (!from || !to || from == to ||
+	    __builtin_sub_overflow(received->end_ns, sent->start_ns, &flight_ns) ||
+	    flight_ns < -FLIGHT_LIMIT_NS || flight_ns > FLIGHT_LIMIT_NS)
+		return;
+	struct link *link = table_object(&network->links, link_key(from, to), sizeof *link);
+	if (!link->from || flight_ns < link->flight_ns)
+		*link = (struct link){from, to, flight_ns};
+	network->has_early_message |= flight_ns < 0;
+}
+
+static void on_record(void *context, struct thread *thread, enum record_kind kind,
+		      const struct fields *fields, int64_t clock_ns)
+{
+	(void)clock_ns;
+	messages_record(((struct network *)context)->messages, thread, kind, fields);
+}
+
+static void on_call_end(void *context, const struct call *call)
+{
+	messages_call_end(((struct network *)context)->messages, call);
+}
+
+static void find_hosts(struct network *network, const struct trace *trace)
+{
+	network->host_of = allocate_array(trace->stream_count, sizeof(void *));
+	for (size_t i = 0; i < trace->stream_count; i++) {
+		const struct stream *stream = &trace->streams[i];
+		if (!stream->loom)
+			continue;
+		struct host *host = table_object_bytes(&network->hosts, stream->loom,
+						       strcspn(stream->loom, "."), sizeof *host);
+		if (!host->index)
+			host->index = (uint32_t)network->hosts.count;
+		host->offset_ns = stream->clock_offset_ns;
+		network->host_of[i] = host;
+	}
+}
+
+/* As ovnisync does: takes the fastest messages each way to be equally fast. */
+static void place_by_round_trips(struct network *network)
+{
+	TABLE_FOR_EACH (root, &network->hosts) {
+		struct host *first = root->value;
+		bool grew = !first->is_placed;
+		for (first->is_placed = true; grew;) {
+			grew = false;
+			TABLE_FOR_EACH (entry, &network->links) {
+				const struct link *out = entry->value;
+				if (!out->from->is_placed || out->to->is_placed)
+					continue;
+				const struct link *back =
+					table_get(&network->links, link_key(out->to, out->from));
+				if (!back)
+					continue;
+				out->to->shift_ns = out->from->shift_ns +
+						    (back->flight_ns - out->flight_ns) / 2;
+				grew = out->to->is_placed = true;
+			}
+		}
+	}
+}
+
+/* Bellman-Ford. Returns false if no shifts fit every message, because clocks drifted. */
+static bool delay_receivers(struct network *network)
+{
+	for (size_t round = 0; round <= network->hosts.count; round++) {
+		bool moved = false;
+		TABLE_FOR_EACH (entry, &network->links) {
+			const struct link *link = entry->value;
+			int64_t least_ns = link->from->shift_ns - link->flight_ns;
+			if (link->to->shift_ns < least_ns) {
+				link->to->shift_ns = least_ns;
+				moved = true;
+			}
+		}
+		if (!moved)
+			return true;
+	}
+	return false;
+}
+
+static void solve(struct network *network)
+{
+	place_by_round_trips(network);
+	if (delay_receivers(network))
+		return;
+	TABLE_FOR_EACH (entry, &network->hosts) {
+		struct host *host = entry->value;
+		*host = (struct host){.index = host->index, .offset_ns = host->offset_ns};
+	}
+	place_by_round_trips(network);
+}
+
+static void write_table(const struct network *network, const char *directory, const char *path)
+{
+	/* Clocks only move forward, so that none becomes negative. */
+	int64_t least_ns = 0;
+	TABLE_FOR_EACH (entry, &network->hosts) {
+		const struct host *host = entry->value;
+		least_ns = host->shift_ns < least_ns ? host->shift_ns : least_ns;
+	}
+	char *draft = format_string("%s/" OWN_OFFSETS_DRAFT "XXXXXX", directory);
+	int fd = mkstemp(draft);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+	if (file) {
+		fputs(OWN_OFFSETS_HEADER, file);
+		TABLE_FOR_EACH (entry, &network->hosts) {
+			const struct host *host = entry->value;
+			int64_t offset_ns = host->offset_ns + host->shift_ns - least_ns;
+			fprintf(file, "%u %s %" PRId64 " %" PRId64 " 0\n", host->index - 1,
+				entry->key, offset_ns, offset_ns);
+		}
+	}
+	if (!file || ferror(file) | fclose(file) || rename(draft, path) < 0) {
+		fail_errno(path, "refine");
+		unlink(draft);
+	}
+	free(draft);
+}
+
+static bool is_own_table(const char *path)
+{
+	char *text;
+	size_t size;
+	if (input_read(path, 64 << 20, &text, &size) < 0)
+		return false;
+	bool is_own = strncmp(text, OWN_OFFSETS_HEADER, strlen(OWN_OFFSETS_HEADER)) == 0;
+	free(text);
+	return is_own;
+}
+
+static bool has_ranks(const struct trace *trace)
+{
+	for (size_t i = 0; i < trace->stream_count; i++)
+		if (trace->streams[i].rank >= 0)
+			return true;
+	return false;
+}
+
+void causality_refine_clocks(const char *directory)
+{
+	static const struct message_hooks message_hooks = {.matched = on_match};
+	static const struct replay_hooks hooks = {.record = on_record, .call_end = on_call_end};
+	char *path = format_string("%s/" OWN_OFFSETS_NAME, directory);
+	struct trace *trace = is_own_table(path) ? trace_open(directory, NULL) : NULL;
+	if (trace && has_ranks(trace)) {
+		struct network network = {0};
+		network.messages = messages_open(&message_hooks, &network);
+		find_hosts(&network, trace);
+		struct replay *replay = replay_run(trace, &hooks, &network);
+		if (replay && network.has_early_message) {
+			solve(&network);
+			write_table(&network, directory, path);
+		}
+		if (replay)
+			replay_free(replay);
+		messages_close(network.messages);
+		table_clear(&network.hosts, free);
+		table_clear(&network.links, free);
+		free(network.host_of);
+	}
+	if (trace)
+		trace_close(trace);
+	free(path);
+}

@@ -1,0 +1,235 @@
+/* One pass over a trace, in time order, that turns events into processes,
+ * threads and calls. Every report and export is a set of hooks on it.
+ *
+ * Processes, threads, images, files and stacks live until replay_free(), and
+ * each has a dense `index` for the caller's own tables. Times are corrected
+ * clocks. Strings end in a NUL but may hold any other byte: escape them. */
+#pragma once
+
+#include "calls/table.h"
+#include "cli/trace/fields.h"
+#include "cli/trace/loss.h"
+#include "cli/trace/reader/reader.h"
+
+struct module {
+	char *path;
+	struct text build_id;
+	uint64_t start, size, bias;
+};
+
+struct stack {
+	size_t index;
+	struct image *image;
+	/* Return addresses, innermost first. */
+	uint64_t *frames;
+	size_t frame_count;
+};
+
+/* A process between its start or an exec, and the next exec or its end. */
+struct image {
+	size_t index;
+	struct process *process;
+	struct image *previous;
+	enum birth birth;
+	/* False in a foreign trace, where its texts are empty and its levels off. */
+	bool is_recorded;
+	int64_t start_ns;
+	/* `program` is the last part of `path`; `command` is the arguments, joined. */
+	char *path, *program, *command;
+	unsigned char levels[CALL_ID_LIMIT];
+	/* In the order recorded: a later one replaces those that it overlaps. */
+	struct module **modules;
+	size_t module_count;
+};
+
+enum file_kind { FILE_UNKNOWN, FILE_PATH, FILE_PIPE, FILE_SOCKET, FILE_OTHER };
+
+/* An absolute path, or a description such as "pipe" or "socket to 127.0.0.1:80".
+ * Equal names give the same object. */
+struct file {
+	size_t index;
+	enum file_kind kind;
+	char *name;
+};
+
+/* One opening of a file, shared by the descriptors that dup, fork and exec make
+ * of it. Valid while a descriptor refers to it, and during the closing call. */
+struct opening {
+	/* Never reused. */
+	uint64_t serial;
+	/* Follows renames; that of a socket follows bind and connect. */
+	struct file *file;
+	int open_flags;
+	/* AF_* of a socket whose making was seen, else 0. */
+	int domain;
+	/* Who opened it; NULL if no traced call did. */
+	struct thread *opener;
+	struct image *image;
+	uint64_t site;
+	const struct stack *stack;
+};
+
+struct process {
+	size_t index;
+	const char *loom;
+	/* The real pid, not an alias. `rank` is -1 outside MPI. */
+	int pid, parent_pid, rank;
+	/* NULL if the parent is not in the trace. One whose stream begins later is known
+	 * only after the pass, and has the higher index. Parents form no cycle. */
+	struct process *parent;
+	/* The parent's thread that forked or spawned it; NULL if unknown. */
+	struct thread *starter;
+	/* The current one. Never NULL: a foreign trace has one with empty texts. */
+	struct image *image;
+	int64_t start_ns, end_ns;
+	/* 0 until it ends, and in a foreign trace. If it stays ENDING_EXEC, the
+	 * trace lost sight of the process there. */
+	enum ending ending;
+	/* As wait() gives it, from its own stream or its parent's; -1 if unknown. */
+	int status;
+	/* Who took the fatal signal, and where. */
+	struct thread *fatal_thread;
+	const struct stack *fatal_stack;
+};
+
+/* One life of a tid. The main thread stays the same object across exec. */
+struct thread {
+	size_t index;
+	struct process *process;
+	struct stream *stream;
+	/* The real tid. */
+	int tid;
+	/* The latest; empty if unknown. */
+	char *name;
+	/* With the site and stack of the creating call; NULL and 0 if unknown. */
+	struct thread *creator;
+	uint64_t creation_site, routine, handle;
+	const struct stack *creation_stack;
+	/* Where those addresses belong. */
+	struct image *image;
+	bool detached, joined;
+	int64_t start_ns, end_ns;
+	enum ending ending;
+	/* From the kernel, at its end; -1 if unknown. */
+	int64_t cpu_ns, ready_ns, read_bytes, written_bytes;
+	/* Spent draining the ring. */
+	int64_t flush_ns;
+	struct loss loss;
+};
+
+/* A call of ours, or in any trace a function of the MPI model or a stack mark. */
+struct call {
+	struct thread *thread;
+	struct image *image;
+	/* In call_table; 0 if the call is not of the table. */
+	int id;
+	/* Both live until replay_free(). Equal names have equal `name_index`,
+	 * which is `id` for a call of the table, and dense from CALL_ID_LIMIT on. */
+	const char *name;
+	size_t name_index;
+	enum call_effect effect;
+	/* Of the mark that opened it; -1 and 0 for a function of the MPI model. A
+	 * mark with no label is named after its type. */
+	int mark_type;
+	int64_t mark_value;
+	/* How many calls of this thread enclose it. Marks of different types may
+	 * cross instead; even then no two open calls have the same depth. */
+	int depth;
+	int64_t start_ns;
+	/* The rest is known only at the end. */
+	int64_t end_ns;
+	/* The duration less that of the calls and drains inside it. */
+	int64_t self_ns;
+	/* The thread was marked as waiting: for a lock call, the lock was held. */
+	bool waited;
+	enum outcome outcome;
+	int64_t result;
+	/* 0 unless it failed. */
+	int error;
+	/* Bytes read, written or copied. */
+	uint64_t bytes;
+	uint64_t site;
+	const struct stack *stack;
+	/* What FD (else NEW_FD) and TO_FD referred to; NULL if none. */
+	struct opening *opening, *to_opening;
+	/* What it acted on: PATH and TO_PATH made absolute, else the openings' files. */
+	struct file *file, *to_file;
+	const struct fields *fields;
+};
+
+static inline bool call_succeeded(const struct call *call)
+{
+	return call->outcome == OUTCOME_RETURNED && !call->error;
+}
+
+struct phase {
+	struct thread *thread;
+	enum phase_change change;
+	const char *name;
+	int64_t clock_ns;
+};
+
+/* A child that a traced call started and that left no stream. */
+struct unseen_child {
+	struct process *parent;
+	/* 0 if unknown. */
+	int pid;
+	char *command;
+};
+
+struct replay {
+	struct trace *trace;
+	struct process **processes;
+	struct thread **threads;
+	struct file **files;
+	size_t process_count, thread_count, file_count;
+	/* `start_ns` is that of the first thread, and is set before any hook runs. */
+	int64_t start_ns, end_ns;
+	uint64_t event_count, call_count;
+	/* Complete once the pass is over. */
+	struct loss loss;
+	struct unseen_child *unseen_children;
+	char **blind_spots;
+	size_t unseen_child_count, blind_spot_count;
+};
+
+/* Any hook may be NULL. Arguments marked const are valid during the hook only.
+ * Every begin gets its end, also in a trace that was cut. */
+struct replay_hooks {
+	/* An event, before the hooks that it causes. Unless `sees_every_event` is set,
+	 * the marks and records of the table's calls may be left out, which is faster. */
+	void (*event)(void *context, const struct event *event);
+	/* Every record but RECORD_CALL, once the replay has taken it in. */
+	void (*record)(void *context, struct thread *thread, enum record_kind kind,
+		       const struct fields *fields, int64_t clock_ns);
+	/* Once its creator, name and image are known, and before its first call. */
+	void (*thread_begin)(void *context, struct thread *thread);
+	void (*thread_end)(void *context, struct thread *thread);
+	void (*call_begin)(void *context, const struct call *call);
+	void (*call_end)(void *context, const struct call *call);
+	void (*flush)(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns);
+	void (*phase)(void *context, const struct phase *phase);
+	/* A mark that is set, not pushed; `type` is below MARK_TYPE_LIMIT. */
+	void (*mark)(void *context, struct thread *thread, int type, int64_t value,
+		     int64_t clock_ns);
+	/* Of a followed trace, before each wait for more events: the time to flush. */
+	void (*idle)(void *context);
+	/* For hooks that use only a call's name, times and values: take one stream
+	 * after another, which is faster. Files and relations are then unreliable. */
+	bool any_order;
+	bool sees_every_event;
+};
+
+/* Shows progress if stderr is a terminal, and warns once on stderr if events
+ * were lost. Prints the cause and returns NULL if the trace cannot be read. */
+struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks, void *context);
+void replay_free(struct replay *replay);
+
+/* "returned", "abandoned", "unfinished" or "lost". */
+const char *outcome_name(enum outcome outcome);
+
+/* During a pass: the thread of `process` that has `tid` or `handle` now, or
+ * last had it; and what descriptor `fd` refers to. Each may return NULL. */
+struct thread *process_find_tid(const struct process *process, int tid);
+struct thread *process_find_handle(const struct process *process, uint64_t handle);
+struct opening *process_opening(const struct process *process, int fd);
