@@ -1,12 +1,13 @@
 #include "cli/analysis/mpi.h"
 #include "cli/base/memory.h"
+#include "writer/format/loom.h"
 
 /* A wider matrix is listed by its heaviest cells. */
 enum { GRID_LIMIT = 8, CELL_WIDTH = 10 };
 
 static int host_length(const struct rank_totals *rank)
 {
-	return (int)strcspn(rank->thread->process->loom, ".");
+	return (int)loom_host_length(rank->thread->process->loom);
 }
 
 static int most_outside_first(const void *left, const void *right)

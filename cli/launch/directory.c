@@ -21,7 +21,7 @@
 static bool belongs_to_trace(const char *name)
 {
 	static const char *const patterns[] = {
-		"loom.*", "clock-offsets.txt", "cfg", "*.prv", "*.pcf", "*.row",
+		"loom.*", OFFSETS_NAME, "cfg", "*.prv", "*.pcf", "*.row",
 	};
 	for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
 		if (fnmatch(patterns[i], name, 0) == 0)
@@ -40,7 +40,7 @@ static int inspect(const char *path)
 	for (struct dirent *entry; result >= 0 && (entry = readdir(directory));) {
 		const char *name = entry->d_name;
 		if (!strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, JOB_FILE_NAME) ||
-		    !fnmatch(OWN_OFFSETS_DRAFT "*", name, 0))
+		    !fnmatch(OFFSETS_DRAFT "*", name, 0))
 			continue;
 		has_loom |= fnmatch("loom.*", name, 0) == 0;
 		result = belongs_to_trace(name) ? 1

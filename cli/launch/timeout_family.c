@@ -1,4 +1,5 @@
 #include "cli/launch/timeout_family.h"
+#include "base/task_status.h"
 #include "cli/base/memory.h"
 
 #include <dirent.h>
@@ -13,8 +14,6 @@ enum {
 	/* A process in the kernel, as on a dead file server, may never die. */
 	KILL_ROUNDS = 1000,
 	ROUND_US = 5000,
-	/* Fields of /proc/PID/stat between the parent and the number of threads. */
-	SKIPPED_FIELDS = 15,
 };
 
 pid_t *proc_list_ids(const char *directory, size_t *count)
@@ -33,32 +32,11 @@ pid_t *proc_list_ids(const char *directory, size_t *count)
 	return ids;
 }
 
-bool proc_read_status(pid_t id, struct proc_status *status)
-{
-	char text[1024];
-	snprintf(text, sizeof text, "/proc/%d/task/%d/stat", id, id);
-	FILE *file = fopen(text, "re");
-	if (!file)
-		return false;
-	text[fread(text, 1, sizeof text - 1, file)] = '\0';
-	fclose(file);
-	/* The name may itself hold brackets. */
-	char *name = strchr(text, '('), *rest = strrchr(text, ')');
-	if (!name || !rest || strlen(rest) < sizeof ") S 1")
-		return false;
-	snprintf(status->name, sizeof status->name, "%.*s", (int)(rest - name - 1), name + 1);
-	status->state = rest[2];
-	status->parent = (pid_t)strtol(rest + 3, &rest, 10);
-	for (int i = 0; i < SKIPPED_FIELDS; i++)
-		strtoll(rest, &rest, 10);
-	status->thread_count = strtol(rest, NULL, 10);
-	return true;
-}
-
 /* A process whose main thread has ended shows as a zombie while the others run. */
-static bool is_alive(pid_t pid, struct proc_status *status)
+static bool is_alive(pid_t pid, struct task_status *status)
 {
-	return proc_read_status(pid, status) && (status->state != 'Z' || status->thread_count > 1);
+	return task_status_read(pid, pid, status) &&
+	       (status->state != 'Z' || status->thread_count > 1);
 }
 
 /* The pids in the /proc of another namespace would name other processes here. */
@@ -76,10 +54,10 @@ static bool add_children(struct family *family, struct table *found, int signal)
 	size_t count = 0, count_before = found->count;
 	pid_t *pids = proc_is_ours() ? proc_list_ids("/proc", &count) : NULL;
 	for (size_t i = 0; i < count; i++) {
-		struct proc_status status;
+		struct task_status status;
 		if (table_get(found, pids[i]) || table_get(&family->strangers, pids[i]) ||
 		    !is_alive(pids[i], &status) ||
-		    (status.parent != getpid() && !table_get(found, status.parent)))
+		    (status.parent_pid != getpid() && !table_get(found, status.parent_pid)))
 			continue;
 		*table_slot(found, pids[i]) = family;
 		if (signal)

@@ -24,12 +24,3 @@ void family_kill(struct family *family);
 
 /* The numbers in a directory of /proc. Free the result. */
 pid_t *proc_list_ids(const char *directory, size_t *count);
-
-struct proc_status {
-	char name[64], state;
-	pid_t parent;
-	long thread_count;
-};
-
-/* `id` is a pid or tid. False if it is gone. */
-bool proc_read_status(pid_t id, struct proc_status *status);

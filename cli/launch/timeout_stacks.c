@@ -1,4 +1,5 @@
 #include "cli/launch/timeout_stacks.h"
+#include "base/task_status.h"
 #include "cli/base/escape.h"
 #include "cli/base/memory.h"
 #include "cli/launch/timeout_family.h"
@@ -122,8 +123,8 @@ static void read_modules(struct image *image, pid_t tid)
 
 static void read_thread(struct stuck_process *process, unw_addr_space_t space, pid_t tid)
 {
-	struct proc_status status;
-	if (!proc_read_status(tid, &status) || status.state == 'Z')
+	struct task_status status;
+	if (!task_status_read(tid, tid, &status) || status.state == 'Z')
 		return;
 	int result = attach(tid);
 	if (result < 0) {
@@ -146,9 +147,10 @@ static void read_thread(struct stuck_process *process, unw_addr_space_t space, p
 struct stuck_process *stuck_process_read(pid_t pid)
 {
 	struct stuck_process *process = allocate(sizeof *process);
-	struct proc_status status;
+	struct task_status status;
 	process->pid = pid;
-	process->image.program = escape_text(proc_read_status(pid, &status) ? status.name : "?");
+	process->image.program =
+		escape_text(task_status_read(pid, pid, &status) ? status.name : "?");
 	if (!load_unwinder()) {
 		process->trouble = escape_text(dlerror());
 		return process;

@@ -1,14 +1,13 @@
 #include "cli/recovery/causality.h"
 
-#include "cli/base/input.h"
+#include "base/files.h"
 #include "cli/base/memory.h"
 #include "cli/base/table.h"
 #include "cli/replay/messages.h"
-#include "writer/format/offsets_file.h"
+#include "cli/trace/offsets.h"
+#include "writer/format/loom.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
+#include <fcntl.h>
 
 /* Keeps the sums of a damaged trace's times within 64 bits. */
 #define FLIGHT_LIMIT_NS (INT64_C(1) << 44)
@@ -75,8 +74,9 @@ static void find_hosts(struct network *network, const struct trace *trace)
 		const struct stream *stream = &trace->streams[i];
 		if (!stream->loom)
 			continue;
-		struct host *host = table_object_bytes(&network->hosts, stream->loom,
-						       strcspn(stream->loom, "."), sizeof *host);
+		struct host *host =
+			table_object_bytes(&network->hosts, stream->loom,
+					   loom_host_length(stream->loom), sizeof *host);
 		if (!host->index)
 			host->index = (uint32_t)network->hosts.count;
 		host->offset_ns = stream->clock_offset_ns;
@@ -139,7 +139,7 @@ static void solve(struct network *network)
 	place_by_round_trips(network);
 }
 
-static void write_table(const struct network *network, const char *directory, const char *path)
+static void write_table(const struct network *network, const char *directory)
 {
 	/* Clocks only move forward, so that none becomes negative. */
 	int64_t least_ns = 0;
@@ -147,33 +147,22 @@ static void write_table(const struct network *network, const char *directory, co
 		const struct host *host = entry->value;
 		least_ns = host->shift_ns < least_ns ? host->shift_ns : least_ns;
 	}
-	char *draft = format_string("%s/" OWN_OFFSETS_DRAFT "XXXXXX", directory);
-	int fd = mkstemp(draft);
-	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
-	if (file) {
-		fputs(OWN_OFFSETS_HEADER, file);
-		TABLE_FOR_EACH (entry, &network->hosts) {
-			const struct host *host = entry->value;
-			int64_t offset_ns = host->offset_ns + host->shift_ns - least_ns;
-			fprintf(file, "%u %s %" PRId64 " %" PRId64 " 0\n", host->index - 1,
-				entry->key, offset_ns, offset_ns);
-		}
+	struct offsets_row *rows = NULL;
+	size_t count = 0;
+	TABLE_FOR_EACH (entry, &network->hosts) {
+		const struct host *host = entry->value;
+		ARRAY_APPEND(rows, count,
+			     {entry->key, host->offset_ns + host->shift_ns - least_ns});
 	}
-	if (!file || ferror(file) | fclose(file) || rename(draft, path) < 0) {
-		fail_errno(path, "refine");
-		unlink(draft);
-	}
-	free(draft);
+	offsets_save(directory, rows, count);
+	free(rows);
 }
 
-static bool is_own_table(const char *path)
+static bool has_own_table(const char *directory)
 {
-	char *text;
-	size_t size;
-	if (input_read(path, 64 << 20, &text, &size) < 0)
-		return false;
-	bool is_own = strncmp(text, OWN_OFFSETS_HEADER, strlen(OWN_OFFSETS_HEADER)) == 0;
-	free(text);
+	int trace = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	bool is_own = trace >= 0 && offsets_file_author(trace) == OFFSETS_BY_OVNITRACE;
+	file_close(trace);
 	return is_own;
 }
 
@@ -189,8 +178,7 @@ void causality_refine_clocks(const char *directory)
 {
 	static const struct message_hooks message_hooks = {.matched = on_match};
 	static const struct replay_hooks hooks = {.record = on_record, .call_end = on_call_end};
-	char *path = format_string("%s/" OWN_OFFSETS_NAME, directory);
-	struct trace *trace = is_own_table(path) ? trace_open(directory, NULL) : NULL;
+	struct trace *trace = has_own_table(directory) ? trace_open(directory, NULL) : NULL;
 	if (trace && has_ranks(trace)) {
 		struct network network = {0};
 		network.messages = messages_open(&message_hooks, &network);
@@ -198,7 +186,7 @@ void causality_refine_clocks(const char *directory)
 		struct replay *replay = replay_run(trace, &hooks, &network);
 		if (replay && network.has_early_message) {
 			solve(&network);
-			write_table(&network, directory, path);
+			write_table(&network, directory);
 		}
 		if (replay)
 			replay_free(replay);
@@ -209,5 +197,4 @@ void causality_refine_clocks(const char *directory)
 	}
 	if (trace)
 		trace_close(trace);
-	free(path);
 }

@@ -1,8 +1,10 @@
 /* Whether a stream that has no rings is still being written. A pid alone does
  * not tell, since it may have been reused, or come from another machine. */
 #include "base/files.h"
+#include "base/task_status.h"
 #include "cli/base/memory.h"
 #include "cli/recovery/repair.h"
+#include "writer/format/loom.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -17,8 +19,8 @@ static bool loom_is_on_this_host(const char *loom)
 {
 	char host[HOST_NAME_MAX + 1] = "";
 	gethostname(host, sizeof host);
-	size_t length = strcspn(host, ".");
-	return strcspn(loom, ".") == length && strncmp(loom, host, length) == 0;
+	size_t length = loom_host_length(host);
+	return loom_host_length(loom) == length && strncmp(loom, host, length) == 0;
 }
 
 bool path_is_of_this_host(const char *path)
@@ -46,28 +48,13 @@ static bool other_hosts_can_write(int directory_fd)
 	return false;
 }
 
-/* Returns the letter of the task's state, or 0 if there is no such task. */
-static char task_state(int pid, int tid, int *parent_pid)
-{
-	char path[64], text[256];
-	snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
-	const char *name_end =
-		file_read_text(AT_FDCWD, path, text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
-	if (!name_end || strlen(name_end) < 5)
-		return 0;
-	*parent_pid = (int)strtol(name_end + 4, NULL, 10);
-	return name_end[2];
-}
-
 bool awaits_its_run(int pid)
 {
-	int parent_pid;
-	if (task_state(pid, pid, &parent_pid) != 'Z' || parent_pid == getpid())
-		return false;
-	char path[64], name[32];
-	snprintf(path, sizeof path, "/proc/%d/comm", parent_pid);
-	return file_read_text(AT_FDCWD, path, name, sizeof name) > 0 &&
-	       strcmp(name, "ovnitrace\n") == 0;
+	struct task_status child, parent;
+	return task_status_read(pid, pid, &child) && child.state == 'Z' &&
+	       child.parent_pid != getpid() &&
+	       task_status_read(child.parent_pid, child.parent_pid, &parent) &&
+	       strcmp(parent.name, "ovnitrace") == 0;
 }
 
 /* libovni keeps a thread's stream open from its start to its end. */
@@ -113,14 +100,14 @@ enum liveness stream_liveness(const struct stream *stream, int directory_fd, int
 	bool is_of_this_host = loom_is_on_this_host(stream->loom);
 	if (!is_of_this_host && other_hosts_can_write(directory_fd))
 		return UNSURE;
-	int pid = stream->pid % ALIAS_STEP, tid = stream->tid % ALIAS_STEP, parent_pid;
-	char state = task_state(pid, tid, &parent_pid);
+	int pid = stream->pid % ALIAS_STEP, tid = stream->tid % ALIAS_STEP;
+	struct task_status task;
 	/* A program tells libovni its tid, and may have made one up. */
-	if (!state && !stream->format) {
+	if (!task_status_read(pid, tid, &task) && !stream->format) {
 		tid = pid;
-		state = task_state(pid, tid, &parent_pid);
+		task_status_read(pid, tid, &task);
 	}
-	if (!state || state == 'Z' || state == 'X')
+	if (!task.state || task.state == 'Z' || task.state == 'X')
 		return DEAD;
 	enum liveness found = stream->format ? is_traced(tid) : holds_open(tid, events_fd);
 	/* In a trace copied from elsewhere, the pid is just a number. */

@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "cli/recovery/mend.h"
 #include "cli/validity/metadata_file.h"
+#include "writer/format/loom.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -100,7 +101,7 @@ static bool is_dead(const struct mending *mending, const struct stream *stream,
 	else if (liveness == UNSURE && !repair->force)
 		repair_tell(repair, ACTION_UNSURE, stream->directory,
 			    "its thread may still run, on host '%.*s'; if not, use --force",
-			    (int)strcspn(stream->loom, "."), stream->loom);
+			    (int)loom_host_length(stream->loom), stream->loom);
 	else
 		return true;
 	return false;

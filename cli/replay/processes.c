@@ -1,5 +1,6 @@
 /* Processes, their images, and the modules and stacks of each image. */
 #include "cli/replay/files.h"
+#include "writer/format/loom.h"
 
 static void add_image(struct replay_state *state, struct process *process, int64_t clock_ns)
 {
@@ -37,7 +38,7 @@ struct process_state *process_of_stream(struct replay_state *state, const struct
 		add_image(state, process, clock_ns);
 		ARRAY_APPEND(replay->processes, replay->process_count, process);
 		/* The ranks of a job are in another loom than their launcher. */
-		self->host = table_object_bytes(&state->hosts, loom, strcspn(loom, "."),
+		self->host = table_object_bytes(&state->hosts, loom, loom_host_length(loom),
 						sizeof *self->host);
 		*table_slot(&self->host->processes, (unsigned)process->pid) = self;
 	}

@@ -1,15 +1,27 @@
 /* clock-offsets.txt: a header, then rows of rank, host, median, mean and
  * deviation. People also write and edit it by hand, so titles, comments, empty
  * rows and other separators pass, and the header may give another order. */
+#include "cli/trace/offsets.h"
+#include "base/files.h"
 #include "cli/base/input.h"
 #include "cli/base/memory.h"
 #include "cli/trace/scan.h"
 #include "cli/trace/survey.h"
+#include "writer/format/loom.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <unistd.h>
 
 enum { OFFSETS_SIZE_LIMIT = 64 << 20, COLUMN_LIMIT = 16, HOST_LIMIT = 256 };
+
+struct host_offset {
+	int64_t offset_ns;
+	size_t line;
+	bool is_used;
+};
 enum { STOCK_HOST_COLUMN = 1, STOCK_MEDIAN_COLUMN = 2, STOCK_COLUMN_COUNT = 5 };
 
 struct row {
@@ -50,7 +62,7 @@ static bool parse_number(const char *text, int64_t *number)
 /* The emulator tells hosts apart by letter case; people do not. */
 static size_t host_key(const char *name, char *key)
 {
-	size_t length = strcspn(name, ".");
+	size_t length = loom_host_length(name);
 	length = length < HOST_LIMIT ? length : HOST_LIMIT;
 	for (size_t i = 0; i < length; i++)
 		key[i] = (char)tolower((uint8_t)name[i]);
@@ -190,11 +202,27 @@ int offsets_load(struct trace *trace)
 	return result;
 }
 
-int64_t offsets_of_loom(struct trace *trace, const char *loom)
+size_t offsets_count(const struct trace *trace)
+{
+	return trace->scan->offsets.count;
+}
+
+static struct host_offset *find_host(const struct trace *trace, const char *loom)
 {
 	char key[HOST_LIMIT];
 	size_t length = host_key(loom, key);
-	struct host_offset *host = table_get_bytes(&trace->scan->offsets, key, length);
+	return table_get_bytes(&trace->scan->offsets, key, length);
+}
+
+const int64_t *offsets_find(const struct trace *trace, const char *loom)
+{
+	const struct host_offset *host = find_host(trace, loom);
+	return host ? &host->offset_ns : NULL;
+}
+
+int64_t offsets_of_loom(struct trace *trace, const char *loom)
+{
+	struct host_offset *host = find_host(trace, loom);
 	if (!host)
 		return 0;
 	host->is_used = true;
@@ -212,4 +240,15 @@ void offsets_warn_of_unused(const struct trace *trace)
 		free(path);
 		return;
 	}
+}
+
+int offsets_save(const char *directory, const struct offsets_row *rows, size_t count)
+{
+	char host[HOST_NAME_MAX + 1] = "";
+	gethostname(host, sizeof host);
+	int trace = open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	errno = trace < 0 ? errno : -offsets_file_write(trace, host, getpid(), rows, count);
+	int result = errno ? fail_errno(directory, "write " OFFSETS_NAME) : 0;
+	file_close(trace);
+	return result;
 }

@@ -22,12 +22,6 @@ struct found_streams {
 	size_t count;
 };
 
-struct host_offset {
-	int64_t offset_ns;
-	size_t line;
-	bool is_used;
-};
-
 struct trace_scan {
 	struct trace_options options;
 	/* Each name once. */
@@ -50,10 +44,3 @@ void found_streams_free(struct found_streams *found);
 
 /* Takes in one stream.json. Returns 1 if it is unusable but may be half made. */
 int metadata_load(struct trace *trace, struct stream *stream, const struct found_stream *found);
-
-/* Reads clock-offsets.txt, if there is one. */
-int offsets_load(struct trace *trace);
-/* Also notes that the row of its host is in use. */
-int64_t offsets_of_loom(struct trace *trace, const char *loom);
-/* Once every loom has been looked up: names the first host that none is on. */
-void offsets_warn_of_unused(const struct trace *trace);

@@ -9,8 +9,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define OFFSETS_NAME OWN_OFFSETS_NAME
-
 enum survey_scope {
 	/* As the stock tools: each stream.json, also behind symbolic links. */
 	SURVEY_AS_EMULATOR,

@@ -2,6 +2,7 @@
 #include "cli/base/input.h"
 #include "cli/base/memory.h"
 #include "cli/base/progress.h"
+#include "cli/trace/offsets.h"
 #include "cli/trace/scan.h"
 #include "cli/trace/survey.h"
 #include "writer/format/record.h"

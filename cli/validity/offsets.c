@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "cli/validity/metadata_file.h"
 #include "cli/validity/system.h"
+#include "writer/format/loom.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -51,7 +52,7 @@ static bool apply_rows(struct system *system, const struct table *hosts, struct 
 	struct table used = {0};
 	TABLE_FOR_EACH (entry, &system->looms) {
 		struct system_loom *loom = entry->value;
-		size_t length = strcspn(loom->name, ".");
+		size_t length = loom_host_length(loom->name);
 		const int64_t *offset_ns = table_get_bytes(hosts, loom->name, length);
 		loom->clock_offset_ns = offset_ns ? *offset_ns : 0;
 		*table_slot_bytes(&used, loom->name, length) = loom;

@@ -2,6 +2,7 @@
 
 #include "base/files.h"
 #include "base/system.h"
+#include "base/task_status.h"
 #include "preload/core/home.h"
 
 #include <fcntl.h>
@@ -11,18 +12,12 @@
 /* The name holds what an exec keeps and a reused pid does not. */
 static const char *name_note(char name[static NAME_MAX])
 {
-	char status[512];
-	long length = file_read_text(AT_FDCWD, "/proc/self/stat", status, sizeof status);
-	const char *field = status + (length > 0 ? length : 0);
-	while (field > status && *field != ')')
-		field--;
-	/* The start time is the twentieth field after the program's name. */
-	for (int skipped = 0; *field && skipped < 20; field++)
-		skipped += *field == ' ';
+	struct task_status status;
+	task_status_read(TASK_SELF, TASK_SELF, &status);
 	struct stat pid_space = {0};
 	SYSTEM(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &pid_space, 0);
 	struct builder builder = builder_on(name, NAME_MAX);
-	builder_add(&builder, "exec.%d.%D.%D", identity.pid, digits_read(&field),
+	builder_add(&builder, "exec.%d.%D.%D", identity.pid, status.start_ticks,
 		    (int64_t)pid_space.st_ino);
 	return name;
 }

@@ -2,12 +2,10 @@
  * lists, to microseconds; wall time aligns the rest, as well as the hosts agree on it. */
 #include "cli/base/memory.h"
 #include "cli/commands/merge/merge.h"
-#include "cli/trace/scan.h"
-#include "cli/trace/survey.h"
-#include "writer/format/offsets_file.h"
+#include "cli/trace/offsets.h"
+#include "writer/format/loom.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 
 #define SECOND_NS INT64_C(1000000000)
 /* Keeps all sums of a damaged trace's numbers within 64 bits. */
@@ -39,7 +37,7 @@ static bool is_same_clock(const struct host_clock *a, const struct host_clock *b
 static struct host_clock *clock_of(struct merge *merge, const struct stream *stream,
 				   const char *boot_id)
 {
-	struct host_clock own = {.host = copy_bytes(stream->loom, strcspn(stream->loom, ".")),
+	struct host_clock own = {.host = copy_bytes(stream->loom, loom_host_length(stream->loom)),
 				 .boot_id = copy_string(boot_id),
 				 .wall_ns = stream->wall_offset_ns
 						    ? bounded((__int128)stream->wall_offset_ns +
@@ -63,8 +61,8 @@ static void gather_clocks(struct merge *merge, struct input *input)
 		const struct stream *stream = &input->trace->streams[i];
 		if (!stream->loom)
 			continue;
-		void **slot =
-			table_slot_bytes(&input->clocks, stream->loom, strcspn(stream->loom, "."));
+		void **slot = table_slot_bytes(&input->clocks, stream->loom,
+					       loom_host_length(stream->loom));
 		if (!*slot)
 			*slot = clock_of(merge, stream, input->streams[i].boot_id);
 		struct host_clock *clock = input->streams[i].clock = *slot;
@@ -78,20 +76,17 @@ static void gather_clocks(struct merge *merge, struct input *input)
  * own trace's table leaves out has the offset 0 in it. */
 static void find_table(const struct merge *merge, struct host_clock *clock)
 {
-	char *key = lower_case(clock->host);
-	const struct host_offset *row = NULL;
+	const int64_t *row = NULL;
 	for (size_t i = 0; i < merge->input_count && !row; i++) {
 		const struct input *input = &merge->inputs[i];
-		const struct table *rows = &input->trace->scan->offsets;
 		const void *own = table_get_bytes(&input->clocks, clock->host, strlen(clock->host));
 		if (own && own != clock)
 			continue;
-		row = table_get_bytes(rows, key, strlen(key));
-		if (row || (own && rows->count && !clock->table))
+		row = offsets_find(input->trace, clock->host);
+		if (row || (own && offsets_count(input->trace) && !clock->table))
 			clock->table = input;
 	}
-	clock->offset_ns = row ? bounded(row->offset_ns) : 0;
-	free(key);
+	clock->offset_ns = row ? bounded(*row) : 0;
 }
 
 /* A row for a host of no input may be misspelt. */
@@ -200,17 +195,16 @@ void clocks_find(struct merge *merge, bool aligns)
 
 void clocks_write(const struct merge *merge, struct destination *destination)
 {
+	struct offsets_row *rows = allocate_array(merge->clock_count, sizeof *rows);
 	bool is_needed = false;
-	for (size_t i = 0; i < merge->clock_count; i++)
-		is_needed |= merge->clocks[i]->offset_ns != 0;
-	if (!is_needed)
-		return;
-	FILE *file = destination_create(destination, OFFSETS_NAME);
-	fputs(OWN_OFFSETS_HEADER, file);
-	for (size_t i = 0; i < merge->clock_count; i++)
-		fprintf(file, "%zu %s %" PRId64 " %" PRId64 " 0\n", i, merge->clocks[i]->new_host,
-			merge->clocks[i]->offset_ns, merge->clocks[i]->offset_ns);
-	fclose(file);
+	for (size_t i = 0; i < merge->clock_count; i++) {
+		rows[i] = (struct offsets_row){merge->clocks[i]->new_host,
+					       merge->clocks[i]->offset_ns};
+		is_needed |= rows[i].offset_ns != 0;
+	}
+	if (is_needed && offsets_save(destination->staging, rows, merge->clock_count) < 0)
+		exit(EXIT_TROUBLE);
+	free(rows);
 }
 
 void clocks_free(struct merge *merge)

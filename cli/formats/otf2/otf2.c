@@ -13,6 +13,7 @@ int otf2_export(struct export_job *job)
 #else
 #include "cli/base/escape.h"
 #include "cli/formats/otf2/mpi.h"
+#include "writer/format/loom.h"
 
 #include <errno.h>
 
@@ -218,7 +219,7 @@ static void define_region(struct otf2 *otf2, const struct label *label)
 /* Node 0 is the root, and each host is a node below it. */
 static OTF2_SystemTreeNodeRef define_host(struct otf2 *otf2, struct table *hosts, const char *loom)
 {
-	size_t size = strcspn(loom, ".");
+	size_t size = loom_host_length(loom);
 	void **node = table_slot_bytes(hosts, loom, size);
 	if (!*node) {
 		*node = (void *)hosts->count;

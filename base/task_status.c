@@ -1,0 +1,47 @@
+#include "base/task_status.h"
+
+#include "base/builder.h"
+#include "base/files.h"
+
+#include <fcntl.h>
+
+/* As proc(5) numbers them. */
+enum { FIELD_NAME = 2, FIELD_STATE, FIELD_PARENT, FIELD_THREADS = 20, FIELD_START = 22 };
+
+static const char *field_at(const char *name_end, int field)
+{
+	for (int reached = FIELD_NAME; *name_end && reached < field; name_end++)
+		reached += *name_end == ' ';
+	return name_end;
+}
+
+static int64_t number_at(const char *name_end, int field)
+{
+	const char *digits = field_at(name_end, field);
+	return digits_read(&digits);
+}
+
+bool task_status_read(int pid, int tid, struct task_status *status)
+{
+	char path[64], text[512];
+	struct builder builder = BUILDER_ON(path);
+	builder_add(&builder, pid == TASK_SELF ? "/proc/self/stat" : "/proc/%d/task/%d/stat", pid,
+		    tid);
+	long length = file_read_text(AT_FDCWD, path, text, sizeof text);
+	*status = (struct task_status){0};
+	/* The name may itself hold brackets and spaces. */
+	const char *name = text, *name_end = text + (length > 0 ? length : 0);
+	while (name < name_end && *name++ != '(')
+		continue;
+	while (name_end > name && *name_end != ')')
+		name_end--;
+	if (*name_end != ')')
+		return false;
+	builder = BUILDER_ON(status->name);
+	builder_add_bytes(&builder, name, (size_t)(name_end - name));
+	status->state = *field_at(name_end, FIELD_STATE);
+	status->parent_pid = (int)number_at(name_end, FIELD_PARENT);
+	status->thread_count = number_at(name_end, FIELD_THREADS);
+	status->start_ticks = number_at(name_end, FIELD_START);
+	return true;
+}
