@@ -1,7 +1,8 @@
-COMMAND_SOURCES := $(sort $(shell find base calls writer cli -name '*.c'))
-COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/command/%.o)
 COMMAND_LIBRARIES := -lcjson
 COMMAND_LIBRARIES += -ldw -lelf -liberty -lz
+include cli/formats/rules.mk
+COMMAND_SOURCES := $(filter-out $(LEFT_OUT),$(sort $(shell find base calls writer cli -name '*.c')))
+COMMAND_OBJECTS := $(COMMAND_SOURCES:%.c=$(BUILD)/command/%.o)
 
 all: $(BUILD)/ovnitrace
 
@@ -12,7 +13,6 @@ $(BUILD)/command/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(COMMAND_FLAGS) -c -o $@ $<
 
-include cli/formats/rules.mk
 include cli/formats/html/rules.mk
 
 # The report adds up durations, which in a damaged trace may be anything.

@@ -53,4 +53,4 @@ dist:
 
 deb: all man
 	@mkdir -p "$(OUTPUT)"
-	MAKE="$(MAKE)" packaging/make-deb $(VERSION) "$(OUTPUT)" $(OTF2_SONAME)
+	MAKE="$(MAKE)" packaging/make-deb $(VERSION) "$(OUTPUT)"

@@ -4,7 +4,7 @@ SOURCE_FOLDERS := $(filter-out build/ ovni/ ovni.%/ $(BUILD)/,$(wildcard */ .ci/
 FILES := $(shell find $(SOURCE_FOLDERS) -type f ! -name '*.pyc')
 
 C_FILES = $(filter %.c %.cc %.h,$(FILES))
-TIDY_FILES = $(filter-out $(UNBUILDABLE),$(filter %.c %.cc,$(FILES)))
+TIDY_FILES = $(filter-out $(UNBUILDABLE) $(LEFT_OUT),$(filter %.c %.cc,$(FILES)))
 PYTHON_FILES = $(filter %.py,$(FILES))
 # Tests need no annotations; the benchmark is a program like any other.
 TYPED_FILES = $(filter-out tests/%,$(PYTHON_FILES)) $(filter tests/bench/%,$(PYTHON_FILES))

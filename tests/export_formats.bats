@@ -299,11 +299,6 @@ END
   [ "$(sort <<<"$output")" = $'0 MPI_Send MPI_SEND 1 MPI_COMM_WORLD 5 8\n1 MPI_Recv MPI_RECV 0 MPI_COMM_WORLD 5 8' ]
 }
 
-@test "otf2: the command is not linked to the library" {
-  run -0 ldd "$build/ovnitrace"
-  [[ $output != *otf2* && $output != *open-trace-format* ]]
-}
-
 @test "heph: convert_trace finds the calls of a real run" {
   needs convert_trace
   trace_sample

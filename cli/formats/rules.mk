@@ -1,13 +1,12 @@
-# libotf2 is optional: `make OTF2=no` builds without it. The command opens it by
-# its soname when asked for that format, so it is not linked.
+# libotf2 is optional: `make OTF2=no` builds without it.
 OTF2 ?= $(shell pkg-config --atleast-version=3 otf2 2>/dev/null && echo yes)
-OTF2_NAME = $(patsubst -l%,lib%.so,$(firstword $(shell pkg-config --libs-only-l otf2)))
-OTF2_PATHS = $(patsubst -L%,%/$(OTF2_NAME),$(shell pkg-config --libs-only-L otf2)) \
-	$(shell $(CC) -print-file-name=$(OTF2_NAME))
-OTF2_SONAME = $(if $(wildcard $(OTF2_PATHS)),$(shell \
-	objdump -p $(firstword $(wildcard $(OTF2_PATHS))) | sed -n 's/^ *SONAME *//p'))
-OTF2_FLAGS = $(if $(and $(filter yes,$(OTF2)),$(OTF2_SONAME)), \
-	$(shell pkg-config --cflags otf2) -DOTF2_SONAME='"$(OTF2_SONAME)"')
+ifeq ($(OTF2),yes)
+OTF2_FLAGS := $(shell pkg-config --cflags otf2)
+COMMAND_LIBRARIES += $(shell pkg-config --libs otf2)
+LEFT_OUT := cli/formats/otf2/absent.c
+else
+LEFT_OUT := $(filter-out %/absent.c,$(wildcard cli/formats/otf2/*.c))
+endif
 
 $(BUILD)/command/cli/formats/otf2/%.o: COMMAND_FLAGS += $(OTF2_FLAGS)
 

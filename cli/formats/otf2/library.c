@@ -1,14 +1,9 @@
-#include "cli/base/buffer.h"
-
-#ifdef OTF2_SONAME
 #include "cli/formats/otf2/library.h"
 
-#include <dlfcn.h>
+#include "cli/base/buffer.h"
 
 /* A definition must fit in one chunk of the library. */
 enum { STRING_LIMIT = 128 * 1024 };
-
-static const struct otf2_library *loaded;
 
 /* Every failing function reports here, so their results need no checks. */
 static OTF2_ErrorCode on_error(void *name, const char *file, uint64_t line, const char *function,
@@ -16,7 +11,7 @@ static OTF2_ErrorCode on_error(void *name, const char *file, uint64_t line, cons
 {
 	(void)file, (void)line, (void)function, (void)format, (void)arguments;
 	if (code > OTF2_SUCCESS)
-		die(name, "cannot write: %s", loaded->Error_GetDescription(code));
+		die(name, "cannot write: %s", OTF2_Error_GetDescription(code));
 	return code;
 }
 
@@ -43,31 +38,19 @@ static void free_chunk(void *context, OTF2_FileType type, OTF2_LocationRef locat
 	*chunk = NULL;
 }
 
-static bool load(struct otf2_library *library)
-{
-	void *handle = dlopen(OTF2_SONAME, RTLD_NOW);
-#define LOAD(name) &&(library->name = dlsym(handle, "OTF2_" #name))
-	return handle OTF2_FUNCTIONS(LOAD);
-}
-
-OTF2_Archive *otf2_open(struct otf2_library *library, const char *directory, const char *name)
+OTF2_Archive *otf2_open(const char *directory, const char *name)
 {
 	static const OTF2_FlushCallbacks flush = {always_flush, NULL};
 	static const OTF2_MemoryCallbacks memory = {allocate_chunk, free_chunk};
-	if (!load(library)) {
-		fail(NULL, "the otf2 format needs libotf2: %s", dlerror());
-		return NULL;
-	}
-	loaded = library;
-	library->Error_RegisterCallback(on_error, (void *)name);
-	OTF2_Archive *archive = library->Archive_Open(directory, "traces", OTF2_FILEMODE_WRITE,
-						      OTF2_CHUNK_SIZE_MIN, OTF2_CHUNK_SIZE_MIN,
-						      OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
-	library->Archive_SetCreator(archive, "ovnitrace " OVNITRACE_VERSION);
-	library->Archive_SetFlushCallbacks(archive, &flush, NULL);
-	library->Archive_SetMemoryCallbacks(archive, &memory, NULL);
-	library->Archive_SetSerialCollectiveCallbacks(archive);
-	library->Archive_OpenEvtFiles(archive);
+	OTF2_Error_RegisterCallback(on_error, (void *)name);
+	OTF2_Archive *archive =
+		OTF2_Archive_Open(directory, "traces", OTF2_FILEMODE_WRITE, OTF2_CHUNK_SIZE_MIN,
+				  OTF2_CHUNK_SIZE_MIN, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
+	OTF2_Archive_SetCreator(archive, "ovnitrace " OVNITRACE_VERSION);
+	OTF2_Archive_SetFlushCallbacks(archive, &flush, NULL);
+	OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
+	OTF2_Archive_SetSerialCollectiveCallbacks(archive);
+	OTF2_Archive_OpenEvtFiles(archive);
 	return archive;
 }
 
@@ -78,9 +61,9 @@ OTF2_StringRef otf2_string(struct otf2_definitions *definitions, const char *tex
 		table_slot_bytes(strings, text, utf8_prefix_size(text, strlen(text), STRING_LIMIT));
 	if (!*number) {
 		*number = (void *)strings->count;
-		definitions->library->GlobalDefWriter_WriteString(
-			definitions->writer, (OTF2_StringRef)strings->count - 1,
-			strings->entries[strings->count - 1].key);
+		OTF2_GlobalDefWriter_WriteString(definitions->writer,
+						 (OTF2_StringRef)strings->count - 1,
+						 strings->entries[strings->count - 1].key);
 	}
 	return (OTF2_StringRef)(uintptr_t)*number - 1;
 }
@@ -91,4 +74,3 @@ OTF2_StringRef otf2_made_string(struct otf2_definitions *definitions, char *text
 	free(text);
 	return reference;
 }
-#endif

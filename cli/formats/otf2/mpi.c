@@ -1,7 +1,5 @@
-#include "cli/base/memory.h"
-
-#ifdef OTF2_SONAME
 #include "cli/formats/otf2/mpi.h"
+#include "cli/base/memory.h"
 
 #include <inttypes.h>
 
@@ -179,21 +177,20 @@ const struct mpi_step *otf2_mpi_steps(struct otf2_mpi *mpi, const struct track *
 	return steps->items;
 }
 
-void otf2_mpi_write(const struct otf2_library *library, OTF2_EvtWriter *writer, uint64_t time_ns,
-		    const struct mpi_step *step)
+void otf2_mpi_write(OTF2_EvtWriter *writer, uint64_t time_ns, const struct mpi_step *step)
 {
 	if (step->kind == MPI_STEP_SEND)
-		library->EvtWriter_MpiSend(writer, NULL, time_ns, step->peer, step->communicator,
-					   step->tag, step->sent_bytes);
+		OTF2_EvtWriter_MpiSend(writer, NULL, time_ns, step->peer, step->communicator,
+				       step->tag, step->sent_bytes);
 	else if (step->kind == MPI_STEP_RECEIVE)
-		library->EvtWriter_MpiRecv(writer, NULL, time_ns, step->peer, step->communicator,
-					   step->tag, step->received_bytes);
+		OTF2_EvtWriter_MpiRecv(writer, NULL, time_ns, step->peer, step->communicator,
+				       step->tag, step->received_bytes);
 	else if (step->kind == MPI_STEP_BEGIN)
-		library->EvtWriter_MpiCollectiveBegin(writer, NULL, time_ns);
+		OTF2_EvtWriter_MpiCollectiveBegin(writer, NULL, time_ns);
 	else
-		library->EvtWriter_MpiCollectiveEnd(writer, NULL, time_ns, step->operation,
-						    step->communicator, step->peer,
-						    step->sent_bytes, step->received_bytes);
+		OTF2_EvtWriter_MpiCollectiveEnd(writer, NULL, time_ns, step->operation,
+						step->communicator, step->peer, step->sent_bytes,
+						step->received_bytes);
 }
 
 OTF2_RegionRole otf2_mpi_role(const char *name)
@@ -215,7 +212,6 @@ static int compare_ranks(const void *a, const void *b)
 void otf2_mpi_define(const struct otf2_mpi *mpi, const struct timeline *timeline,
 		     struct otf2_definitions *definitions)
 {
-	const struct otf2_library *library = definitions->library;
 	uint64_t *members = allocate_array((size_t)mpi->rank_count, sizeof *members);
 	for (size_t i = timeline->track_count; i-- > 0;) {
 		const struct thread *thread = timeline->tracks[i]->thread;
@@ -223,10 +219,10 @@ void otf2_mpi_define(const struct otf2_mpi *mpi, const struct timeline *timeline
 		if (rank >= 0 && (thread->tid == thread->process->pid || !members[rank]))
 			members[rank] = i;
 	}
-	library->GlobalDefWriter_WriteGroup(
-		definitions->writer, 0, otf2_string(definitions, "MPI ranks"),
-		OTF2_GROUP_TYPE_COMM_LOCATIONS, OTF2_PARADIGM_MPI, OTF2_GROUP_FLAG_NONE,
-		(uint32_t)mpi->rank_count, members);
+	OTF2_GlobalDefWriter_WriteGroup(definitions->writer, 0,
+					otf2_string(definitions, "MPI ranks"),
+					OTF2_GROUP_TYPE_COMM_LOCATIONS, OTF2_PARADIGM_MPI,
+					OTF2_GROUP_FLAG_NONE, (uint32_t)mpi->rank_count, members);
 	TABLE_FOR_EACH (entry, &mpi->communicators) {
 		const struct communicator *communicator = entry->value;
 		bool is_world = entry->number == 0;
@@ -237,14 +233,13 @@ void otf2_mpi_define(const struct otf2_mpi *mpi, const struct timeline *timeline
 		OTF2_StringRef name = otf2_made_string(
 			definitions, is_world ? copy_string("MPI_COMM_WORLD")
 					      : format_string("0x%" PRIx64, entry->number));
-		library->GlobalDefWriter_WriteGroup(
-			definitions->writer, communicator->reference + 1, name,
-			OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI,
-			OTF2_GROUP_FLAG_GLOBAL_MEMBERS, (uint32_t)count, members);
-		library->GlobalDefWriter_WriteComm(definitions->writer, communicator->reference,
-						   name, communicator->reference + 1,
-						   OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
+		OTF2_GlobalDefWriter_WriteGroup(definitions->writer, communicator->reference + 1,
+						name, OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI,
+						OTF2_GROUP_FLAG_GLOBAL_MEMBERS, (uint32_t)count,
+						members);
+		OTF2_GlobalDefWriter_WriteComm(definitions->writer, communicator->reference, name,
+					       communicator->reference + 1, OTF2_UNDEFINED_COMM,
+					       OTF2_COMM_FLAG_NONE);
 	}
 	free(members);
 }
-#endif

@@ -34,8 +34,7 @@ static inline bool mpi_step_is_early(const struct mpi_step *step)
 	return step->kind == MPI_STEP_SEND || step->kind == MPI_STEP_BEGIN;
 }
 
-void otf2_mpi_write(const struct otf2_library *library, OTF2_EvtWriter *writer, uint64_t time_ns,
-		    const struct mpi_step *step);
+void otf2_mpi_write(OTF2_EvtWriter *writer, uint64_t time_ns, const struct mpi_step *step);
 
 /* Of the MPI function with this name. */
 OTF2_RegionRole otf2_mpi_role(const char *name);

@@ -1,21 +1,10 @@
 /* The OTF2 export. The library holds a descriptor and megabytes for each thread
  * that it is writing, so a thread's events wait in a spool until its end. */
-#include "cli/formats/spool.h"
-#include "cli/formats/timeline.h"
-
-#ifndef OTF2_SONAME
-int otf2_export(struct export_job *job)
-{
-	(void)job;
-	return fail(NULL, "this ovnitrace was built without libotf2; install version 3 of it "
-			  "with its headers, and build again");
-}
-#else
 #include "cli/base/escape.h"
 #include "cli/formats/otf2/mpi.h"
+#include "cli/formats/spool.h"
+#include "cli/formats/timeline.h"
 #include "writer/format/loom.h"
-
-#include <errno.h>
 
 enum step_kind { STEP_ATTRIBUTE, STEP_ENTER, STEP_LEAVE, STEP_NOTE, STEP_MPI };
 
@@ -35,7 +24,6 @@ struct location {
 };
 
 struct otf2 {
-	struct otf2_library library;
 	struct spool *spool;
 	OTF2_Archive *archive;
 	struct otf2_definitions definitions;
@@ -72,9 +60,8 @@ static struct step attribute_step(struct otf2 *otf2, const struct value *value)
 	uint32_t *attribute = &otf2->attribute_of_key[value->key];
 	if (!*attribute) {
 		OTF2_StringRef name = otf2_string(&otf2->definitions, value_key_name(value->key));
-		otf2->library.GlobalDefWriter_WriteAttribute(otf2->definitions.writer,
-							     otf2->attribute_count, name, name,
-							     types[value->type]);
+		OTF2_GlobalDefWriter_WriteAttribute(otf2->definitions.writer, otf2->attribute_count,
+						    name, name, types[value->type]);
 		*attribute = ++otf2->attribute_count;
 	}
 	return (struct step){STEP_ATTRIBUTE, types[value->type], *attribute - 1,
@@ -152,22 +139,21 @@ static void on_note(struct timeline *timeline, struct track *track, const struct
 /* Returns its size. */
 static size_t write_step(struct otf2 *otf2, OTF2_EvtWriter *writer, const struct step *step)
 {
-	const struct otf2_library *library = &otf2->library;
 	OTF2_AttributeValue value = {.uint64 = step->number};
 	if (step->type == OTF2_TYPE_STRING)
 		value.stringRef = (OTF2_StringRef)step->number;
 	if (step->kind == STEP_ATTRIBUTE)
-		library->AttributeList_AddAttribute(otf2->attributes, step->reference,
-						    (OTF2_Type)step->type, value);
+		OTF2_AttributeList_AddAttribute(otf2->attributes, step->reference,
+						(OTF2_Type)step->type, value);
 	else if (step->kind == STEP_ENTER)
-		library->EvtWriter_Enter(writer, NULL, step->number, step->reference);
+		OTF2_EvtWriter_Enter(writer, NULL, step->number, step->reference);
 	else if (step->kind == STEP_LEAVE)
-		library->EvtWriter_Leave(writer, otf2->attributes, step->number, step->reference);
+		OTF2_EvtWriter_Leave(writer, otf2->attributes, step->number, step->reference);
 	else if (step->kind == STEP_NOTE)
-		library->EvtWriter_ParameterString(writer, otf2->attributes, step->number, 0,
-						   step->reference);
+		OTF2_EvtWriter_ParameterString(writer, otf2->attributes, step->number, 0,
+					       step->reference);
 	else
-		otf2_mpi_write(library, writer, step->number, (const void *)(step + 1));
+		otf2_mpi_write(writer, step->number, (const void *)(step + 1));
 	return sizeof *step + (step->kind == STEP_MPI ? sizeof(struct mpi_step) : 0);
 }
 
@@ -175,12 +161,12 @@ static void on_track_end(struct timeline *timeline, struct track *track)
 {
 	struct otf2 *otf2 = timeline->context;
 	struct location *location = ARRAY_AT(otf2->locations, otf2->location_count, track->index);
-	OTF2_EvtWriter *writer = otf2->library.Archive_GetEvtWriter(otf2->archive, track->index);
+	OTF2_EvtWriter *writer = OTF2_Archive_GetEvtWriter(otf2->archive, track->index);
 	struct tape_reader reader = {.spool = otf2->spool, .tape = &location->steps};
 	while (tape_read_block(&reader))
 		while (reader.at < reader.end)
 			reader.at += write_step(otf2, writer, (const void *)reader.at);
-	otf2->library.Archive_CloseEvtWriter(otf2->archive, writer);
+	OTF2_Archive_CloseEvtWriter(otf2->archive, writer);
 	tape_free(&location->steps);
 }
 
@@ -211,9 +197,9 @@ static void define_region(struct otf2 *otf2, const struct label *label)
 				       : kinds[kind].role;
 	OTF2_StringRef name = otf2_string(&otf2->definitions, label->name);
 	OTF2_StringRef category = otf2_string(&otf2->definitions, label->category);
-	otf2->library.GlobalDefWriter_WriteRegion(
-		otf2->definitions.writer, (OTF2_RegionRef)label->id - 1, name, name, category, role,
-		kinds[kind].paradigm, OTF2_REGION_FLAG_NONE, OTF2_UNDEFINED_STRING, 0, 0);
+	OTF2_GlobalDefWriter_WriteRegion(otf2->definitions.writer, (OTF2_RegionRef)label->id - 1,
+					 name, name, category, role, kinds[kind].paradigm,
+					 OTF2_REGION_FLAG_NONE, OTF2_UNDEFINED_STRING, 0, 0);
 }
 
 /* Node 0 is the root, and each host is a node below it. */
@@ -225,7 +211,7 @@ static OTF2_SystemTreeNodeRef define_host(struct otf2 *otf2, struct table *hosts
 		*node = (void *)hosts->count;
 		OTF2_StringRef name =
 			otf2_made_string(&otf2->definitions, escape_to_utf8(loom, size));
-		otf2->library.GlobalDefWriter_WriteSystemTreeNode(
+		OTF2_GlobalDefWriter_WriteSystemTreeNode(
 			otf2->definitions.writer, (OTF2_SystemTreeNodeRef)hosts->count, name,
 			otf2_string(&otf2->definitions, "node"), 0);
 	}
@@ -243,10 +229,9 @@ static OTF2_StringRef name_with_id(struct otf2 *otf2, char *name, int id)
 
 static void define_locations(struct otf2 *otf2, const struct timeline *timeline)
 {
-	const struct otf2_library *library = &otf2->library;
 	OTF2_StringRef machine = otf2_string(&otf2->definitions, "machine");
-	library->GlobalDefWriter_WriteSystemTreeNode(otf2->definitions.writer, 0, machine, machine,
-						     OTF2_UNDEFINED_SYSTEM_TREE_NODE);
+	OTF2_GlobalDefWriter_WriteSystemTreeNode(otf2->definitions.writer, 0, machine, machine,
+						 OTF2_UNDEFINED_SYSTEM_TREE_NODE);
 	struct table hosts = {0}, groups = {0};
 	for (size_t i = 0; i < timeline->track_count; i++) {
 		const struct track *track = timeline->tracks[i];
@@ -256,13 +241,13 @@ static void define_locations(struct otf2 *otf2, const struct timeline *timeline)
 			*group = (void *)groups.count;
 			OTF2_SystemTreeNodeRef host =
 				define_host(otf2, &hosts, process->loom ? process->loom : "");
-			library->GlobalDefWriter_WriteLocationGroup(
+			OTF2_GlobalDefWriter_WriteLocationGroup(
 				otf2->definitions.writer, (OTF2_LocationGroupRef)groups.count - 1,
 				name_with_id(otf2, track_process_name(track), process->pid),
 				OTF2_LOCATION_GROUP_TYPE_PROCESS, host,
 				OTF2_UNDEFINED_LOCATION_GROUP);
 		}
-		library->GlobalDefWriter_WriteLocation(
+		OTF2_GlobalDefWriter_WriteLocation(
 			otf2->definitions.writer, i,
 			name_with_id(otf2, track_name(track), track->thread->tid),
 			OTF2_LOCATION_TYPE_CPU_THREAD, otf2->locations[i].event_count,
@@ -275,22 +260,21 @@ static void define_locations(struct otf2 *otf2, const struct timeline *timeline)
 static void on_finish(struct timeline *timeline)
 {
 	struct otf2 *otf2 = timeline->context;
-	const struct otf2_library *library = &otf2->library;
-	library->Archive_CloseEvtFiles(otf2->archive);
+	OTF2_Archive_CloseEvtFiles(otf2->archive);
 	/* Readers expect a file of definitions for each thread, even an empty one. */
-	library->Archive_OpenDefFiles(otf2->archive);
+	OTF2_Archive_OpenDefFiles(otf2->archive);
 	for (size_t i = 0; i < timeline->track_count; i++)
-		library->Archive_CloseDefWriter(otf2->archive,
-						library->Archive_GetDefWriter(otf2->archive, i));
-	library->Archive_CloseDefFiles(otf2->archive);
+		OTF2_Archive_CloseDefWriter(otf2->archive,
+					    OTF2_Archive_GetDefWriter(otf2->archive, i));
+	OTF2_Archive_CloseDefFiles(otf2->archive);
 
-	library->GlobalDefWriter_WriteClockProperties(
+	OTF2_GlobalDefWriter_WriteClockProperties(
 		otf2->definitions.writer, 1000000000, 0, (uint64_t)timeline->now_ns,
 		timeline->wall_origin_ns ? (uint64_t)timeline->wall_origin_ns
 					 : OTF2_UNDEFINED_TIMESTAMP);
-	library->GlobalDefWriter_WriteParameter(otf2->definitions.writer, 0,
-						otf2_string(&otf2->definitions, "note"),
-						OTF2_PARAMETER_TYPE_STRING);
+	OTF2_GlobalDefWriter_WriteParameter(otf2->definitions.writer, 0,
+					    otf2_string(&otf2->definitions, "note"),
+					    OTF2_PARAMETER_TYPE_STRING);
 	TABLE_FOR_EACH (entry, &timeline->labels)
 		define_region(otf2, entry->value);
 	define_locations(otf2, timeline);
@@ -311,20 +295,17 @@ int otf2_export(struct export_job *job)
 		.call_values = VALUES_DERIVED,
 	};
 	struct otf2 otf2 = {0};
-	otf2.archive = otf2_open(&otf2.library, job->destination->staging, job->destination->name);
-	if (!otf2.archive)
-		return -ENOENT;
+	otf2.archive = otf2_open(job->destination->staging, job->destination->name);
 	otf2.spool = spool_open(job->destination);
-	otf2.definitions.library = &otf2.library;
-	otf2.definitions.writer = otf2.library.Archive_GetGlobalDefWriter(otf2.archive);
+	otf2.definitions.writer = OTF2_Archive_GetGlobalDefWriter(otf2.archive);
 	otf2.mpi = otf2_mpi_open(job);
-	otf2.attributes = otf2.library.AttributeList_New();
+	otf2.attributes = OTF2_AttributeList_New();
 	int result = timeline_run(job, &hooks, &otf2);
 	/* Readers refuse an archive with no location. */
 	if (result == 0 && !otf2.location_count)
 		result = fail(job->trace->directory, "no thread is selected");
-	otf2.library.AttributeList_Delete(otf2.attributes);
-	otf2.library.Archive_Close(otf2.archive);
+	OTF2_AttributeList_Delete(otf2.attributes);
+	OTF2_Archive_Close(otf2.archive);
 	for (size_t i = 0; i < otf2.location_count; i++)
 		tape_free(&otf2.locations[i].steps);
 	free(otf2.locations);
@@ -334,4 +315,3 @@ int otf2_export(struct export_job *job)
 	otf2_mpi_close(otf2.mpi);
 	return result;
 }
-#endif
