@@ -14,7 +14,7 @@
 /* A number that is never open gives the same EBADF. libunwind may use its own pipe. */
 static int unless_ours(int fd)
 {
-	return kept_is_ours(fd) && !thread_is_guarded() ? -1 : fd;
+	return is_own_fd(fd) && !thread_is_guarded() ? -1 : fd;
 }
 
 EXPORT(int, close, (int fd))
@@ -30,7 +30,7 @@ static unsigned close_between_ours(range_closer *close_some, unsigned first, uns
 				   int flags)
 {
 	file_await_release(first, last);
-	for (int ours; (ours = kept_next(first)) >= 0 && (unsigned)ours <= last; first = ours + 1)
+	for (int ours; (ours = own_fd_next(first)) >= 0 && (unsigned)ours <= last; first = ours + 1)
 		if ((unsigned)ours > first)
 			close_some(first, ours - 1, flags);
 	return first;
@@ -61,7 +61,7 @@ EXPORT(void, closefrom, (int first))
 static void make_way(int fd)
 {
 	file_await_release(fd, fd);
-	if (kept_is_ours(fd) && process_is_own() && !kept_make_way(fd))
+	if (is_own_fd(fd) && process_is_own() && !own_fd_make_way(fd))
 		libunwind_give_up();
 }
 

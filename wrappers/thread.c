@@ -1,3 +1,4 @@
+#include "preload/life/thread.h"
 #include "preload/core/emit.h"
 #include "preload/features/cpus.h"
 #include "preload/life/sandbox.h"

@@ -14,90 +14,91 @@ static struct {
 	_Atomic int fd;
 	dev_t device;
 	ino_t inode;
-} kept[KEPT_COUNT];
+} own_fds[OWN_FD_COUNT];
 
-_Atomic int kept_lowest;
+_Atomic int own_fd_lowest;
 
-int kept_usual_number(enum kept which)
+int own_fd_usual_number(enum own_fd which)
 {
 	return FD_SETSIZE - 1 - (int)which;
 }
 
-void kept_adopt(enum kept which, int fd)
+void own_fd_adopt(enum own_fd which, int fd)
 {
 	struct stat file = {0};
 	SYSTEM(fstat, fd, &file);
-	kept[which].device = file.st_dev;
-	kept[which].inode = file.st_ino;
-	kept[which].fd = fd;
-	if (!kept_lowest || fd < kept_lowest)
-		kept_lowest = fd;
+	own_fds[which].device = file.st_dev;
+	own_fds[which].inode = file.st_ino;
+	own_fds[which].fd = fd;
+	if (!own_fd_lowest || fd < own_fd_lowest)
+		own_fd_lowest = fd;
 }
 
-static int copy_high(enum kept which, int fd)
+static int copy_high(enum own_fd which, int fd)
 {
 	struct rlimit limit = {0};
 	SYSTEM(prlimit64, 0, RLIMIT_NOFILE, NULL, &limit);
-	long wanted = kept_usual_number(which);
+	long wanted = own_fd_usual_number(which);
 	if (limit.rlim_cur < FD_SETSIZE)
 		wanted -= FD_SETSIZE - (long)limit.rlim_cur;
 	long copy = -EMFILE;
-	for (; copy < 0 && wanted > 2; wanted -= KEPT_COUNT)
+	for (; copy < 0 && wanted > 2; wanted -= OWN_FD_COUNT)
 		copy = SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, wanted);
 	/* At any other number the next image would not know it for ours. */
-	if (copy == kept_usual_number(which) && which <= KEPT_PROCESS)
+	if (copy == own_fd_usual_number(which) && which <= OWN_FD_PROCESS)
 		SYSTEM(fcntl, copy, F_SETFD, 0);
 	return (int)copy;
 }
 
-int kept_take(enum kept which, int fd)
+int own_fd_take(enum own_fd which, int fd)
 {
-	kept_release(which);
+	own_fd_release(which);
 	int copy = copy_high(which, fd);
 	if (copy >= 0)
-		kept_adopt(which, copy);
+		own_fd_adopt(which, copy);
 	return copy;
 }
 
-int kept_get(enum kept which)
+int own_fd_get(enum own_fd which)
 {
-	int fd = kept[which].fd;
+	int fd = own_fds[which].fd;
 	struct stat file = {0};
-	if (!fd || SYSTEM(fstat, fd, &file) < 0 || file.st_dev != kept[which].device ||
-	    file.st_ino != kept[which].inode)
+	if (!fd || SYSTEM(fstat, fd, &file) < 0 || file.st_dev != own_fds[which].device ||
+	    file.st_ino != own_fds[which].inode)
 		return -1;
 	return fd;
 }
 
-void kept_release(enum kept which)
+void own_fd_release(enum own_fd which)
 {
-	int fd = kept_get(which);
-	kept[which].fd = 0;
+	int fd = own_fd_get(which);
+	own_fds[which].fd = 0;
 	file_close(fd);
 }
 
-int kept_next(unsigned first)
+int own_fd_next(unsigned first)
 {
 	int next = -1;
-	for (int which = 0; kept_lowest && which < KEPT_COUNT; which++) {
-		int fd = kept[which].fd;
-		if (fd && (unsigned)fd >= first && (next < 0 || fd < next) && kept_get(which) == fd)
+	for (int which = 0; own_fd_lowest && which < OWN_FD_COUNT; which++) {
+		int fd = own_fds[which].fd;
+		if (fd && (unsigned)fd >= first && (next < 0 || fd < next) &&
+		    own_fd_get(which) == fd)
 			next = fd;
 	}
 	return next;
 }
 
-bool kept_make_way(int fd)
+bool own_fd_make_way(int fd)
 {
 	int copy = -1;
-	for (int which = 0; which < KEPT_COUNT; which++) {
-		if (kept[which].fd != fd)
+	for (int which = 0; which < OWN_FD_COUNT; which++) {
+		if (own_fds[which].fd != fd)
 			continue;
 		/* libunwind cannot be told a new number. */
-		copy = which < KEPT_UNWIND_READ ? copy_high(which, fd) : -1;
-		kept[which].fd = 0;
+		copy = which < OWN_FD_UNWIND_READ ? copy_high(which, fd) : -1;
+		own_fds[which].fd = 0;
 		if (copy >= 0)
-			kept_adopt(which, copy);
+			own_fd_adopt(which, copy);
 	}
 	return copy >= 0;
 }

@@ -2,11 +2,11 @@
 
 #include "base/system.h"
 #include "preload/base/environment.h"
+#include "preload/base/process_state.h"
 #include "preload/call/quick.h"
 #include "preload/core/emit.h"
 #include "preload/features/guest.h"
 #include "preload/features/omp_runtime.h"
-#include "preload/life/process.h"
 #include "preload/stacks/modules.h"
 #include "preload/stacks/stacks.h"
 #include "writer/clock.h"
@@ -23,27 +23,6 @@ enum {
 	EARLY_STACK_BURST = 16,
 	EARLY_STACK_PERIOD_NS = 2000000,
 };
-
-/* Closes the innermost open call. Returns false if the ring takes no more. */
-static bool abandon_innermost(struct thread *thread, struct append *append)
-{
-	unsigned depth = append->depth--;
-	bool waits = append->waiting == depth;
-	append->waiting = waits ? 0 : append->waiting;
-	append->clock_ns = emit_clamp(append, clock_now());
-	uint8_t events[CALL_CLOSER_SIZE_LIMIT];
-	uint8_t *end =
-		closing_put_call(events, append->clock_ns, append->ring->open_ids[depth - 1], waits,
-				 OUTCOME_ABANDONED, &append->ring->open[depth - 1], NULL);
-	return emit_try(thread, append, &(struct iovec){events, end - events}, 1) != EMIT_REFUSED;
-}
-
-void call_abandon_all(struct thread *thread)
-{
-	struct append append;
-	while (emit_prepare(thread, &append) && append.depth && abandon_innermost(thread, &append))
-		continue;
-}
 
 /* A call that is still under way has a higher frame than any call within it,
  * unless that one runs in a handler on the signal stack. Coroutines can fool
@@ -154,7 +133,7 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 			return;
 		if (depth == CALL_DEPTH_LIMIT ||
 		    (depth && is_stale(&append.ring->open[depth - 1], call))) {
-			if (!abandon_innermost(thread, &append))
+			if (!emit_abandon_innermost(thread, &append))
 				return;
 			continue;
 		}
@@ -224,7 +203,7 @@ static __attribute__((noinline)) void leave_any(struct call *call, int64_t resul
 	       append.ring->open[depth - 1].frame == call->frame &&
 	       append.ring->open_ids[depth - 1] == call->id) {
 		if (append.depth > depth) {
-			if (!abandon_innermost(thread, &append))
+			if (!emit_abandon_innermost(thread, &append))
 				return;
 			continue;
 		}

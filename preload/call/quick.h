@@ -3,6 +3,7 @@
 #pragma once
 
 #include "preload/base/environment.h"
+#include "preload/call/call.h"
 #include "preload/stacks/modules.h"
 #include "writer/clock.h"
 

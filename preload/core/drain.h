@@ -2,7 +2,7 @@
  * guarded sections. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 #include "writer/stream.h"
 
 /* Lets the owner append `size` bytes: drains the ring or, in flight mode and

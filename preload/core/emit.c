@@ -2,7 +2,6 @@
 
 #include "preload/core/drain.h"
 #include "preload/core/guard.h"
-#include "preload/features/cpus.h"
 #include "writer/clock.h"
 #include "writer/closing.h"
 
@@ -136,6 +135,27 @@ void emit_event(struct thread *thread, uint32_t mcv, const void *payload, size_t
 		(struct iovec){event, event_put(event, mcv, 0, payload, payload_size) - event};
 	record.piece_count = 1;
 	emit_stamped(thread, &record, clock_now());
+}
+
+bool emit_abandon_innermost(struct thread *thread, struct append *append)
+{
+	unsigned depth = append->depth--;
+	bool waits = append->waiting == depth;
+	append->waiting = waits ? 0 : append->waiting;
+	append->clock_ns = emit_clamp(append, clock_now());
+	uint8_t events[CALL_CLOSER_SIZE_LIMIT];
+	uint8_t *end =
+		closing_put_call(events, append->clock_ns, append->ring->open_ids[depth - 1], waits,
+				 OUTCOME_ABANDONED, &append->ring->open[depth - 1], NULL);
+	return emit_try(thread, append, &(struct iovec){events, end - events}, 1) != EMIT_REFUSED;
+}
+
+void emit_abandon_all(struct thread *thread)
+{
+	struct append append;
+	while (emit_prepare(thread, &append) && append.depth &&
+	       emit_abandon_innermost(thread, &append))
+		continue;
 }
 
 /* -1 if the text runs into memory that cannot be read. */

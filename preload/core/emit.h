@@ -2,7 +2,7 @@
  * event path (call.h), but for the guarded section that a full ring needs. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/core/upcalls.h"
 
 enum emit_result {
 	EMIT_DONE,
@@ -72,6 +72,11 @@ enum emit_result emit_try_closing(struct thread *thread, struct append *append,
 bool emit_record(struct thread *thread, enum record_kind kind, const struct field_list *fields,
 		 uint64_t clock_ns);
 void emit_event(struct thread *thread, uint32_t mcv, const void *payload, size_t payload_size);
+
+/* Close the innermost open call, or all of them, which cancellation or a jump has
+ * left. The first returns false if the ring takes no more. */
+bool emit_abandon_innermost(struct thread *thread, struct append *append);
+void emit_abandon_all(struct thread *thread);
 
 /* Gives each text its size without faulting, and takes out those that cannot be read. */
 void emit_measure_texts_safely(struct field_list *fields);

@@ -3,8 +3,7 @@
 #include "base/files.h"
 #include "base/system.h"
 #include "preload/base/assembly.h"
-#include "preload/life/process.h"
-#include "preload/life/sandbox.h"
+#include "preload/base/process_state.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -4,7 +4,7 @@
  * runs on a stack of the tracer's, so the program's may be as small as it likes. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/core/upcalls.h"
 
 /* The stack lies just below each struct thread. Only its pages in use cost memory. */
 enum { GUARD_STACK_SIZE = 124 << 10, SMALLEST_PAGE = 4096 };

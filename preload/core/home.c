@@ -6,7 +6,6 @@
 #include "preload/base/origin.h"
 #include "preload/base/own_fds.h"
 #include "preload/core/exec_note.h"
-#include "preload/features/rank.h"
 #include "writer/clock.h"
 #include "writer/notes.h"
 #include "writer/place.h"
@@ -19,7 +18,7 @@ struct identity identity;
 static struct place loom_place, process_place, spill_place;
 static struct origin origin;
 /* Children that start after the rights are gone go to a loom inside ours, which
- * belongs to the new user. Ours stays closed, so only KEPT_LOOM leads there. */
+ * belongs to the new user. Ours stays closed, so only OWN_FD_LOOM leads there. */
 static char held_loom[LOOM_NAME_SIZE];
 
 uint64_t home_origin_ns(void)
@@ -80,7 +79,7 @@ static int open_first_loom(void)
 
 static int open_held_loom(void)
 {
-	int loom = kept_get(KEPT_LOOM);
+	int loom = own_fd_get(OWN_FD_LOOM);
 	if (loom < 0)
 		return -EBADF;
 	memcpy(identity.loom, held_loom, sizeof held_loom);
@@ -90,14 +89,14 @@ static int open_held_loom(void)
 /* Takes over what an image that gave up its rights has left open. */
 static void adopt_held_loom(void)
 {
-	int loom = kept_usual_number(KEPT_LOOM), process = kept_usual_number(KEPT_PROCESS);
+	int loom = own_fd_usual_number(OWN_FD_LOOM), process = own_fd_usual_number(OWN_FD_PROCESS);
 	if (SYSTEM(fcntl, loom, F_GETFD) != 0 || !origin_read(loom, &origin))
 		return;
-	kept_adopt(KEPT_LOOM, loom);
+	own_fd_adopt(OWN_FD_LOOM, loom);
 	memcpy(held_loom, origin.loom, sizeof held_loom);
 	origin_join(loom, &origin, &identity);
 	if (SYSTEM(fcntl, process, F_GETFD) == 0 && SYSTEM(fcntl, process, F_GETFL) & O_PATH)
-		kept_adopt(KEPT_PROCESS, process);
+		own_fd_adopt(OWN_FD_PROCESS, process);
 }
 
 static int enter_process(int loom, bool forked, bool held)
@@ -117,7 +116,7 @@ static int enter_process(int loom, bool forked, bool held)
 		if (ours)
 			notes_begin(directory, !error);
 		if (ours && held)
-			kept_take(KEPT_PROCESS, directory);
+			own_fd_take(OWN_FD_PROCESS, directory);
 		else if (ours)
 			place_note(&process_place, directory, loom_place.path, name);
 		file_close(directory);
@@ -143,6 +142,17 @@ static void enter_spill(void)
 	file_close(parent);
 }
 
+/* A forked child is no rank. */
+static void forget_rank(void)
+{
+	size_t length = strlen(identity.loom), suffix_length = strlen(RANK_LOOM_SUFFIX);
+	if (identity.rank < 0 || length <= suffix_length ||
+	    strcmp(identity.loom + length - suffix_length, RANK_LOOM_SUFFIX) != 0)
+		return;
+	identity.loom[length - suffix_length] = '\0';
+	identity.rank = -1;
+}
+
 int home_enter(bool forked)
 {
 	identity.pid = (int32_t)SYSTEM(getpid);
@@ -151,12 +161,12 @@ int home_enter(bool forked)
 		identity.version = 1;
 		identity.rank = -1;
 		adopt_held_loom();
-		if (exec_note_take(kept_get(KEPT_PROCESS)))
+		if (exec_note_take(own_fd_get(OWN_FD_PROCESS)))
 			return BIRTH_EXEC;
 	} else {
-		rank_forget();
+		forget_rank();
 	}
-	kept_release(KEPT_PROCESS);
+	own_fd_release(OWN_FD_PROCESS);
 	int loom = forked ? place_open(&loom_place) : open_first_loom();
 	int birth = loom < 0 ? loom : enter_process(loom, forked, false);
 	file_close(loom);
@@ -171,7 +181,7 @@ int home_enter(bool forked)
 
 int home_open(struct stream_home *home)
 {
-	int held = kept_get(KEPT_PROCESS);
+	int held = own_fd_get(OWN_FD_PROCESS);
 	*home = (struct stream_home){
 		.directory = held >= 0 ? file_duplicate(held) : place_open(&process_place),
 		.spill_directory = -1,
@@ -223,27 +233,27 @@ void home_leave_spill(void)
 
 bool home_is_held(void)
 {
-	return kept_get(KEPT_PROCESS) >= 0;
+	return own_fd_get(OWN_FD_PROCESS) >= 0;
 }
 
 void home_hold(const struct stream_home *home, unsigned user)
 {
 	if (!home_is_held())
-		kept_take(KEPT_PROCESS, home->directory);
+		own_fd_take(OWN_FD_PROCESS, home->directory);
 	file_bequeath(home->directory, "");
 
 	int loom = place_open(&loom_place);
 	if (loom < 0) {
 		/* After a chroot, what is held already has to serve the new user. */
-		file_bequeath(kept_get(KEPT_LOOM), "");
-		file_bequeath(kept_get(KEPT_LOOM), ORIGIN_NAME);
+		file_bequeath(own_fd_get(OWN_FD_LOOM), "");
+		file_bequeath(own_fd_get(OWN_FD_LOOM), ORIGIN_NAME);
 		return;
 	}
 	char name[NAME_MAX];
 	struct origin inner_origin = origin;
 	name_loom(inner_origin.loom, true, user);
 	int inner = open_loom_in(loom, inner_origin.loom, name);
-	if (inner >= 0 && kept_take(KEPT_LOOM, inner) >= 0) {
+	if (inner >= 0 && own_fd_take(OWN_FD_LOOM, inner) >= 0) {
 		memcpy(held_loom, inner_origin.loom, sizeof held_loom);
 		origin_write(inner, &inner_origin);
 	}

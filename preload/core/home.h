@@ -5,6 +5,9 @@
 
 #include "writer/stream.h"
 
+/* See features/rank.h. */
+#define RANK_LOOM_SUFFIX ".mpi"
+
 extern struct identity identity;
 
 /* Finds or makes the process's directory, and starts the clock. A `forked`

@@ -1,7 +1,7 @@
 /* The places of a process's threads. Signals must be blocked throughout. */
 #pragma once
 
-#include "preload/life/process.h"
+#include "preload/base/process_state.h"
 
 /* Gives up, returning false, after about `patience_ms`. Sleeps while it waits,
  * so that a holder of lower priority can run. */

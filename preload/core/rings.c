@@ -27,7 +27,7 @@ static struct {
 
 void rings_forget(void)
 {
-	kept_release(KEPT_RINGS);
+	own_fd_release(OWN_FD_RINGS);
 	file.exists = false;
 }
 
@@ -38,7 +38,7 @@ unsigned rings_generation(void)
 
 static int open_file(int directory, int flags)
 {
-	int held = kept_get(KEPT_RINGS);
+	int held = own_fd_get(OWN_FD_RINGS);
 	if (held >= 0)
 		return file_duplicate(held);
 	return file_open(directory, *file.path ? file.path : RINGS_NAME, O_RDWR | flags);
@@ -47,7 +47,7 @@ static int open_file(int directory, int flags)
 static void unlink_file(int directory)
 {
 	/* What cannot be removed keeps its link, for `ovnitrace repair` to follow. */
-	if (kept_get(KEPT_RINGS) >= 0 && SYSTEM(faccessat, AT_FDCWD, file.path, W_OK) < 0)
+	if (own_fd_get(OWN_FD_RINGS) >= 0 && SYSTEM(faccessat, AT_FDCWD, file.path, W_OK) < 0)
 		return;
 	/* The link first: without its file it would say that events were lost. */
 	SYSTEM(unlinkat, directory, *file.path ? RINGS_LINK_NAME : RINGS_NAME, 0);
@@ -203,6 +203,6 @@ void rings_hold(int directory)
 	/* Others can reach that directory, so the file must not change hands. */
 	int fd = open_file(directory, 0);
 	if (fd >= 0)
-		kept_take(KEPT_RINGS, fd);
+		own_fd_take(OWN_FD_RINGS, fd);
 	file_close(fd);
 }

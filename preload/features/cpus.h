@@ -3,10 +3,10 @@
  *
  * Any thread may decide on a move and leave it in the ring of the thread that
  * moves. That one, or whoever seals its stream, writes the event at the move's time.
- * All but the first three functions are for guarded sections. */
+ * All but the first two functions are for guarded sections. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 #include <pthread.h>
 
@@ -15,10 +15,6 @@ void cpus_expect(const pthread_attr_t *attributes);
 
 /* After the affinity of `tid` (0: the caller) has changed. */
 void cpus_notice(int tid);
-
-/* Writes the moves and context switches that belong before `append`. Returns
- * whether that has changed the ring. Only needed while `thread->cpus.watched`. */
-bool cpus_catch_up(struct thread *thread, const struct append *append);
 
 /* At the start of a thread, and whenever its affinity may have changed unseen. */
 void cpus_begin(struct thread *thread);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "base/json_text.h"
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 #include "writer/stream.h"
 
 /* Well within the smallest ring. */

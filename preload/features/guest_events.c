@@ -169,7 +169,7 @@ void guest_emit(struct guest *guest, const uint8_t *given, size_t size, struct i
 		memcpy(event + size - sizeof type, &type, sizeof type);
 	} else if (state_waiting(thread->appender.ring->state)) {
 		/* It comes from inside a call of ours, but needs the state that it left. */
-		call_abandon_all(thread);
+		emit_abandon_all(thread);
 	}
 
 	if (changes_state(mcv, size)) {

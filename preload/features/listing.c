@@ -20,7 +20,7 @@ static void record_descriptor(const char *number, void *context)
 	char target[PATH_MAX];
 	const char *digits = number;
 	int64_t fd = digits_read(&digits);
-	if (fd < 0 || fd == walk->listing || kept_is_ours((int)fd) ||
+	if (fd < 0 || fd == walk->listing || is_own_fd((int)fd) ||
 	    file_read_link(walk->listing, number, target, sizeof target) < 0)
 		return;
 	/* Another thread is draining. */

@@ -1,7 +1,7 @@
 /* The process's table of descriptors, as records. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 /* For guarded sections. Leaves our own descriptors out. */
 void listing_record(struct thread *thread, enum listing moment);

@@ -5,8 +5,6 @@
 #include "preload/core/renaming.h"
 #include "preload/features/host_clocks.h"
 
-#define LOOM_SUFFIX ".mpi"
-
 struct membership {
 	int rank, rank_count;
 };
@@ -17,8 +15,8 @@ static void join(const struct stream_home *home, void *argument)
 	const struct membership *membership = argument;
 	size_t length = strlen(identity.loom);
 	if (identity.rank < 0 && membership->rank >= 0 &&
-	    length + sizeof LOOM_SUFFIX <= sizeof identity.loom)
-		memcpy(identity.loom + length, LOOM_SUFFIX, sizeof LOOM_SUFFIX);
+	    length + sizeof RANK_LOOM_SUFFIX <= sizeof identity.loom)
+		memcpy(identity.loom + length, RANK_LOOM_SUFFIX, sizeof RANK_LOOM_SUFFIX);
 	identity.rank = membership->rank;
 	identity.rank_count = membership->rank_count;
 }
@@ -40,14 +38,4 @@ void rank_expect(struct thread *thread)
 void rank_take(struct thread *thread, int rank, int rank_count)
 {
 	guard_run(thread, change_identity, &(struct membership){rank, rank_count});
-}
-
-void rank_forget(void)
-{
-	size_t length = strlen(identity.loom), suffix_length = strlen(LOOM_SUFFIX);
-	if (identity.rank < 0 || length <= suffix_length ||
-	    strcmp(identity.loom + length - suffix_length, LOOM_SUFFIX) != 0)
-		return;
-	identity.loom[length - suffix_length] = '\0';
-	identity.rank = -1;
 }

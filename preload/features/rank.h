@@ -2,13 +2,10 @@
  * a loom or for none, so ranks have a loom of their own: <host>.mpi. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 /* Makes the streams require the MPI model, before its first event. */
 void rank_expect(struct thread *thread);
 
 /* Gives all streams of the process their rank, and enters its host in clock-offsets.txt. */
 void rank_take(struct thread *thread, int rank, int rank_count);
-
-/* A forked child is no rank. */
-void rank_forget(void);

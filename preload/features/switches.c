@@ -3,10 +3,10 @@
 #include "base/files.h"
 #include "base/system.h"
 #include "preload/base/environment.h"
+#include "preload/base/process_state.h"
 #include "preload/base/warning.h"
 #include "preload/core/emit.h"
 #include "preload/core/home.h"
-#include "preload/life/process.h"
 #include "writer/notes.h"
 
 #include <errno.h>

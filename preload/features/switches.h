@@ -4,7 +4,7 @@
  * All but switches_are_due() are for the thread's own guarded sections. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 void switches_begin(struct thread *thread);
 void switches_end(struct thread *thread);

@@ -1,7 +1,7 @@
 /* What the kernel has counted for a thread, as a RECORD_USAGE. For guarded sections. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 void usage_record_own(struct thread *thread);
 

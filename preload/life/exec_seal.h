@@ -2,7 +2,7 @@
  * handler, and without effect in a child that shares our memory. */
 #pragma once
 
-#include "preload/call/call.h"
+#include "preload/base/call_values.h"
 
 /* Leaves finished streams, while every thread goes on recording. `fields` say
  * what is being run. If the exec fails, exec_seal_undo() must follow. */

@@ -20,30 +20,9 @@
 
 #include <errno.h>
 #include <sys/auxv.h>
-#include <sys/mman.h>
-
-static struct process before_start;
-struct process *process = &before_start;
 
 /* Not wiped: a child finds its parent's here. */
 static int traced_pid;
-
-void *process_allocate(size_t size)
-{
-	/* MAP_STACK keeps huge pages away, which would make each cost its whole size. */
-	long memory = SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
-	if (memory < 0)
-		return NULL;
-	SYSTEM(madvise, memory, size, MADV_WIPEONFORK);
-	return (void *)memory;
-}
-
-bool process_is_own(void)
-{
-	/* An untraced process may be under any filter, and makes no system call of ours. */
-	return process->pid && process->pid == SYSTEM(getpid);
-}
 
 void process_notice_fork(void)
 {
@@ -118,7 +97,7 @@ static bool begin_tracing(void)
 
 bool process_is_to_stay_untraced(void)
 {
-	if (process != &before_start)
+	if (process != &process_before_start)
 		return false;
 	environment_load();
 	/* A set-uid program's environment is its caller's, who must not choose where it writes. */
@@ -129,7 +108,7 @@ bool process_is_to_stay_untraced(void)
 
 void process_start(void)
 {
-	if (process == &before_start) {
+	if (process == &process_before_start) {
 		struct process *wiped = process_allocate(sizeof *wiped);
 		if (!wiped) {
 			process->state = PROCESS_UNTRACED;
@@ -145,7 +124,7 @@ void process_start(void)
 		return;
 	}
 	/* For good: its children would only fail in the same way. */
-	process = &before_start;
+	process = &process_before_start;
 	process->state = PROCESS_UNTRACED;
 }
 

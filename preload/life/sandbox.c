@@ -17,8 +17,6 @@
 #define OWN_ARCHITECTURE AUDIT_ARCH_AARCH64
 #endif
 
-bool sandbox_forbids_tracing;
-
 /* A test keeps this list equal to what the sources use. */
 static const short own_system_calls[] = {
 	SYS_clock_gettime,

@@ -8,6 +8,3 @@
 
 /* Just before the program installs `filter`, or strict mode if `is_strict`. */
 void sandbox_prepare(bool is_strict, const struct sock_fprog *filter);
-
-/* From then on the tracer makes no system call. A fork keeps it. */
-extern bool sandbox_forbids_tracing __attribute__((visibility("hidden")));

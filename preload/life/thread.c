@@ -4,12 +4,14 @@
 #include "base/system.h"
 #include "preload/base/environment.h"
 #include "preload/core/drain.h"
+#include "preload/core/emit.h"
 #include "preload/core/guard.h"
 #include "preload/core/home.h"
 #include "preload/core/registry.h"
 #include "preload/core/rings.h"
 #include "preload/features/cpus.h"
 #include "preload/features/usage.h"
+#include "preload/life/process.h"
 #include "preload/life/sandbox.h"
 #include "preload/stacks/describe.h"
 #include "preload/stacks/libunwind.h"
@@ -21,7 +23,6 @@
 /* The emulator allows an hour between the starts of two streams. */
 #define LATE_NS (30ULL * 60 * 1000000000)
 
-__thread struct thread_local_state this_thread;
 static pthread_key_t end_key;
 static bool has_end_key;
 
@@ -206,7 +207,7 @@ void thread_release(struct thread *thread)
 static void end_own(struct thread *thread, void *unused)
 {
 	(void)unused;
-	call_abandon_all(thread);
+	emit_abandon_all(thread);
 	cpus_end(thread);
 	usage_record_own(thread);
 	finish(thread);

@@ -2,7 +2,7 @@
  * For guarded sections. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 void describe_image(struct thread *thread, enum birth birth, int parent_pid, int forking_tid);
 void describe_thread(struct thread *thread);

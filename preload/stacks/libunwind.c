@@ -78,7 +78,7 @@ int libunwind_make_pipe(int ends[2], int flags)
 	if (SYSTEM(pipe2, low, flags) < 0)
 		return -1;
 	for (int i = 0; i < 2; i++) {
-		ends[i] = kept_take(KEPT_UNWIND_READ + i, low[i]);
+		ends[i] = own_fd_take(OWN_FD_UNWIND_READ + i, low[i]);
 		file_close(low[i]);
 	}
 	return ends[0] < 0 || ends[1] < 0 ? -1 : 0;

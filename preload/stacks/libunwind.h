@@ -1,7 +1,7 @@
 /* The system's libunwind, opened at run time and kept from harming the program. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 #include <link.h>
 

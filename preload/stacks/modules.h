@@ -3,7 +3,7 @@
  * searches by its caller's address. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 enum { KNOWN_PAGE_SHIFT = 12 };
 

@@ -3,9 +3,9 @@
 #include "base/system.h"
 #include "preload/base/environment.h"
 #include "preload/base/loader.h"
+#include "preload/base/process_state.h"
 #include "preload/core/emit.h"
 #include "preload/core/guard.h"
-#include "preload/life/process.h"
 #include "preload/stacks/libunwind.h"
 #include "preload/stacks/modules.h"
 

@@ -5,7 +5,7 @@
  * OVNITRACE_STACKS=all, in threads where it could be made ready. */
 #pragma once
 
-#include "preload/life/thread.h"
+#include "preload/base/thread_state.h"
 
 struct stack_table *stacks_create(void);
 

@@ -1,0 +1,60 @@
+/* What the tracer knows of its process. life/process.h starts it. */
+#pragma once
+
+#include "preload/base/thread_state.h"
+
+enum process_state {
+	/* Also what a fork leaves in the child. */
+	PROCESS_UNSET,
+	PROCESS_STARTING,
+	PROCESS_RUNNING,
+	PROCESS_ENDING,
+	PROCESS_ENDED,
+	PROCESS_UNTRACED,
+};
+
+/* See cpus.h. */
+struct process_cpus {
+	/* Until then, a new thread has inherited a mask of several CPUs. */
+	atomic_bool may_be_pinned;
+	atomic_bool has_claimed, has_noted_switches;
+	/* The CPUs that the notes list, and the lock for adding more. */
+	int listed_count;
+	atomic_int listing_lock;
+};
+
+/* In private memory that a fork wipes, even one that runs no handler. */
+struct process {
+	_Atomic int state;
+	int pid;
+	atomic_bool paused;
+	/* See guest.h. A guest, even of an earlier image, places its threads itself. */
+	atomic_bool has_guest, program_places, program_writes_mpi;
+	struct process_cpus cpus;
+	/* The thread that took the signal of which the process is dying, or 0. */
+	_Atomic int fatal_tid;
+	/* The thread that is about to exec; the others drain nothing meanwhile. */
+	_Atomic int exec_tid;
+	atomic_bool exec_is_sealed;
+	atomic_int registry_lock, signals_lock;
+	struct thread *_Atomic threads;
+	struct thread *free_threads, *oldest_stranded, *newest_stranded;
+	_Atomic int live_count, unattended_count;
+	int stranded_count;
+	struct module_table *modules;
+	struct stack_table *stacks;
+};
+
+/* Never NULL: while nothing is traced, it is `process_before_start`. */
+extern struct process process_before_start __attribute__((visibility("hidden")));
+extern struct process *process __attribute__((visibility("hidden")));
+
+/* Zeroed memory that a fork wipes; NULL if there is none. */
+void *process_allocate(size_t size);
+
+/* False in a child that shares our memory, whose doings must leave our rings alone. */
+bool process_is_own(void);
+
+/* Once a seccomp filter forbids them, the tracer makes no system call.
+ * A fork keeps it. */
+extern bool sandbox_forbids_tracing __attribute__((visibility("hidden")));

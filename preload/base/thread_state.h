@@ -1,0 +1,103 @@
+/* What the tracer knows of a thread. life/thread.h begins and ends it. */
+#pragma once
+
+#include "preload/base/call_values.h"
+#include "writer/append.h"
+
+enum { KNOWN_PAGE_COUNT = 256, CHILD_PATH_SIZE = 1024, THREAD_NAME_SIZE = 17 };
+
+enum thread_state {
+	THREAD_FREE,
+	/* Claimed by its creator, and not yet running. */
+	THREAD_STARTING,
+	THREAD_LIVE,
+	/* It has ended, and its ring waits for the end of the process: flight mode
+	 * writes nothing before, and a failed write gets a second try. */
+	THREAD_STRANDED,
+};
+
+struct thread_mpi {
+	/* The frame of the MPI call under way, or 0. */
+	uintptr_t frame;
+	/* The reads and writes inside that call are work, not polling. */
+	bool shows_io;
+	/* The last MPI call was a test or probe that found nothing. */
+	bool is_polling;
+	/* Of those left out since the last recorded MPI call. */
+	int64_t polls, poll_ns;
+};
+
+/* See cpus.h. */
+struct thread_cpus {
+	/* Its appends must ask cpus_catch_up() first; if urgent, even the quickest. */
+	atomic_bool watched, urgent;
+	bool has_begun, is_busy;
+	/* It has left its CPU to others. */
+	bool rests;
+	/* The CPU whose claim another thread holds, and when to ask for it again. */
+	int awaited;
+	uint64_t retry_ns, patience_ns;
+	struct perf_event_mmap_page *switches;
+};
+
+/* In private memory that a fork wipes. Reused, and never unmapped. */
+struct thread {
+	struct appender appender;
+	/* The shortest calls skip every other test while the head is below this. */
+	uint64_t quick_limit;
+	/* The tracer's own code is running: wrapped calls pass through. */
+	bool guarded;
+	/* The guarded section interrupted an append, and can make none. */
+	bool muted;
+	/* No destructor will tell of its end, so others look for it. */
+	bool unattended;
+	bool libunwind_ready;
+	_Atomic int state;
+	int tid, creator_tid;
+	/* Excludes draining, dropping and sealing from each other. */
+	atomic_int lock;
+	unsigned ring_generation, destructor_rounds, stdio_calls;
+	int drain_error;
+	/* No file holds the ring, so what is not written is lost. */
+	bool ring_is_private;
+	/* See drain_copy_ring(). */
+	struct ring *next_ring;
+	uint64_t early_stacks_paid_ns;
+	void *routine, *argument;
+	/* What an unwritten thread, whose place this one took, had recorded. */
+	struct ring_loss inherited_loss;
+	int64_t own_read_bytes, own_written_bytes;
+	struct thread *next, *next_spare;
+	struct thread_mpi mpi;
+	struct thread_cpus cpus;
+
+	/* Pages whose module is recorded, by their number; see modules.h. */
+	uintptr_t known_pages[KNOWN_PAGE_COUNT];
+
+	/* The vfork in progress, and what its child went on to run. */
+	struct call vfork_call;
+	char child_path[CHILD_PATH_SIZE];
+};
+
+/* Few words, because it is taken from every thread's stack. */
+struct thread_local_state {
+	/* NULL sends every call to thread_find(). */
+	struct thread *thread;
+	/* The thread, while a vfork child is borrowing this storage. */
+	struct thread *lender;
+	void *vfork_return;
+	int tid;
+	bool in_vfork, in_daemon, is_exiting, ended;
+	/* Threads made by a raw clone share this storage, and are told apart by tid. */
+	bool shared;
+};
+
+extern __thread struct thread_local_state this_thread __attribute__((visibility("hidden")));
+
+typedef void guarded_work(struct thread *thread, void *argument);
+
+/* Whether the tracer's own code is making this call. */
+static inline bool thread_is_guarded(void)
+{
+	return this_thread.thread && this_thread.thread->guarded;
+}
