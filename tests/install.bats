@@ -77,6 +77,9 @@ load outside
   run -1 grep -v "break line" warnings
   grep -F 'Usage: ovnitrace run' run.txt
   grep -F 'make install' install.txt
+  # Commands that share a page of the manual each get their own part of it.
+  grep -F 'rings-lost' repair.txt
+  run -1 grep -F 'rings-lost' check.txt snapshot.txt
   run -1 grep -F '.md)' ./*.txt
 }
 
