@@ -120,9 +120,8 @@ static void find_straggler(struct team *team, struct member *pool, size_t count)
 		return;
 
 	pool->is_straggler = true;
-	const struct place *routine = symbols_of_function(thread->image, thread->routine);
-	const struct place *creation =
-		symbols_of_call(thread->image, thread->creation_site, thread->creation_stack);
+	const struct place *routine = site_function(&thread->creation, thread->routine);
+	const struct place *creation = site_place(&thread->creation);
 	struct finding facts = {"straggler", URGENCY_SLOW, .cost_ns = delay_ns, .thread = thread,
 				.place = routine->is_system ? creation : routine};
 	struct finding *finding = finding_add(
@@ -136,10 +135,10 @@ static void find_straggler(struct team *team, struct member *pool, size_t count)
 		       human_duration(effort_of(pool)).text,
 		       human_duration(effort_of(typical)).text);
 	if (routine->is_system)
-		finding_detail(finding, "They are started at %s.", creation->text);
+		finding_detail(finding, "They are started at %s.", place_text(creation));
 	else
 		finding_detail(finding, "They run %s, and are started at %s.", routine->text,
-			       creation->text);
+			       place_text(creation));
 	add_waiter(finding, team, pool);
 }
 
@@ -162,11 +161,8 @@ static void find_stragglers(struct team *team)
 	for (struct member *at = team->members; at < team->members + team->count; at++) {
 		const struct thread *thread = at->thread;
 		/* One routine of a library may run every thread of the program. */
-		if (thread->routine &&
-		    symbols_of_function(thread->image, thread->routine)->is_system)
-			at->origin = symbols_of_call(thread->image, thread->creation_site,
-						     thread->creation_stack)
-					     ->text;
+		if (thread->routine && site_function(&thread->creation, thread->routine)->is_system)
+			at->origin = place_text(site_place(&thread->creation));
 	}
 	ARRAY_SORT(team->members, team->count, by_pool_and_effort);
 	for (size_t first = 0, end = 0; first < team->count; first = end) {

@@ -19,8 +19,7 @@ char *variable_name(const struct site *site, uint64_t address)
 {
 	if (!site->image)
 		return NULL;
-	struct image image = site_image(site);
-	const struct place *place = symbols_of_data(&image, address);
+	const struct place *place = site_data(site, address);
 	if (!place->module)
 		return NULL;
 	if (site->call && !strcmp(site->call, call_table[CALL_omp_critical].name))
@@ -151,8 +150,9 @@ static void add_holder_history(struct lock_totals *lock, const struct live_threa
 		if (!is_released && past->effect == EFFECT_UNLOCK && past->lock == lock->address) {
 			is_released = true;
 			to_ns = past->start_ns;
-			tally_add(&lock->release_sites, NULL, past->site.address,
-				  overlap_ns(from_ns, to_ns, from_ns, to_ns), &past->site);
+			tally_add(&lock->release_sites, site_successor(&past->site),
+				  past->site.address, overlap_ns(from_ns, to_ns, from_ns, to_ns),
+				  &past->site);
 		}
 		calls[count++] = past;
 		if (count > holder->history_mask) {

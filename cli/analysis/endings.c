@@ -54,8 +54,7 @@ struct wording process_ending_label(const struct process *process)
 
 static void find_crash(struct analysis *analysis, const struct process *process)
 {
-	struct site site = {process->image, 0, process->fatal_stack, NULL,
-			    process->image->module_count};
+	struct site site = process_fatal_site(process);
 	struct finding facts = {"crash", URGENCY_FATAL,
 				.cost_ns = process->end_ns - process->start_ns,
 				.place = site_place(&site), .thread = process->fatal_thread};

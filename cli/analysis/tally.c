@@ -2,39 +2,6 @@
 
 #include "cli/base/memory.h"
 
-struct image site_image(const struct site *site)
-{
-	struct image image = *site->image;
-	image.module_count = site->module_count;
-	return image;
-}
-
-const struct place *site_place(const struct site *site)
-{
-	if (!site->image || (!site->address && !site->stack))
-		return NULL;
-	struct image image = site_image(site);
-	return symbols_of_call(&image, site->address, site->stack);
-}
-
-size_t site_frames(const struct site *site, const struct place *frames[], size_t limit)
-{
-	if (!site->stack)
-		return 0;
-	struct image image = site_image(site);
-	size_t count = 0;
-	for (size_t i = 0; i < site->stack->frame_count && count < limit; i++)
-		for (const struct place *place = symbols_of_frame(&image, site->stack->frames[i]);
-		     place && count < limit; place = place->inlined_into)
-			if (!place->is_system || !place->inlined_into)
-				frames[count++] = place;
-	/* Below the user's outermost frame lies only the start of the thread. */
-	size_t own_count = count;
-	while (own_count && frames[own_count - 1]->is_system)
-		own_count--;
-	return own_count ? own_count : count;
-}
-
 /* The space-saving rule: a newcomer takes the lightest entry, and its weight. */
 static struct tally_entry *entry_for(struct tally *tally, const void *object, uint64_t number)
 {
@@ -59,7 +26,7 @@ static void vote(struct tally_entry *entry, const struct site *site, int64_t ns)
 	if (entry->site.stack && !site->stack)
 		return;
 	if (entry->site.address == site->address && entry->site.stack == site->stack &&
-	    entry->site.call) {
+	    entry->site.call && site_successor(&entry->site) == site_successor(site)) {
 		entry->site_lead += ns;
 	} else if (ns >= entry->site_lead || (site->stack && !entry->site.stack)) {
 		entry->site_lead = ns > entry->site_lead ? ns - entry->site_lead : ns;
@@ -84,7 +51,7 @@ const struct tally_entry *tally_add(struct tally *tally, const void *object, uin
 void tally_add_call(struct tally *tally, const struct call *call, int64_t ns)
 {
 	struct site site = site_of(call);
-	tally_add(tally, NULL, call->site, ns, &site);
+	tally_add(tally, site_successor(&site), call->site, ns, &site);
 }
 
 void tally_merge(struct tally *into, const struct tally *from)

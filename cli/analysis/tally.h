@@ -2,30 +2,7 @@
  * than 1 / TALLY_SIZE of the time is kept. A zeroed struct is empty. */
 #pragma once
 
-#include "cli/replay/symbols/symbols.h"
-
-/* Where a call was made; `image` is NULL if that is unknown. */
-struct site {
-	const struct image *image;
-	uint64_t address;
-	const struct stack *stack;
-	const char *call;
-	/* Modules loaded by then: a later one may take an earlier one's addresses. */
-	size_t module_count;
-};
-
-static inline struct site site_of(const struct call *call)
-{
-	return (struct site){call->image, call->site, call->stack, call->name,
-			     call->image->module_count};
-}
-
-/* The user's line; NULL if the trace holds no address. */
-const struct place *site_place(const struct site *site);
-/* Its stack, innermost first, with the user's inlined frames. Returns their number. */
-size_t site_frames(const struct site *site, const struct place *frames[], size_t limit);
-/* The image as it was at the call, for cli/replay/symbols/symbols.h. */
-struct image site_image(const struct site *site);
+#include "cli/replay/sites.h"
 
 enum { TALLY_SIZE = 4 };
 

@@ -13,18 +13,6 @@ static void finish(struct analysis *analysis, void *state)
 	balance_find(analysis);
 }
 
-static const struct place *creation_place(const struct thread *thread)
-{
-	if (!thread->creator || !thread->creation_site)
-		return NULL;
-	return symbols_of_call(thread->image, thread->creation_site, thread->creation_stack);
-}
-
-static const struct place *routine_place(const struct thread *thread)
-{
-	return thread->routine ? symbols_of_function(thread->image, thread->routine) : NULL;
-}
-
 static int busiest_first(const void *left, const void *right)
 {
 	const struct row *a = left, *b = right;
@@ -35,7 +23,8 @@ static int busiest_first(const void *left, const void *right)
 static void print_row(struct sheet *sheet, const struct thread *thread)
 {
 	const int64_t *ns = analysis_thread(sheet->analysis, thread)->ns;
-	const struct place *routine = routine_place(thread), *creation = creation_place(thread);
+	const struct place *routine = thread_routine_place(thread),
+			   *creation = site_place(&thread->creation);
 	/* Behind std::thread, the routine is the library's and the creating line says more. */
 	bool shows_routine = routine && routine->symbol && !routine->is_system;
 	char *origin = thread->creator ? format_string(", from %d%s%s", thread->creator->tid,
@@ -87,8 +76,9 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_thread(item, thread);
 		json_add_text(item, "name", thread->name);
 		json_add_known(item, "creator_tid", thread->creator ? thread->creator->tid : -1);
-		cJSON_AddItemToObject(item, "created_at", place_json(creation_place(thread)));
-		cJSON_AddItemToObject(item, "routine", place_json(routine_place(thread)));
+		cJSON_AddItemToObject(item, "created_at",
+				      place_json(site_place(&thread->creation)));
+		cJSON_AddItemToObject(item, "routine", place_json(thread_routine_place(thread)));
 		json_add_integer(item, "start_ns", thread->start_ns - replay->start_ns);
 		json_add_integer(item, "duration_ns", thread->end_ns - thread->start_ns);
 		json_add_known(item, "running_ns", thread->cpu_ns);

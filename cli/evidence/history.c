@@ -161,10 +161,7 @@ static void add_origin(struct origin **slot, const struct call *call)
 	struct origin *origin = allocate(sizeof *origin);
 	*origin = (struct origin){
 		.thread = call->thread,
-		.image = call->image,
-		.call = call->name,
-		.site = call->site,
-		.stack = call->stack,
+		.site = site_of(call),
 		.clock_ns = call->start_ns,
 		.moment = history_moment(call->thread, call->start_ns),
 		.previous = *slot,

@@ -13,10 +13,7 @@ struct moment {
 /* A call that made a thread or process. */
 struct origin {
 	struct thread *thread;
-	struct image *image;
-	const char *call;
-	uint64_t site;
-	const struct stack *stack;
+	struct site site;
 	int64_t clock_ns;
 	struct moment moment;
 	/* Of a process: a traced call waited for it, or sent it a signal. */

@@ -58,12 +58,14 @@ static void build_key(struct buffer *key, const struct timeline *timeline,
 		      const struct track *track, const struct span *span)
 {
 	const struct call *call = span->call;
-	struct call_origin origin =
-		call ? call_origin(call)
-		     : (struct call_origin){.image = track->thread->process->image};
+	struct site site =
+		call ? site_of(call) : (struct site){.image = track->thread->process->image};
+	/* A stack may be recorded after its first use. */
+	bool has_frames = site.stack && site.stack->frame_count;
 	const char *phase = timeline->phase ? timeline->phase : "";
 	key->size = 0;
-	buffer_add(key, &origin, sizeof origin);
+	buffer_add(key, &site, sizeof site);
+	buffer_add(key, &has_frames, sizeof has_frames);
 	buffer_add(key, phase, strlen(phase) + 1);
 	buffer_add(key, track->thread->name, strlen(track->thread->name) + 1);
 	for (const struct span *outer = track->spans; outer <= span; outer++)

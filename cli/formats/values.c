@@ -1,7 +1,7 @@
 #include "cli/formats/values.h"
 #include "cli/base/buffer.h"
 #include "cli/base/escape.h"
-#include "cli/replay/symbols/symbols.h"
+#include "cli/replay/sites.h"
 
 struct known_text {
 	size_t id;
@@ -109,13 +109,14 @@ static void add_stack(struct values *values, const struct stack *stack)
 
 static void add_site(struct values *values, const struct call *call)
 {
-	struct call_origin origin = call_origin(call);
+	struct site site = site_of(call);
+	size_t frame_count = call->stack ? call->stack->frame_count : 0;
 	uint64_t hash = (call->site + (uintptr_t)call->stack) * 0x9e3779b97f4a7c15;
 	struct recent_site *recent = &values->recent_sites[hash >> (64 - RECENT_SITE_BITS)];
-	if (memcmp(&recent->origin, &origin, sizeof origin) != 0) {
-		const struct place *place = symbols_of_call(call->image, call->site, call->stack);
+	if (memcmp(&recent->site, &site, sizeof site) != 0 || recent->frame_count != frame_count) {
+		const struct place *place = site_place(&site);
 		*recent = (struct recent_site){
-			origin, learn(values, find_known(values, place), place->text)};
+			site, frame_count, learn(values, find_known(values, place), place->text)};
 	}
 	add_known(values, FIELD_SITE, recent->known);
 }

@@ -27,21 +27,6 @@ struct value {
 	size_t text_id;
 };
 
-/* All that decides the names of a call's frames. A module or a stack may be
- * recorded after its first use. */
-struct call_origin {
-	const struct image *image;
-	const struct stack *stack;
-	uint64_t site;
-	size_t module_count, frame_count;
-};
-
-static inline struct call_origin call_origin(const struct call *call)
-{
-	return (struct call_origin){call->image, call->stack, call->site, call->image->module_count,
-				    call->stack ? call->stack->frame_count : 0};
-}
-
 enum { RECENT_SITE_BITS = 8 };
 
 /* A zeroed struct is ready. The items last until values_clear(). */
@@ -52,7 +37,9 @@ struct values {
 	struct table known_texts;
 	/* A cache: finding the user's line costs more than the rest of a call. */
 	struct recent_site {
-		struct call_origin origin;
+		struct site site;
+		/* A stack may be recorded after its first use. */
+		size_t frame_count;
 		const struct known_text *known;
 	} recent_sites[1 << RECENT_SITE_BITS];
 };

@@ -106,7 +106,7 @@ static int add_module(Dwfl_Module *found, void **user_data, const char *name, Dw
 	size_t size = id_size > 0 ? (size_t)id_size : 0;
 	struct module *module = allocate(sizeof *module);
 	*module = (struct module){
-		copy_string(name), {copy_bytes(id, size), size}, start, end - start, bias};
+		copy_string(name), {copy_bytes(id, size), size}, start, end - start, .bias = bias};
 	ARRAY_APPEND(image->modules, image->module_count, module);
 	return DWARF_CB_OK;
 }

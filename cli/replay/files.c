@@ -159,9 +159,7 @@ struct opening *opening_new(struct replay_state *state, struct file *file, const
 			.open_flags = (int)fields_number(call->fields, FIELD_OPEN_FLAGS, 0),
 			.domain = (int)fields_number(call->fields, FIELD_DOMAIN, 0),
 			.opener = call->thread,
-			.image = call->image,
-			.site = call->site,
-			.stack = call->stack,
+			.site = site_of(call),
 		};
 	self->opening.serial = ++state->opening_count;
 	opening_set_file(state, &self->opening, file);

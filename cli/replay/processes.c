@@ -92,6 +92,23 @@ void process_start_image(struct replay_state *state, struct lane *lane, const st
 		descriptors_set_cwd(state, self, file_at(state, NULL, cwd), 0);
 }
 
+static void note_reuse(struct image *image, struct module *module)
+{
+	uint64_t end = module->start + module->size;
+	module->first_path = module->path;
+	for (size_t i = image->module_count; i-- > 0;) {
+		const struct module *earlier = image->modules[i];
+		if (earlier->start >= end || earlier->start + earlier->size <= module->start)
+			continue;
+		module->first_path = earlier->first_path;
+		if (!image->reused_end || module->start < image->reused_start)
+			image->reused_start = module->start;
+		if (end > image->reused_end)
+			image->reused_end = end;
+		return;
+	}
+}
+
 void process_add_module(struct replay_state *state, struct image *image,
 			const struct fields *fields)
 {
@@ -102,6 +119,7 @@ void process_add_module(struct replay_state *state, struct image *image,
 				  .start = (uint64_t)fields_number(fields, FIELD_ADDRESS, 0),
 				  .size = (uint64_t)fields_number(fields, FIELD_SIZE, 0),
 				  .bias = (uint64_t)fields_number(fields, FIELD_BIAS, 0)};
+	note_reuse(image, module);
 	ARRAY_APPEND(image->modules, image->module_count, module);
 }
 

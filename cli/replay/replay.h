@@ -15,6 +15,8 @@ struct module {
 	char *path;
 	struct text build_id;
 	uint64_t start, size, bias;
+	/* The path of the first module that lay at these addresses, which may be its own. */
+	const char *first_path;
 };
 
 struct stack {
@@ -40,6 +42,18 @@ struct image {
 	/* In the order recorded: a later one replaces those that it overlaps. */
 	struct module **modules;
 	size_t module_count;
+	/* Around all addresses that two modules have had; empty until then. */
+	uint64_t reused_start, reused_end;
+};
+
+/* Where a call was made; `image` is NULL if that is unknown. sites.h names it. */
+struct site {
+	const struct image *image;
+	uint64_t address;
+	const struct stack *stack;
+	const char *call;
+	/* Modules loaded by then: a later one may take an earlier one's addresses. */
+	size_t module_count;
 };
 
 enum file_kind { FILE_UNKNOWN, FILE_PATH, FILE_PIPE, FILE_SOCKET, FILE_OTHER };
@@ -64,9 +78,7 @@ struct opening {
 	int domain;
 	/* Who opened it; NULL if no traced call did. */
 	struct thread *opener;
-	struct image *image;
-	uint64_t site;
-	const struct stack *stack;
+	struct site site;
 };
 
 struct process {
@@ -101,11 +113,12 @@ struct thread {
 	int tid;
 	/* The latest; empty if unknown. */
 	char *name;
-	/* With the site and stack of the creating call; NULL and 0 if unknown. */
+	/* NULL if unknown. */
 	struct thread *creator;
-	uint64_t creation_site, routine, handle;
-	const struct stack *creation_stack;
-	/* Where those addresses belong. */
+	/* Of the creating call. Even without one, it serves to name `routine`. */
+	struct site creation;
+	uint64_t routine, handle;
+	/* The one that it runs in. */
 	struct image *image;
 	bool detached, joined;
 	int64_t start_ns, end_ns;
@@ -160,6 +173,12 @@ struct call {
 static inline bool call_succeeded(const struct call *call)
 {
 	return call->outcome == OUTCOME_RETURNED && !call->error;
+}
+
+static inline struct site site_of(const struct call *call)
+{
+	return (struct site){call->image, call->site, call->stack, call->name,
+			     call->image->module_count};
 }
 
 struct phase {

@@ -4,8 +4,7 @@
 /* What is known of a thread whose creating call returned before it started. */
 struct creation {
 	struct thread *creator;
-	uint64_t site;
-	const struct stack *stack;
+	struct site site;
 	char *name;
 	bool detached;
 };
@@ -134,8 +133,9 @@ void lane_stop_thread(struct replay_state *state, struct lane *lane, bool stream
 static void take_creation(struct thread *thread, const struct creation *creation)
 {
 	thread->creator = creation->creator;
-	thread->creation_site = creation->site;
-	thread->creation_stack = creation->stack;
+	thread->creation = creation->site;
+	/* The new thread may be the one to record the module of its routine. */
+	thread->creation.module_count = creation->site.image->module_count;
 	thread->detached |= creation->detached;
 	if (creation->name)
 		thread->name = creation->name;
@@ -147,6 +147,8 @@ void thread_describe(struct replay_state *state, struct thread *thread, const st
 	struct thread_state *self = (struct thread_state *)thread;
 	if (fields_has(fields, FIELD_NAME))
 		thread->name = replay_field_string(state, fields, FIELD_NAME);
+	thread->creation =
+		(struct site){thread->image, .module_count = thread->image->module_count};
 	thread->routine = (uint64_t)fields_number(fields, FIELD_ROUTINE, 0);
 	thread->handle = (uint64_t)fields_number(fields, FIELD_THREAD, 0);
 	struct thread *creator =
@@ -169,7 +171,7 @@ void thread_describe(struct replay_state *state, struct thread *thread, const st
 
 static void apply_creation(struct process_state *process, const struct call *call, uint64_t handle)
 {
-	struct creation creation = {call->thread, call->site, call->stack,
+	struct creation creation = {call->thread, site_of(call),
 				    .detached = fields_number(call->fields, FIELD_DETACHED, 0)};
 	/* A detached thread may have come and gone, and its handle with it. */
 	for (struct thread_state *self = table_get(&process->by_handle, handle);

@@ -45,27 +45,31 @@ struct sighting sighting_of_call(const struct call *call)
 {
 	struct sighting sighting = {
 		.thread = call->thread,
-		.spot = {call->image, call->site, call->stack},
+		.site = site_of(call),
 		.call = call->name,
 		.path = call->file ? call->file->name : NULL,
 		.to_path = call->to_file ? call->to_file->name : NULL,
 		.clock_ns = call->start_ns,
 	};
-	const struct opening *opening = call->opening;
-	if (opening && opening->opener)
-		sighting.opened = (struct code_spot){opening->image, opening->site, opening->stack};
+	if (call->opening)
+		sighting.opened = call->opening->site;
 	return sighting;
 }
 
 void assertion_see(struct assertion *assertion, struct sighting sighting, uint64_t amount)
 {
 	const void *key[] = {
-		sighting.thread, sighting.spot.image, (const void *)(uintptr_t)sighting.spot.site,
-		sighting.call,	 sighting.path,	      sighting.to_path,
+		sighting.thread,
+		sighting.site.image,
+		(const void *)(uintptr_t)sighting.site.address,
+		sighting.call,
+		sighting.path,
+		sighting.to_path,
 		sighting.remark,
+		site_successor(&sighting.site),
 	};
 	struct sighting *kept =
-		table_object_bytes(&assertion->sightings_by_spot, key, sizeof key, sizeof *kept);
+		table_object_bytes(&assertion->sightings_by_site, key, sizeof key, sizeof *kept);
 	if (kept->count == 0)
 		ARRAY_APPEND(assertion->sightings, assertion->sighting_count, kept);
 	if (kept->count == 0 || amount > kept->greatest) {
@@ -74,8 +78,8 @@ void assertion_see(struct assertion *assertion, struct sighting sighting, uint64
 		kept->greatest = amount;
 	}
 	/* Only some calls have a stack, and any one of them beats a site in a library. */
-	if (!kept->spot.stack)
-		kept->spot.stack = sighting.spot.stack;
+	if (!kept->site.stack && sighting.site.stack)
+		kept->site = sighting.site;
 	kept->count++;
 	kept->total += amount;
 }

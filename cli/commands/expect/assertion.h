@@ -8,19 +8,14 @@
 #include "cli/commands/expect/condition.h"
 #include "cli/evidence/question.h"
 #include "cli/evidence/verdict.h"
-
-struct code_spot {
-	struct image *image;
-	uint64_t site;
-	const struct stack *stack;
-};
+#include "cli/replay/sites.h"
 
 /* Something that the trace shows, and that a verdict rests on. */
 struct sighting {
 	struct thread *thread;
-	struct code_spot spot;
+	struct site site;
 	/* Where its descriptor was opened: the site of a call inside stdio says little. */
-	struct code_spot opened;
+	struct site opened;
 	/* Each may be NULL. */
 	const char *call, *path, *to_path, *remark;
 	int64_t clock_ns;
@@ -41,7 +36,7 @@ struct assertion {
 	/* In the order to show, once judged. */
 	struct sighting **sightings;
 	size_t sighting_count;
-	struct table sightings_by_spot;
+	struct table sightings_by_site;
 
 	enum verdict verdict;
 	char *expected, *found;
@@ -93,7 +88,7 @@ uint64_t assertion_judge_offences(struct assertion *assertion);
 static inline struct sighting sighting_of_origin(const struct origin *origin)
 {
 	return (struct sighting){.thread = origin->thread,
-				 .spot = {origin->image, origin->site, origin->stack},
-				 .call = origin->call,
+				 .site = origin->site,
+				 .call = origin->site.call,
 				 .clock_ns = origin->clock_ns};
 }

@@ -43,14 +43,14 @@ static void judge_thread(struct assertion *assertion, struct thread *thread)
 	    table_get(&leaks->finishers, thread->index) ||
 	    (thread->ending == ENDING_THREAD && thread->detached) ||
 	    !scope_has_thread(&assertion->question.scope, thread) ||
-	    !scope_has_image(&assertion->question.scope, origin->image) ||
+	    !scope_has_image(&assertion->question.scope, origin->site.image) ||
 	    !scope_has_moment(&assertion->question.scope, origin->moment))
 		return;
 	enum ending ending = thread->process->ending;
 	if (ending == ENDING_SIGNAL || ending == ENDING_KILLED)
 		strings_add(&assertion->doubts,
 			    "%s (pid %d) was killed before it could join its threads; let it exit",
-			    origin->image->program, thread->process->pid);
+			    origin->site.image->program, thread->process->pid);
 	if (ending != ENDING_EXIT && ending != ENDING_EXEC && ending != ENDING_THREAD)
 		return;
 	bool has_ended = thread->ending == ENDING_THREAD;

@@ -1,6 +1,5 @@
 /* --no-lock-inversion: a cycle in the order in which locks were taken. */
 #include "cli/commands/expect/assertion.h"
-#include "cli/replay/symbols/symbols.h"
 
 #include <errno.h>
 
@@ -23,7 +22,8 @@ struct node {
 };
 
 struct lock {
-	struct image *image;
+	/* Of its first use. */
+	struct site site;
 	uint64_t address;
 	struct node nodes[MODE_COUNT];
 	/* The last to take it, since another thread may be the one to release it. */
@@ -73,7 +73,7 @@ static struct lock *lock_of(struct lock_order *order, const struct call *call, e
 	struct lock **slot = lock_slot(order, call, field);
 	if (!*slot) {
 		struct lock *lock = *slot = allocate(sizeof *lock);
-		lock->image = call->image;
+		lock->site = site_of(call);
 		lock->address = (uint64_t)fields_number(call->fields, field, 0);
 		lock->nodes[EXCLUSIVE].lock = lock->nodes[SHARED].lock = lock;
 		ARRAY_APPEND(order->locks, order->lock_count, lock);
@@ -125,7 +125,7 @@ static void note_wanted(struct assertion *assertion, const struct call *call,
 	size_t first = holdings->count > EDGES_PER_LOCK ? holdings->count - EDGES_PER_LOCK : 0;
 	for (size_t i = first; i < holdings->count; i++)
 		if (holdings->items[i].lock != wanted->lock &&
-		    holdings->items[i].lock->image == call->image)
+		    holdings->items[i].lock->site.image == call->image)
 			add_edge(holdings->items[i], &edge);
 }
 
@@ -203,7 +203,7 @@ static void add_stuck_edges(struct lock_order *order)
 
 static const char *lock_name(const struct lock *lock)
 {
-	return symbols_of_data(lock->image, lock->address)->text;
+	return site_data(&lock->site, lock->address)->text;
 }
 
 /* The path from `first` leads back to it, by each node's latest edge. */

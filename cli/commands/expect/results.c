@@ -2,7 +2,7 @@
 #include "cli/base/escape.h"
 #include "cli/base/json.h"
 #include "cli/base/units.h"
-#include "cli/replay/symbols/symbols.h"
+#include "cli/replay/sites.h"
 
 enum { SIGHTINGS_SHOWN = 8, DOUBTS_SHOWN = 5 };
 
@@ -17,12 +17,6 @@ static size_t sightings_shown(const struct assertion *assertion)
 	return assertion->verdict == VERDICT_HOLDS
 		       ? 0
 		       : at_most(assertion->sighting_count, SIGHTINGS_SHOWN);
-}
-
-static const struct place *place_of(const struct code_spot *spot)
-{
-	return spot->site || spot->stack ? symbols_of_call(spot->image, spot->site, spot->stack)
-					 : NULL;
 }
 
 static char *describe(const struct sighting *sighting)
@@ -50,7 +44,7 @@ static char *describe(const struct sighting *sighting)
 
 static const struct image *image_of(const struct sighting *sighting)
 {
-	return sighting->spot.image ? sighting->spot.image : sighting->thread->process->image;
+	return sighting->site.image ? sighting->site.image : sighting->thread->process->image;
 }
 
 PRINTF_LIKE(3) static void put_line(FILE *to, const char *prefix, const char *format, ...)
@@ -71,7 +65,7 @@ static void put_sighting(FILE *to, const char *prefix, const struct sighting *si
 	put_line(to, prefix, "- %s", *what ? what : "unnamed");
 	free(what);
 	const struct thread *thread = sighting->thread;
-	const struct place *place = place_of(&sighting->spot);
+	const struct place *place = site_place(&sighting->site);
 	if (thread && !image_of(sighting)->is_recorded)
 		put_line(to, prefix, "  in thread %d of pid %d", thread->tid, thread->process->pid);
 	else if (thread)
@@ -80,9 +74,9 @@ static void put_sighting(FILE *to, const char *prefix, const struct sighting *si
 			 thread->tid, thread->name, image_of(sighting)->program,
 			 thread->process->pid);
 	bool is_in_library = place && place->is_system;
-	if (is_in_library && place_of(&sighting->opened))
+	if (is_in_library && site_place(&sighting->opened))
 		put_line(to, prefix, "  inside a library, on a file opened at %s",
-			 place_of(&sighting->opened)->text);
+			 site_place(&sighting->opened)->text);
 }
 
 static void put_details(FILE *to, const char *prefix, const struct assertion *assertion)
@@ -201,7 +195,7 @@ static void add_json_sighting(cJSON *object, const struct sighting *sighting)
 		json_add_text(object, "thread", sighting->thread->name);
 		json_add_text(object, "program", image_of(sighting)->program);
 	}
-	const struct place *place = place_of(&sighting->spot);
+	const struct place *place = site_place(&sighting->site);
 	if (place)
 		json_add_text(object, "place", place->text);
 	if (place && place->source) {

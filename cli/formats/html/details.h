@@ -2,8 +2,8 @@
  * and put into words only for those that reach the page. */
 #pragma once
 
-#include "cli/analysis/tally.h"
 #include "cli/base/table.h"
+#include "cli/replay/sites.h"
 
 /* The page has a colour and a texture for each. */
 #define EACH_STATE(X) \

@@ -98,15 +98,10 @@ static void pack_thread(struct pack *pack, const struct chart *chart, const stru
 	digits_add(to, process_place - 1);
 	digits_add(to, (unsigned)thread->tid);
 	put_name(pack, to, thread->name);
-	const struct image *image = thread->image;
-	put_name(pack, to,
-		 image && thread->routine ? symbols_of_function(image, thread->routine)->symbol
-					  : "");
+	put_name(pack, to, thread->routine ? thread_routine_place(thread)->symbol : "");
 	const struct row *creator = chart_row(chart, thread->creator);
 	digits_add(to, creator ? creator->index + 1 : 0);
-	struct site creation = {image, thread->creation_site, thread->creation_stack, NULL,
-				image ? image->module_count : 0};
-	digits_add(to, texts_add_stack(&pack->texts, &creation));
+	digits_add(to, texts_add_stack(&pack->texts, &thread->creation));
 	digits_add_optional(to, thread->cpu_ns);
 	digits_add_optional(to, thread->ready_ns);
 }
@@ -154,10 +149,9 @@ static const char *symbol_of(const struct detail *detail, const struct fields *f
 	enum field_format format = field_table[tag].format;
 	if (!detail->site.image || (format != READS_AS_CODE && format != READS_AS_DATA))
 		return NULL;
-	struct image image = site_image(&detail->site);
 	const struct place *place = format == READS_AS_CODE
-					    ? symbols_of_function(&image, fields->numbers[tag])
-					    : symbols_of_data(&image, fields->numbers[tag]);
+					    ? site_function(&detail->site, fields->numbers[tag])
+					    : site_data(&detail->site, fields->numbers[tag]);
 	return place->symbol ? place->text : NULL;
 }
 

@@ -1,0 +1,56 @@
+#include "cli/replay/sites.h"
+
+struct image site_image(const struct site *site)
+{
+	struct image image = *site->image;
+	image.module_count = site->module_count;
+	return image;
+}
+
+const struct place *site_place(const struct site *site)
+{
+	if (!site->image || (!site->address && !site->stack))
+		return NULL;
+	struct image image = site_image(site);
+	return symbols_of_call(&image, site->address, site->stack);
+}
+
+size_t site_frames(const struct site *site, const struct place *frames[], size_t limit)
+{
+	if (!site->stack)
+		return 0;
+	struct image image = site_image(site);
+	size_t count = 0;
+	for (size_t i = 0; i < site->stack->frame_count && count < limit; i++)
+		for (const struct place *place = symbols_of_frame(&image, site->stack->frames[i]);
+		     place && count < limit; place = place->inlined_into)
+			if (!place->is_system || !place->inlined_into)
+				frames[count++] = place;
+	/* Below the user's outermost frame lies only the start of the thread. */
+	size_t own_count = count;
+	while (own_count && frames[own_count - 1]->is_system)
+		own_count--;
+	return own_count ? own_count : count;
+}
+
+const struct place *site_function(const struct site *site, uint64_t address)
+{
+	struct image image = site_image(site);
+	return symbols_of_function(&image, address);
+}
+
+const struct place *site_data(const struct site *site, uint64_t address)
+{
+	struct image image = site_image(site);
+	return symbols_of_data(&image, address);
+}
+
+const char *site_find_successor(const struct site *site)
+{
+	for (size_t i = site->module_count; i-- > 0;) {
+		const struct module *module = site->image->modules[i];
+		if (site->address - module->start < module->size)
+			return module->path == module->first_path ? NULL : module->path;
+	}
+	return NULL;
+}

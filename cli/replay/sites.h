@@ -1,0 +1,39 @@
+/* Names for a call site, from the modules that were loaded when the call was made. */
+#pragma once
+
+#include "cli/replay/symbols/symbols.h"
+
+/* The user's line; NULL if the trace holds no address. */
+const struct place *site_place(const struct site *site);
+/* Its stack, innermost first, with the user's inlined frames. Returns their number. */
+size_t site_frames(const struct site *site, const struct place *frames[], size_t limit);
+/* A function or a variable whose address the call was given. */
+const struct place *site_function(const struct site *site, uint64_t address);
+const struct place *site_data(const struct site *site, uint64_t address);
+/* The image as it was at the call, for symbols.h. */
+struct image site_image(const struct site *site);
+
+const char *site_find_successor(const struct site *site);
+
+/* The path of the site's module if that took the addresses of another, else NULL.
+ * Two sites of an image are the same code if this and their addresses are equal. */
+static inline const char *site_successor(const struct site *site)
+{
+	const struct image *image = site->image;
+	return image && site->address < image->reused_end && site->address >= image->reused_start
+		       ? site_find_successor(site)
+		       : NULL;
+}
+
+/* The thread's start routine; NULL if it has none. */
+static inline const struct place *thread_routine_place(const struct thread *thread)
+{
+	return thread->routine ? site_function(&thread->creation, thread->routine) : NULL;
+}
+
+/* Where a fatal signal struck. */
+static inline struct site process_fatal_site(const struct process *process)
+{
+	return (struct site){process->image, .stack = process->fatal_stack,
+			     .module_count = process->image->module_count};
+}
