@@ -7,7 +7,7 @@ setup() {
   common_setup
   needs "$cross_cc" qemu-aarch64
   libc=$("$cross_cc" -print-file-name=libc.so)
-  [ -e "$libc" ] || skip "the C library for aarch64 is not installed"
+  [ -e "$libc" ] || not_installed libc6-dev-arm64-cross
   # qemu looks up absolute paths under this directory first.
   mkdir sysroot
   ln -s "$(realpath "${libc%/*}")" sysroot/lib

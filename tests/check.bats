@@ -2,11 +2,11 @@
 load common
 load forge
 
-# The emulator, where it is installed, must refuse the trace too.
+# The emulator must refuse the trace too.
 refused() {
   run -1 ovnitrace check "$trace"
   [[ ${lines[0]} == *"[$1]" ]] || { echo "wanted [$1], got: $output" && return 1; }
-  command -v ovniemu >/dev/null || return 0
+  have ovniemu || return 0
   if ovniemu -l "$trace" 2>/dev/null; then
     echo "the emulator accepts: $output"
     return 1

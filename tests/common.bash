@@ -8,8 +8,12 @@ programs=$build/programs
 library=$build/libovnitrace.so
 PATH=$build:$PATH
 
+# shellcheck source=missing.bash
+source "$root/tests/missing.bash"
+
 common_setup() {
   unset "${!OVNI@}"
+  account_for_missing_tools
   mkdir "$BATS_TEST_TMPDIR/work"
   cd "$BATS_TEST_TMPDIR/work" || return
   trace=$PWD/ovni
@@ -19,12 +23,9 @@ setup() {
   common_setup
 }
 
-# Skips the test unless every named tool is on PATH.
-needs() {
-  local tool
-  for tool; do
-    command -v "$tool" >/dev/null || skip "$tool is not on PATH"
-  done
+needs_strace() {
+  needs strace
+  strace -o /dev/null true || skip "ptrace is not allowed"
 }
 
 # Runs a command under a bare preload; leading NAME=VALUE words set variables.
@@ -41,11 +42,11 @@ count_streams() {
   find "$1" -name stream.json | wc -l
 }
 
-# The trace has events and is valid: for us, and for the emulator where it is installed.
+# The trace has events and is valid: for us, and for the emulator.
 assert_valid() {
   [ "$(count_streams "$1")" -gt 0 ] || return
   ovnitrace check "$1" || return
-  command -v ovniemu >/dev/null || return 0
+  have ovniemu || return 0
   # The emulator writes into the trace, so it gets a copy.
   local copy=$BATS_TEST_TMPDIR/emulated
   rm -rf "$copy"

@@ -33,8 +33,7 @@ assert_settled() {
 }
 
 @test "threads that nobody pins are not asked for their mask, and no stream looks for notes" {
-  needs strace
-  strace -o /dev/null true || skip "ptrace is not allowed"
+  needs_strace
   strace -f -o calls -e trace=%file,sched_getaffinity -E LD_PRELOAD="$library" \
     "$programs/pinned_threads" free "$first" "$second"
   [ "$(count_streams "$trace")" -eq 21 ]
@@ -129,14 +128,14 @@ assert_settled() {
 
 @test "context switches leave a crowded trace valid" {
   run -0 pinned crowd OVNITRACE_SWITCHES=on OVNITRACE_BUFFER=16K
-  [ -z "$output" ] || skip "perf_event_open is not allowed"
+  [[ $output != *perf_event_open* ]] || skip "perf_event_open is not allowed"
+  [ -z "$output" ]
   assert_settled
   [ "$(count_events KCO)" -gt 0 ]
 }
 
 @test "where perf_event_open is refused, one line says so" {
-  needs strace
-  strace -o /dev/null true || skip "ptrace is not allowed"
+  needs_strace
   run -0 strace -f -o /dev/null -e trace=perf_event_open -e inject=perf_event_open:error=EACCES \
     ovnitrace run --switches -- sh -c 'cat /dev/null; cat /dev/null'
   [ "${#lines[@]}" -eq 1 ]

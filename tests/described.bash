@@ -26,5 +26,5 @@ dump_lines() {
 }
 
 needs_libovni() {
-  [ -x "$programs/native_marks" ] || skip "libovni is not installed"
+  [ -x "$programs/native_marks" ] || not_installed libovni
 }

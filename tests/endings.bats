@@ -150,7 +150,7 @@ except KeyboardInterrupt:
 }
 
 @test "Rust still reports its stack overflow" {
-  rustc --version >/dev/null 2>&1 || skip "rustc is not on PATH"
+  rustc --version >/dev/null 2>&1 || not_installed rustc
   echo 'fn f(n: u64) -> u64 { if n == 0 { 0 } else { f(n + 1) + 1 } } fn main() { f(1); }' >deep.rs
   rustc deep.rs
   run -134 preloaded ./deep

@@ -1,11 +1,17 @@
 # Traces to export, and what outside readers find in the exports.
 # shellcheck disable=SC2154 # common.bash sets $build, $trace and $programs.
 
-formats=(perfetto chrome paraver ctf ctf2 heph folded)
-grep -q 'built without libotf2' "$build/ovnitrace" || formats+=(otf2)
+export_formats() {
+  echo perfetto chrome paraver ctf ctf2 heph folded
+  if built_without_otf2; then note_missing libotf2; else echo otf2; fi
+}
+
+built_without_otf2() {
+  grep -q 'built without libotf2' "$build/ovnitrace"
+}
 
 needs_otf2() {
-  [[ ${formats[*]} == *otf2 ]] || skip "ovnitrace was built without libotf2"
+  if built_without_otf2; then not_installed libotf2; fi
 }
 
 trace_sample() {

@@ -73,7 +73,7 @@ needs_attributes() {
 
 @test "every format takes a filter that selects no call" {
   describe_story
-  for format in "${formats[@]}"; do
+  for format in $(export_formats); do
     ovnitrace export -f "$format" -o "$format" --min-duration 1h
   done
   [ "$(jq '[.traceEvents[] | select(.args.result)] | length' chrome)" -eq 0 ]
@@ -82,7 +82,7 @@ needs_attributes() {
 
 @test "every format warns of lost events, once" {
   describe_story
-  for format in "${formats[@]}"; do
+  for format in $(export_formats); do
     run -0 ovnitrace export -f "$format" -o "$format"
     [ "${#lines[@]}" -eq 1 ]
     [[ $output == *"warning: 30 events"* ]]
@@ -158,7 +158,7 @@ END
   mkdir directory
   echo mine >directory/notes
   ln -s nowhere link
-  for format in "${formats[@]}"; do
+  for format in $(export_formats); do
     for name in file directory link ovni .; do
       run -2 ovnitrace export -f "$format" -o "$name"
       [[ $output == "ovnitrace: $name: "* ]]
@@ -201,7 +201,7 @@ END
 @test "a damaged trace leaves no output" {
   describe_story
   truncate -s -5 "$trace"/loom.host/proc.10/thread.10/stream.obs
-  for format in "${formats[@]}"; do
+  for format in $(export_formats); do
     run -2 ovnitrace export -f "$format"
     [[ $output == *thread.10/stream.obs*"cut short"* ]]
   done
@@ -244,7 +244,7 @@ END
     printf 'stream 1 %s\nat 1000\nstart\nshort read 3 1 1 2\nend\n' "$tid"
   done | write_trace
   ulimit -n 1024
-  for format in "${formats[@]}"; do
+  for format in $(export_formats); do
     ovnitrace export -f "$format" -o "$format"
   done
   [ "$(grep -c '"name":"read"' chrome)" -eq 4000 ]

@@ -4,7 +4,7 @@ load tracing
 setup() {
   common_setup
   guest=$programs/ovni_guest
-  [ -x "$guest" ] || skip "libovni is not installed"
+  [ -x "$guest" ] || not_installed libovni
 }
 
 # Applies a jq filter to the list of all stream.json files.
@@ -66,8 +66,7 @@ attributes='[{"text":"tab\t \"quote\" \\ \u0001 \u00e9","number":-0.1,"a \"key\"
 }
 
 @test "a kill at any write of the metadata leaves a trace that repair makes valid" {
-  needs strace
-  strace -o /dev/null true || skip "ptrace is not allowed"
+  needs_strace
   local write=1 kills=0
   until strace -o /dev/null -e inject=pwritev:signal=KILL:when=$write -E LD_PRELOAD="$library" \
     "$guest" type90; do

@@ -22,7 +22,7 @@ end_live() {
 find_libovni() {
   needs ovniemu
   libovni=$(dirname "$(readlink -f "$(command -v ovniemu)")")/../lib/libovni.so
-  [ -e "$libovni" ] || skip "libovni.so is not installed beside ovniemu"
+  [ -e "$libovni" ] || not_installed libovni
 }
 
 # Prints the counts in a file of programs/counted_calls.c, as a JSON array.

@@ -10,7 +10,7 @@ export OMPI_MCA_btl_vader_single_copy_mechanism=none OMPI_MCA_mpi_yield_when_idl
 use() {
   needs "mpirun.$1"
   scenes=$programs/mpi_scenes_$1
-  [ -x "$scenes" ] || skip "$1 has no headers here"
+  [ -x "$scenes" ] || not_installed "lib$1-dev"
   # Only against a hang. On a busy machine, each message can cost a time slice.
   launcher=(timeout -k 5 600 "mpirun.$1")
   if [ "$1" = mpich ]; then

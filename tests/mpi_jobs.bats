@@ -154,7 +154,7 @@ skew_beta() {
   use openmpi
   [[ $(ldd "$(command -v hpcc)") == *libmpi.so* ]] || skip "hpcc is not built with Open MPI"
   example=/usr/share/doc/hpcc/examples/_hpccinf.txt
-  [ -r "$example" ] || skip "hpcc's example input is missing"
+  [ -r "$example" ] || not_installed hpcc-example
   sed 's/^1000 /200 /' "$example" >hpccinf.txt
   results='^(Success|HPL_(N|RnormI|Xnorm1)|PTRANS_residual|MPIRandomAccess.*_Errors|MPIFFT_maxErr)='
   "${launcher[@]}" -n 4 hpcc

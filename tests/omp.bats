@@ -12,7 +12,7 @@ build() {
   [ ! -e "$scenes" ] || return 0
   needs "$1"
   echo 'int main(void) { return 0; }' | "$1" -fopenmp -x c -include omp.h -o probe - ||
-    skip "$1 has no OpenMP runtime"
+    not_installed "$1-openmp"
   "$@" -O2 -g -fopenmp -o "$scenes" "$root/tests/openmp/scenes.c"
 }
 

@@ -29,7 +29,8 @@ assert_compresses() {
 assert_agrees_with() {
   local tracer=$1 pair
   needs "$tracer"
-  "$tracer" -fc -o counts "${@:3}" >/dev/null || skip "$tracer cannot trace here"
+  "$tracer" -o /dev/null true || skip "ptrace is not allowed"
+  "$tracer" -fc -o counts "${@:3}" >/dev/null || return
   for pair in $2; do
     local theirs
     theirs=$(awk -v name="${pair#*=}" '$NF == name { print $4 }' counts)

@@ -157,8 +157,7 @@ closed_by() {
 }
 
 @test "a repair that is killed at any step can be run again" {
-  needs strace
-  strace -o /dev/null true || skip "ptrace is not allowed"
+  needs_strace
   forge a/1/1 "$start" OHe
   edit '.ovni += {rank: 0, nranks: 2}'
   forge a/2/2 OHx:1,-1,0L 'MS[' OB.

@@ -37,8 +37,7 @@ remove_rings() {
 }
 
 @test "a SIGKILL before any change to the trace's files loses no completed call" {
-  needs strace
-  strace -o /dev/null true || skip "ptrace is not allowed"
+  needs_strace
   install -m 755 /dev/null text
   judged=0
   for call in mkdirat pwritev fallocate unlinkat flock execve; do
@@ -93,8 +92,7 @@ remove_rings() {
 }
 
 @test "a sealing that is itself killed can be run again" {
-  needs strace
-  strace -o /dev/null true || skip "ptrace is not allowed"
+  needs_strace
   kill_live_program
   for step in 1 1 2 2; do
     run -137 strace -o /dev/null -e "inject=/^pwrite:signal=KILL:when=$step" ovnitrace repair "$trace"

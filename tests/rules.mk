@@ -5,7 +5,7 @@ PROGRAMS := $(patsubst tests/programs/%,$(BUILD)/programs/%,$(basename $(PROGRAM
 PROGRAM_FLAGS = -O1 -g -pthread -D_GNU_SOURCE -I. -Wall -Wextra $(WERROR) -MMD -MP -o $@ $< \
 	$(if $(filter lib%,$(@F)),-shared -fPIC) $(call source_flags,$<)
 
-.PHONY: programs test
+.PHONY: programs test test-quick
 programs: $(PROGRAMS)
 
 $(BUILD)/programs/%: tests/programs/%.c
@@ -16,6 +16,8 @@ $(BUILD)/programs/%: tests/programs/%.cc
 	@mkdir -p $(@D)
 	$(CXX) $(PROGRAM_FLAGS)
 
+# tests/missing.bash explains STRICT and EXCUSE, and tests/run-suites JOBS.
 TESTS ?= tests
-test: all programs
-	BUILD=$(abspath $(BUILD)) bats $(BATS_FLAGS) $(TESTS)
+test-quick: SELECTION := --filter-tags '!slow'
+test test-quick: all programs
+	@BUILD=$(abspath $(BUILD)) tests/run-suites $(TESTS) -- $(SELECTION) $(BATS_FLAGS)

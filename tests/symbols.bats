@@ -38,7 +38,7 @@ assert_guard_is_named() {
 }
 
 @test "a Rust mutex is a lock, at the user's line" {
-  rustc --version || skip "rustc is not on PATH"
+  rustc --version || not_installed rustc
   cat >app.rs <<'END'
 static VAULT: std::sync::Mutex<u32> = std::sync::Mutex::new(0);
 #[inline(never)]
@@ -152,8 +152,7 @@ END
 }
 
 @test "no debug server is asked, and libc is not opened for a line of the program" {
-  needs strace
-  strace -o /dev/null true || skip "ptrace is not allowed"
+  needs_strace
   build_slow -s
   ovnitrace run -o "$trace" -- ./app hot_lock
 

@@ -81,7 +81,7 @@ assert_unharmed() {
 }
 
 @test "a program with jemalloc runs" {
-  ldconfig -p | grep -q libjemalloc.so.2 || skip "jemalloc is not installed"
+  ldconfig -p | grep -q libjemalloc.so.2 || not_installed jemalloc
   run -0 env LD_PRELOAD="$library:libjemalloc.so.2" OVNITRACE_CALLS=all "$programs/process_lives" forks
   assert_whole 6 14
 }
@@ -89,7 +89,7 @@ assert_unharmed() {
 @test "AddressSanitizer starts, and still finds errors" {
   echo 'void *malloc(unsigned long), free(void *);
     int main(int n, char **v) { char *p = malloc(1); free(p); return n > 1 && *p == 7; }' >freed.c
-  gcc -w -fsanitize=address -o freed freed.c || skip "gcc has no AddressSanitizer"
+  gcc -w -fsanitize=address -o freed freed.c || not_installed libasan
   assert_unharmed ./freed
   run -1 preloaded ./freed use
   [[ $output == *heap-use-after-free* ]]
@@ -113,7 +113,8 @@ assert_unharmed() {
   chgrp 65534 secure
   chmod g+s secure
   run ./secure
-  [ "$status" -eq 1 ] || skip "the file system ignores set-gid"
+  [ "$status" -ne 0 ] || skip "the file system ignores set-gid"
+  [ "$status" -eq 1 ]
   [ ! -e "$trace" ]
 }
 

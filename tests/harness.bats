@@ -1,0 +1,81 @@
+# The machinery of these tests: what a missing tool does to a verdict, and the final count.
+# shellcheck disable=SC2016 # The inner suites expand their own variables.
+load common
+
+# suite NAME BODY...: writes NAME.bats, with one test for each body.
+suite() {
+  local body number=0
+  echo "load '$root/tests/common'" >"$1.bats"
+  for body in "${@:2}"; do
+    printf '@%s "%s %d" {\n%s\n}\n' test "$1" $((++number)) "$body" >>"$1.bats"
+  done
+}
+
+# run_suites [NAME=VALUE]...: runs the suites in this directory, away from this bats run.
+run_suites() {
+  env -i PATH="${PATH//"$BATS_LIBEXEC:"/}" TMPDIR="$BATS_TEST_TMPDIR" BUILD="$PWD/build" "$@" \
+    "$root/tests/run-suites" . 3>&-
+}
+
+@test "a test that went on without a tool is a skip that names it, unless it fails" {
+  suite a 'have sh' 'have no-reader || touch "$BUILD/went_on"' '(have no-reader) || false'
+  suite b 'needs sh no-reader no-viewer; false' 'not_installed libnone; false' 'skip "needs root"' \
+    'echo "$(have no-reader)"'
+  echo 'teardown() { touch "$BUILD/torn_down"; }' >>b.bats
+  run -1 run_suites
+  diff - <(printf '%s\n' "${lines[@]: -6}") <<'END'
+    2 skipped: passed our own checks, but lacks no-reader
+    1 skipped: lacks libnone
+    1 skipped: lacks no-reader no-viewer
+    1 skipped: needs root
+failed: ./a.bats: a 3
+1 passed, 1 failed, 5 skipped
+END
+  [ -e build/went_on ]
+  [ -e build/torn_down ]
+}
+
+@test "STRICT fails a test for each missing tool that is not excused by its whole name" {
+  suite a 'have no-reader || true' 'needs no-reader no-viewer' 'not_installed libnone' 'skip "needs root"'
+  run -1 run_suites STRICT=1 EXCUSE='no-read'
+  [ "${lines[-1]}" = "0 passed, 3 failed, 1 skipped" ]
+  run -1 run_suites STRICT=1 EXCUSE='libnone no-reader'
+  [ "${lines[-1]}" = "0 passed, 1 failed, 3 skipped" ]
+  [[ $output == *"not in EXCUSE: no-viewer"$'\n'* ]]
+  run -0 run_suites STRICT=1 EXCUSE='libnone, no-reader,no-viewer'
+  [ "${lines[-1]}" = "0 passed, 0 failed, 4 skipped" ]
+}
+
+@test "assert_valid asks the emulator, and without one still checks the trace" {
+  mkdir tools
+  ln -s "$(command -v find)" "$(command -v wc)" tools
+  preloaded true
+  cp -r "$trace" cut
+  find cut -name stream.obs -exec truncate -s -1 {} +
+  printf '#!/bin/sh\nexit 1\n' | install -D /dev/stdin refusing/ovniemu
+  suite a "PATH=$build:$PWD/tools assert_valid $trace" "PATH=$build:$PWD/tools assert_valid $PWD/cut" \
+    "PATH=$PWD/refusing:\$PATH assert_valid $trace"
+  run -1 run_suites
+  [[ $output == *"ok 1 a 1 # skip passed our own checks, but lacks ovniemu"* ]]
+  [ "${lines[-1]}" = "0 passed, 2 failed, 1 skipped" ]
+}
+
+@test "a suite that is broken or killed, a failed teardown and an empty run are failures" {
+  echo '# No tests.' >empty.bats
+  run -1 run_suites
+  [ "${lines[-1]}" = "0 passed, 1 failed, 0 skipped" ]
+  suite broken 'if'
+  suite killed true 'kill -KILL $$'
+  suite untidy 'have no-reader || true'
+  echo 'teardown() { false; }' >>untidy.bats
+  run -1 run_suites
+  [ "${lines[-1]}" = "1 passed, 3 failed, 0 skipped" ]
+}
+
+@test "suites run side by side" {
+  mkfifo meeting
+  suite a "timeout 120 cat $PWD/meeting"
+  suite b "timeout 120 tee $PWD/meeting </dev/null"
+  run -0 run_suites
+  [ "${lines[-1]}" = "2 passed, 0 failed, 0 skipped" ]
+}
