@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <string.h>
 
 static inline bool letter_is_space(char letter)
 {
@@ -23,4 +24,20 @@ static inline const char *spaces_skip(const char *text)
 	while (letter_is_space(*text))
 		text++;
 	return text;
+}
+
+/* Whether one insertion, deletion, change or swap turns `name` into `known`. */
+static inline bool is_typo_of(const char *known, const char *name, size_t length)
+{
+	size_t known_length = strlen(known);
+	for (; length && known_length && letter_lowered(*known) == letter_lowered(*name);
+	     length--, known_length--)
+		known++, name++;
+	while (length && known_length &&
+	       letter_lowered(known[known_length - 1]) == letter_lowered(name[length - 1]))
+		length--, known_length--;
+	if (length == 2 && known_length == 2)
+		return letter_lowered(known[0]) == letter_lowered(name[1]) &&
+		       letter_lowered(known[1]) == letter_lowered(name[0]);
+	return length <= 1 && known_length <= 1;
 }

@@ -1,4 +1,5 @@
 #include "calls/table.h"
+#include "base/letters.h"
 
 #include <string.h>
 
@@ -21,16 +22,10 @@ const char *const call_group_names[GROUP_COUNT] = {
 	[GROUP_MEM] = "mem",	   [GROUP_MPI] = "mpi",	    [GROUP_OMP] = "omp",
 };
 
-/* Not tolower(): this also runs in a traced process before libc has a locale. */
-static int fold(char letter)
-{
-	return letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
-}
-
 static bool same_name(const char *known, const char *name, size_t length)
 {
 	for (size_t i = 0; i < length; i++)
-		if (!known[i] || fold(known[i]) != fold(name[i]))
+		if (!known[i] || letter_lowered(known[i]) != letter_lowered(name[i]))
 			return false;
 	return length > 0 && !known[length];
 }
@@ -56,26 +51,13 @@ int call_group_find(const char *name, size_t length)
 	return -1;
 }
 
-/* Whether one insertion, deletion, change or swap turns `name` into `known`. */
-static bool one_slip_apart(const char *known, const char *name, size_t length)
-{
-	size_t known_length = strlen(known);
-	for (; length && known_length && fold(*known) == fold(*name); length--, known_length--)
-		known++, name++;
-	while (length && known_length && fold(known[known_length - 1]) == fold(name[length - 1]))
-		length--, known_length--;
-	if (length == 2 && known_length == 2)
-		return fold(known[0]) == fold(name[1]) && fold(known[1]) == fold(name[0]);
-	return length <= 1 && known_length <= 1;
-}
-
 const char *call_suggest(const char *name, size_t length)
 {
 	for (int group = 0; group < GROUP_COUNT; group++)
-		if (one_slip_apart(call_group_names[group], name, length))
+		if (is_typo_of(call_group_names[group], name, length))
 			return call_group_names[group];
 	for (int id = 0; id < CALL_ID_LIMIT; id++)
-		if (call_table[id].name[0] && one_slip_apart(call_table[id].name, name, length))
+		if (call_table[id].name[0] && is_typo_of(call_table[id].name, name, length))
 			return call_table[id].name;
 	return NULL;
 }

@@ -1,4 +1,5 @@
 /* Picks the command, and makes sure that what it printed arrived. */
+#include "base/letters.h"
 #include "cli/base/json.h"
 #include "cli/base/memory.h"
 #include "cli/commands/commands.h"
@@ -31,12 +32,31 @@ static void print_help(FILE *to)
 	      to);
 }
 
+static const char *suggest_command(const char *word)
+{
+	size_t length = strlen(word);
+	for (const struct command *command = commands; command->name; command++)
+		if (is_typo_of(command->name, word, length))
+			return command->name;
+	for (const struct command *command = commands; command->name && length > 1; command++)
+		if (strncasecmp(command->name, word, length) == 0)
+			return command->name;
+	return NULL;
+}
+
 static int run_command(int argc, char **argv)
 {
 	for (const struct command *command = commands; command->name; command++)
 		if (strcmp(command->name, argv[0]) == 0)
 			return command->run(argc, argv);
-	fail(NULL, "unknown command '%s'; 'ovnitrace --help' lists the commands", argv[0]);
+	const char *suggestion = suggest_command(argv[0]);
+	if (suggestion)
+		fail(NULL, "unknown command '%s'; did you mean '%s'?", argv[0], suggestion);
+	else
+		fail(NULL,
+		     "unknown command '%s'; 'ovnitrace --help' lists the commands, and 'ovnitrace "
+		     "run -- PROGRAM' traces a program",
+		     argv[0]);
 	return EXIT_TROUBLE;
 }
 

@@ -83,7 +83,7 @@ EOF
   OVNI_TRACEDIR=other ovnitrace dump | grep -q write
   ovnitrace dump other/loom.host/proc.7/thread.7/ | grep -q write
   run -2 ovnitrace dump
-  [ "$output" = "ovnitrace: ovni: cannot open the trace: No such file or directory" ]
+  [ "$output" = "ovnitrace: ovni: cannot open the trace: No such file or directory; 'ovnitrace run -- COMMAND' records one" ]
 }
 
 @test "a late stream's filler does not move the start of the trace" {

@@ -143,11 +143,15 @@ static bool parse_stacks(struct settings *settings, const char *value, struct bu
 
 static bool parse_flag(bool *flag, const char *value, struct builder *complaint)
 {
-	bool on = !strcmp(value, "1") || !strcmp(value, "on");
-	if (!on && strcmp(value, "0") != 0 && strcmp(value, "off") != 0)
-		return refuse(complaint, value, "on, off, 1, 0");
-	*flag = on;
-	return true;
+	static const char words[][2][6] = {
+		{"off", "on"}, {"false", "true"}, {"no", "yes"}, {"0", "1"}};
+	for (size_t i = 0; i < sizeof words / sizeof *words; i++) {
+		if (strcmp(value, words[i][false]) != 0 && strcmp(value, words[i][true]) != 0)
+			continue;
+		*flag = !strcmp(value, words[i][true]);
+		return true;
+	}
+	return refuse(complaint, value, "on, off, true, false, yes, no, 1, 0");
 }
 
 static bool parse_follow(struct settings *settings, const char *value, struct builder *complaint)
@@ -160,6 +164,12 @@ static bool parse_switches(struct settings *settings, const char *value, struct 
 	return parse_flag(&settings->records_switches, value, complaint);
 }
 
+static bool parse_keep_secrets(struct settings *settings, const char *value,
+			       struct builder *complaint)
+{
+	return parse_flag(&settings->keeps_secrets, value, complaint);
+}
+
 const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_CALLS] = {"OVNITRACE_CALLS", parse_calls},
 	[SETTING_BUFFER] = {"OVNITRACE_BUFFER", parse_buffer},
@@ -167,6 +177,7 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_STACKS] = {"OVNITRACE_STACKS", parse_stacks},
 	[SETTING_FOLLOW] = {"OVNITRACE_FOLLOW_ENV", parse_follow},
 	[SETTING_SWITCHES] = {"OVNITRACE_SWITCHES", parse_switches},
+	[SETTING_KEEP_SECRETS] = {"OVNITRACE_KEEP_SECRETS", parse_keep_secrets},
 };
 
 void settings_default(struct settings *settings)

@@ -17,6 +17,7 @@ struct settings {
 	/* Put our variables back into an environment that lacks them. */
 	bool follow_environment;
 	bool records_switches;
+	bool keeps_secrets;
 };
 
 struct setting {
@@ -32,6 +33,7 @@ enum {
 	SETTING_STACKS,
 	SETTING_FOLLOW,
 	SETTING_SWITCHES,
+	SETTING_KEEP_SECRETS,
 	SETTING_COUNT
 };
 extern const struct setting setting_table[SETTING_COUNT];

@@ -1,5 +1,6 @@
 #include "cli/base/options.h"
 #include "base/amount.h"
+#include "base/letters.h"
 #include "cli/base/memory.h"
 
 #include <errno.h>
@@ -30,6 +31,18 @@ static void name_option(int value, const struct option *options)
 			snprintf(option_name, sizeof option_name, "--%s", options->name);
 }
 
+static void refuse_long_option(const char *word, const struct option *options)
+{
+	if (optopt)
+		usage_error("option '%s' takes no value", word);
+	const char *name = word + strlen("--");
+	for (; options->name; options++)
+		if (is_typo_of(options->name, name, strcspn(name, "=")))
+			usage_error("unknown option '%s' (did you mean '--%s'?)", word,
+				    options->name);
+	usage_error("unknown or ambiguous option '%s'", word);
+}
+
 int option_next(int argc, char **argv, const char *letters, const struct option *options,
 		const char *help)
 {
@@ -45,9 +58,7 @@ int option_next(int argc, char **argv, const char *letters, const struct option 
 		exit(EXIT_HOLDS);
 	}
 	if (option == '?' && optind > first_unread && strncmp(argv[optind - 1], "--", 2) == 0)
-		usage_error(optopt ? "option '%s' takes no value"
-				   : "unknown or ambiguous option '%s'",
-			    argv[optind - 1]);
+		refuse_long_option(argv[optind - 1], options);
 	if (option == '?')
 		usage_error("unknown option '-%c'", optopt);
 	name_option(option == ':' ? optopt : option, options);

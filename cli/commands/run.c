@@ -24,6 +24,7 @@ static const char help[] =
 	"      --tmpdir DIR    write to this fast directory first\n"
 	"      --follow-env    go on tracing programs that clear their environment\n"
 	"      --switches      record when each thread is off its CPU\n"
+	"      --keep-secrets  record passwords and tokens too, instead of ***\n"
 	"      --timeout TIME  end COMMAND after TIME, say where it was stuck, and exit with 124\n"
 	"  -h, --help          show this help\n";
 
@@ -36,6 +37,7 @@ static const struct option options[] = {
 	{"stacks", required_argument, NULL, OPTION_SETTING + SETTING_STACKS},
 	{"follow-env", no_argument, NULL, OPTION_SETTING + SETTING_FOLLOW},
 	{"switches", no_argument, NULL, OPTION_SETTING + SETTING_SWITCHES},
+	{"keep-secrets", no_argument, NULL, OPTION_SETTING + SETTING_KEEP_SECRETS},
 	{"output", required_argument, NULL, 'o'},
 	{"tracedir", required_argument, NULL, 'o'},
 	{"append", no_argument, NULL, 'a'},

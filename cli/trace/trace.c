@@ -161,7 +161,8 @@ static int load(struct trace *trace)
 	if (result < 0)
 		return result;
 	if (trace->stream_count == 0) {
-		fail(trace->directory, "holds no ovni stream (no stream.json at any depth)");
+		fail(trace->directory,
+		     "holds no ovni stream (no stream.json at any depth)" HOW_TO_RECORD);
 		return -ENOENT;
 	}
 	if (!trace->is_followed && !trace->scan->options.is_part)

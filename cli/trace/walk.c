@@ -120,8 +120,12 @@ static int enter(struct walk *walk, const char *path, const struct walked *paren
 int walk_check_root(const char *trace)
 {
 	struct stat status;
-	if (stat(trace, &status) != 0)
-		return fail_errno(trace, "open the trace");
+	if (stat(trace, &status) != 0) {
+		int error = errno;
+		fail(trace, "cannot open the trace: %s%s", strerror(error),
+		     error == ENOENT ? HOW_TO_RECORD : "");
+		return -error;
+	}
 	if (S_ISDIR(status.st_mode))
 		return 0;
 	fail(trace, "is not a directory; a trace is the directory that holds loom.*");

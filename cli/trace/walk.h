@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 
+#define HOW_TO_RECORD "; 'ovnitrace run -- COMMAND' records one"
 #define METADATA_NAME "stream.json"
 #define EVENTS_NAME "stream.obs"
 
