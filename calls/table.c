@@ -1,4 +1,5 @@
 #include "calls/table.h"
+
 #include "base/letters.h"
 
 #include <string.h>
@@ -22,19 +23,11 @@ const char *const call_group_names[GROUP_COUNT] = {
 	[GROUP_MEM] = "mem",	   [GROUP_MPI] = "mpi",	    [GROUP_OMP] = "omp",
 };
 
-static bool same_name(const char *known, const char *name, size_t length)
-{
-	for (size_t i = 0; i < length; i++)
-		if (!known[i] || letter_lowered(known[i]) != letter_lowered(name[i]))
-			return false;
-	return length > 0 && !known[length];
-}
-
 int call_find(const char *name, size_t length)
 {
 	int found = -1;
 	for (int id = 0; id < CALL_ID_LIMIT; id++) {
-		if (!same_name(call_table[id].name, name, length))
+		if (!letters_equal(name, length, call_table[id].name))
 			continue;
 		/* _exit and _Exit differ in case alone. */
 		if (found < 0 || memcmp(call_table[id].name, name, length) == 0)
@@ -46,20 +39,9 @@ int call_find(const char *name, size_t length)
 int call_group_find(const char *name, size_t length)
 {
 	for (int group = 0; group < GROUP_COUNT; group++)
-		if (same_name(call_group_names[group], name, length))
+		if (letters_equal(name, length, call_group_names[group]))
 			return group;
 	return -1;
-}
-
-const char *call_suggest(const char *name, size_t length)
-{
-	for (int group = 0; group < GROUP_COUNT; group++)
-		if (is_typo_of(call_group_names[group], name, length))
-			return call_group_names[group];
-	for (int id = 0; id < CALL_ID_LIMIT; id++)
-		if (call_table[id].name[0] && is_typo_of(call_table[id].name, name, length))
-			return call_table[id].name;
-	return NULL;
 }
 
 bool call_in_group(int id, enum call_group group)

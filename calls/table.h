@@ -108,8 +108,13 @@ extern const char *const call_group_names[GROUP_COUNT];
 int call_find(const char *name, size_t length);
 int call_group_find(const char *name, size_t length);
 
-/* The call or group that `name` most likely misspells, or NULL. */
-const char *call_suggest(const char *name, size_t length);
-
 /* Whether naming `group` selects the call: `locks` also selects the locks of `sync`. */
 bool call_in_group(int id, enum call_group group);
+
+static inline enum call_level call_default_level(int id)
+{
+	const struct call_info *call = &call_table[id];
+	if (!call->name[0] || call->group == GROUP_LOCKS || call->group == GROUP_MEM)
+		return LEVEL_OFF;
+	return call->is_lock ? LEVEL_CONTENDED : LEVEL_ALWAYS;
+}

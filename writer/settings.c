@@ -2,14 +2,10 @@
 
 #include "base/amount.h"
 #include "base/letters.h"
+#include "calls/list.h"
 #include "writer/ring.h"
 
 enum { DEFAULT_CAPACITY = 256 << 10, DEFAULT_STACK_THRESHOLD_NS = 1000000, VALUE_LIMIT = 4096 };
-
-static bool is_separator(char byte)
-{
-	return letter_is_space(byte) || byte == ',' || byte == ';';
-}
 
 static void select_group(unsigned char *levels, enum call_group group, bool on)
 {
@@ -28,73 +24,51 @@ static void select_group(unsigned char *levels, enum call_group group, bool on)
 
 static void select_defaults(unsigned char *levels)
 {
-	for (int id = 0; id < CALL_ID_LIMIT; id++) {
-		const struct call_info *call = &call_table[id];
-		if (call->name[0] && call->group != GROUP_LOCKS && call->group != GROUP_MEM &&
-		    !levels[id])
-			levels[id] = call->is_lock ? LEVEL_CONTENDED : LEVEL_ALWAYS;
-	}
+	for (int id = 0; id < CALL_ID_LIMIT; id++)
+		if (!levels[id])
+			levels[id] = call_default_level(id);
 }
 
-static bool is_word(const char *word, const char *name, size_t length)
+static void select_word(unsigned char *levels, const struct call_word *word)
 {
-	return strlen(word) == length && !memcmp(word, name, length);
-}
-
-static bool select_name(unsigned char *levels, const char *name, size_t length, bool on)
-{
-	/* sync, poll and sleep are groups; sync() is the call alone. */
-	bool call_only = length > 2 && !memcmp(name + length - 2, "()", 2);
-	int group = call_group_find(name, length),
-	    id = call_find(name, length - (call_only ? 2 : 0));
-	if (is_word("all", name, length) || (on && is_word("none", name, length))) {
-		for (group = 0; group < GROUP_COUNT; group++)
-			select_group(levels, group, on && *name == 'a');
-	} else if (on && is_word("default", name, length)) {
+	bool on = word->sign != '-' && word->kind != WORD_NONE;
+	if (word->kind == WORD_DEFAULT)
 		select_defaults(levels);
-	} else if (group >= 0) {
-		select_group(levels, group, on);
-	} else if (id >= 0) {
-		levels[id] = on ? LEVEL_ALWAYS : LEVEL_OFF;
-	} else {
-		return false;
-	}
-	return true;
+	else if (word->kind == WORD_GROUP)
+		select_group(levels, word->group, on);
+	else
+		for (int id = 0; id < CALL_ID_LIMIT; id++)
+			if (word->kind == WORD_NONE || call_word_has(word, id))
+				levels[id] = on ? LEVEL_ALWAYS : LEVEL_OFF;
 }
 
-static void complain_of_name(struct builder *complaint, const char *name, size_t length)
+static bool complain_of_name(struct builder *complaint, const struct call_word *word)
 {
 	char text[64];
 	struct builder copy = BUILDER_ON(text);
-	builder_add_bytes(&copy, name, length);
+	builder_add_bytes(&copy, word->text, word->length);
 	builder_add(complaint, "unknown name '%q'; ", text);
-	const char *suggestion = call_suggest(name, length);
+	const char *suggestion = call_word_suggest(word);
 	if (suggestion)
 		builder_add(complaint, "did you mean '%s'? ", suggestion);
 	builder_add(complaint, "%sccepted: call names, all, default, none", suggestion ? "A" : "a");
 	for (int group = GROUP_THREAD + 1; group < GROUP_COUNT; group++)
 		builder_add(complaint, ", %s", call_group_names[group]);
+	return false;
 }
 
 static bool parse_calls(struct settings *settings, const char *value, struct builder *complaint)
 {
 	unsigned char levels[CALL_ID_LIMIT] = {0};
-	while (is_separator(*value))
-		value++;
-	if (*value == '-' || *value == '+' || !*value)
+	struct call_list list = {.rest = value};
+	struct call_word word;
+	bool has_word = call_list_next(&list, &word);
+	if (!has_word || word.sign)
 		select_defaults(levels);
-	while (*value) {
-		bool on = *value != '-';
-		value = spaces_skip(value + (*value == '-' || *value == '+'));
-		size_t length = 0;
-		while (value[length] && !is_separator(value[length]))
-			length++;
-		if (!select_name(levels, value, length, on)) {
-			complain_of_name(complaint, value, length);
-			return false;
-		}
-		for (value += length; is_separator(*value);)
-			value++;
+	for (; has_word; has_word = call_list_next(&list, &word)) {
+		if (!call_word_is_known(&word))
+			return complain_of_name(complaint, &word);
+		select_word(levels, &word);
 	}
 	select_group(levels, GROUP_THREAD, true);
 	memcpy(settings->levels, levels, sizeof levels);

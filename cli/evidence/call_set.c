@@ -1,60 +1,46 @@
 #include "cli/evidence/call_set.h"
+#include "calls/list.h"
 #include "cli/base/memory.h"
 
-#include <fnmatch.h>
-
-_Noreturn static void refuse_name(const char *origin, const char *name)
+_Noreturn static void refuse_name(const char *origin, const struct call_word *word)
 {
-	size_t length = strlen(name);
-	const char *suggestion = call_suggest(name, length);
-	/* Aliases such as pwrite64 are recorded under the plain name. */
-	int plain = call_find(name, strcspn(name, "6"));
-	if (plain > 0)
-		suggestion = call_table[plain].name;
+	const char *suggestion = call_word_suggest(word);
 	if (suggestion)
-		die(origin, "'%s' is no traced call or group; did you mean '%s'?", name,
-		    suggestion);
-	die(origin, "'%s' is no traced call or group", name);
+		die(origin, "'%.*s' is no traced call or group; did you mean '%s'?",
+		    (int)word->length, word->text, suggestion);
+	die(origin, "'%.*s' is no traced call or group", (int)word->length, word->text);
 }
 
-static void add_name(struct call_set *calls, const char *origin, const char *name)
+/* Most likely a shell variable that was not set, and "=0" would hold without it. */
+static bool lacks_a_name(const char *text)
 {
-	/* sync, poll and sleep are both calls and groups. */
-	bool is_group = name[0] == '@';
-	name += is_group;
-	size_t length = strlen(name);
-	bool has_brackets = length > 2 && strcmp(name + length - 2, "()") == 0;
-	int only = is_group ? -1 : call_find(name, length - (has_brackets ? 2 : 0));
-	if (only > 0) {
-		calls->has[only] = true;
-		return;
+	for (;; text += strcspn(text, ",|") + 1) {
+		if (strspn(text, " \t") == strcspn(text, ",|"))
+			return true;
+		if (!strpbrk(text, ",|"))
+			return false;
 	}
-	int group = call_group_find(name, length);
-	bool found = false;
-	for (int id = 0; id < CALL_ID_LIMIT; id++) {
-		const char *known = call_table[id].name;
-		if (group >= 0 ? call_in_group(id, group)
-			       : *known && !is_group && !fnmatch(name, known, FNM_CASEFOLD))
-			found = calls->has[id] = true;
-	}
-	if (!found)
-		refuse_name(origin, name);
 }
 
 struct call_set call_set_parse(const char *origin, const char *text)
 {
+	if (lacks_a_name(text))
+		die(origin, "a call's name is missing; write it as in 'fsync>=1'");
 	struct call_set calls = {0};
-	for (const char *rest = text;; rest++) {
-		size_t length = strcspn(rest, ",|");
-		char *name = copy_trimmed(rest, length);
-		if (!*name)
-			die(origin, "a call's name is missing; write it as in 'fsync>=1'");
-		add_name(&calls, origin, name);
-		free(name);
-		rest += length;
-		if (!*rest)
-			return calls;
+	struct call_list list = {.rest = text, .prefers_calls = true};
+	struct call_word word;
+	for (bool is_first = true; call_list_next(&list, &word); is_first = false) {
+		if (!call_word_is_known(&word))
+			refuse_name(origin, &word);
+		if (is_first && word.sign == '-')
+			calls = call_set_of_effects(UINT64_MAX);
+		for (int id = 0; id < CALL_ID_LIMIT; id++)
+			calls.has[id] =
+				call_word_apply(&word, call_word_has(&word, id), calls.has[id]);
 	}
+	if (!memchr(calls.has, true, sizeof calls.has))
+		die(origin, "'%s' leaves no call", text);
+	return calls;
 }
 
 struct call_set call_set_of_effects(uint64_t effects)

@@ -17,7 +17,7 @@ struct call_set {
 	bool has[CALL_ID_LIMIT];
 };
 
-/* Names, globs and groups, separated by commas. A bad one ends the command with a
+/* A list as in calls/list.h. A bad one ends the command with a
  * message that starts with `origin`, which may be NULL. */
 struct call_set call_set_parse(const char *origin, const char *text);
 struct call_set call_set_of_effects(uint64_t effects);

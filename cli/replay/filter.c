@@ -1,9 +1,8 @@
 #include "cli/replay/filter.h"
+#include "base/pattern.h"
 #include "cli/base/memory.h"
 #include "cli/base/table.h"
 #include "cli/trace/models/models.h"
-
-#include <fnmatch.h>
 
 enum verdict { UNDECIDED, SELECTED, LEFT_OUT };
 
@@ -49,7 +48,9 @@ bool filter_option(struct filter *filter, int option, const char *argument)
 		add_to_list(&filter->threads, argument);
 		break;
 	case FILTER_CALLS:
-		split_words(argument, &filter->call_words, &filter->call_word_count);
+		if (!call_list_next(&(struct call_list){.rest = argument}, &(struct call_word){0}))
+			usage_error("the list '%s' names nothing", argument);
+		ARRAY_APPEND(filter->call_lists, filter->call_list_count, argument);
 		filter->selects_calls = true;
 		break;
 	case FILTER_FROM:
@@ -76,31 +77,22 @@ bool filter_option(struct filter *filter, int option, const char *argument)
 	return true;
 }
 
-static bool matches_any_case(const char *pattern, const char *name)
-{
-	return strcasecmp(pattern, name) == 0 || fnmatch(pattern, name, FNM_CASEFOLD) == 0;
-}
-
-static bool names_mark(const char *word, const struct mark_type *type)
+static bool names_mark(const struct call_word *word, const struct mark_type *type)
 {
 	if (!type->title)
 		return false;
 	TABLE_FOR_EACH (label, type->labels)
-		if (matches_any_case(word, label->value))
+		if (call_word_matches(word, label->value))
 			return true;
-	return matches_any_case(word, type->title);
+	return call_word_matches(word, type->title);
 }
 
-static bool names_something(const char *word, const struct trace *trace)
+static bool names_other_call(const struct call_word *word, const void *context)
 {
-	if (strcasecmp(word, "all") == 0 || call_group_find(word, strlen(word)) >= 0)
-		return true;
-	for (int id = 0; id < CALL_ID_LIMIT; id++)
-		if (call_table[id].name[0] && matches_any_case(word, call_table[id].name))
-			return true;
+	const struct trace *trace = context;
 	for (size_t i = 0; i < event_table_size; i++)
 		if ((event_table[i].mcv & 0xff) == 'M' &&
-		    matches_any_case(word, event_table[i].text))
+		    call_word_matches(word, event_table[i].text))
 			return true;
 	for (int type = 0; type < MARK_TYPE_LIMIT; type++)
 		if (names_mark(word, &trace->mark_types[type]))
@@ -108,18 +100,27 @@ static bool names_something(const char *word, const struct trace *trace)
 	return false;
 }
 
+static int refuse_word(const struct call_word *word)
+{
+	const char *suggestion = call_word_suggest(word);
+	if (suggestion)
+		return fail("--calls", "unknown name '%.*s'; did you mean '%s'?", (int)word->length,
+			    word->text, suggestion);
+	return fail("--calls", "'%.*s' is no call, group or mark of this trace", (int)word->length,
+		    word->text);
+}
+
 int filter_start(struct filter *filter, const struct trace *trace)
 {
 	filter->origin_ns = trace->start_ns;
-	for (size_t i = 0; i < filter->call_word_count; i++) {
-		const char *word = filter->call_words[i] + (filter->call_words[i][0] == '-');
-		if (names_something(word, trace))
-			continue;
-		const char *suggestion = call_suggest(word, strlen(word));
-		if (suggestion)
-			return fail("--calls", "unknown name '%s'; did you mean '%s'?", word,
-				    suggestion);
-		return fail("--calls", "'%s' is no call, group or mark of this trace", word);
+	for (size_t i = 0; i < filter->call_list_count; i++) {
+		struct call_list list = {filter->call_lists[i], .is_other_name = names_other_call,
+					 .context = trace};
+		for (struct call_word word; call_list_next(&list, &word);) {
+			if (!call_word_is_known(&word) && !names_other_call(&word, trace))
+				return refuse_word(&word);
+			ARRAY_APPEND(filter->call_words, filter->call_word_count, word);
+		}
 	}
 	return 0;
 }
@@ -135,7 +136,8 @@ void filter_free(struct filter *filter)
 {
 	free_words(filter->processes.patterns, filter->processes.pattern_count);
 	free_words(filter->threads.patterns, filter->threads.pattern_count);
-	free_words(filter->call_words, filter->call_word_count);
+	free(filter->call_lists);
+	free(filter->call_words);
 	free(filter->processes.ids);
 	free(filter->threads.ids);
 	free(filter->verdicts);
@@ -148,7 +150,7 @@ static bool list_selects(const struct filter_list *list, int id, const char *nam
 		if (list->ids[i] == id)
 			return true;
 	for (size_t i = 0; name && i < list->pattern_count; i++)
-		if (matches_any_case(list->patterns[i], name))
+		if (pattern_matches(list->patterns[i], strlen(list->patterns[i]), name))
 			return true;
 	return !list->id_count && !list->pattern_count;
 }
@@ -174,15 +176,14 @@ bool filter_span(const struct filter *filter, int64_t start_ns, int64_t end_ns)
 	       (!filter->has_to || start_ns - filter->origin_ns <= filter->to_ns);
 }
 
-/* As in OVNITRACE_CALLS, a word that is both a group and a call means the group. */
-static bool word_selects(const char *word, const struct call *call)
+static bool word_has(const struct call_word *word, const struct call *call)
 {
-	int group = call_group_find(word, strlen(word));
-	if (group == GROUP_MPI && call->mark_type < 0)
-		return true;
-	if (group >= 0 && call->id)
-		return call_in_group(call->id, group);
-	return strcasecmp(word, "all") == 0 || matches_any_case(word, call->name);
+	if (call->id)
+		return call_word_has(word, call->id);
+	bool is_of_mpi_model = call->mark_type < 0;
+	return word->kind == WORD_ALL || call_word_matches(word, call->name) ||
+	       (is_of_mpi_model && (word->kind == WORD_DEFAULT ||
+				    (word->kind == WORD_GROUP && word->group == GROUP_MPI)));
 }
 
 bool filter_call_name(struct filter *filter, const struct call *call)
@@ -193,12 +194,12 @@ bool filter_call_name(struct filter *filter, const struct call *call)
 		ARRAY_AT(filter->verdicts, filter->verdict_count, call->name_index);
 	if (*verdict == UNDECIDED) {
 		/* A list that starts by leaving something out starts from all. */
-		*verdict = filter->call_words[0][0] == '-' ? SELECTED : LEFT_OUT;
+		bool is_selected = filter->call_words[0].sign == '-';
 		for (size_t i = 0; i < filter->call_word_count; i++) {
-			const char *word = filter->call_words[i];
-			if (word_selects(word + (word[0] == '-'), call))
-				*verdict = word[0] == '-' ? LEFT_OUT : SELECTED;
+			const struct call_word *word = &filter->call_words[i];
+			is_selected = call_word_apply(word, word_has(word, call), is_selected);
 		}
+		*verdict = is_selected ? SELECTED : LEFT_OUT;
 	}
 	return *verdict == SELECTED;
 }

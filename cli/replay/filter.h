@@ -3,6 +3,7 @@
  * give each option that it does not know to filter_option(). */
 #pragma once
 
+#include "calls/list.h"
 #include "cli/base/options.h"
 #include "cli/replay/replay.h"
 
@@ -53,9 +54,10 @@ struct filter {
 	int64_t origin_ns, from_ns, to_ns, min_duration_ns;
 	struct filter_list processes, threads;
 	/* The words of --calls, and what they mean for each name_index met so far. */
-	char **call_words;
+	const char **call_lists;
+	struct call_word *call_words;
 	unsigned char *verdicts;
-	size_t call_word_count, verdict_count;
+	size_t call_list_count, call_word_count, verdict_count;
 	/* By thread index. */
 	struct thread_verdict *thread_verdicts;
 	size_t thread_verdict_count;

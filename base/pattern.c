@@ -1,0 +1,72 @@
+#include "base/pattern.h"
+
+#include "base/letters.h"
+
+#include <string.h>
+
+static bool class_has(const char *class, char letter)
+{
+	bool is_alphabetic = letter >= 'a' && letter <= 'z';
+	if (!strncmp(class, "digit", strlen("digit")))
+		return letter_is_digit(letter);
+	if (!strncmp(class, "alnum", strlen("alnum")))
+		return is_alphabetic || letter_is_digit(letter);
+	return is_alphabetic;
+}
+
+/* Steps past the "[...]" at *at. Returns false, and stays, if it is not closed. */
+static bool read_set(const char **at, const char *end, char letter, bool *has)
+{
+	enum { CLASS_LENGTH = sizeof "[:digit:]" - 1 };
+	bool is_negated = *at + 1 < end && ((*at)[1] == '!' || (*at)[1] == '^');
+	const char *first = *at + 1 + is_negated, *item = first;
+	bool is_listed = false;
+	while (item < end && (item == first || *item != ']')) {
+		if (end - item > CLASS_LENGTH && item[0] == '[' && item[1] == ':') {
+			is_listed |= class_has(item + 2, letter);
+			item += CLASS_LENGTH;
+			continue;
+		}
+		const char *last =
+			end - item > 2 && item[1] == '-' && item[2] != ']' ? item + 2 : item;
+		is_listed |= letter >= letter_lowered(*item) && letter <= letter_lowered(*last);
+		item = last + 1;
+	}
+	if (item >= end)
+		return false;
+	*at = item + 1;
+	*has = is_listed != is_negated;
+	return true;
+}
+
+/* Steps past the part of the pattern that stands for one letter. */
+static bool read_letter(const char **at, const char *end, char letter)
+{
+	bool has;
+	if (**at == '[' && read_set(at, end, letter, &has))
+		return has;
+	bool is_any = **at == '?';
+	*at += **at == '\\' && *at + 1 < end;
+	return letter_lowered(*(*at)++) == letter || is_any;
+}
+
+bool pattern_matches(const char *pattern, size_t length, const char *name)
+{
+	if (letters_equal(pattern, length, name))
+		return true;
+	const char *at = pattern, *end = pattern + length, *after_star = NULL, *starred_end = NULL;
+	while (*name || at < end) {
+		if (at < end && *at == '*') {
+			after_star = ++at;
+			starred_end = name;
+		} else if (at < end && *name && read_letter(&at, end, letter_lowered(*name))) {
+			name++;
+		} else if (after_star && *starred_end) {
+			at = after_star;
+			name = ++starred_end;
+		} else {
+			return false;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,8 @@
+/* Shell patterns that ignore letter case, with no locale and no allocation. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* Knows * ? [...] and \. A name also matches itself, though it may hold those. */
+bool pattern_matches(const char *pattern, size_t length, const char *name);
