@@ -62,6 +62,9 @@ enum record_kind {
 	/* An MPI message of the innermost open call, beyond the one that its own fields
 	 * describe: CAUSE (enum direction), PEER, TAG, COMMUNICATOR, BYTES. */
 	RECORD_MESSAGE = 16,
+	/* The loader and the libraries' constructors are done. They have run since the
+	 * image's start. No fields; a forked child has none. */
+	RECORD_LOADED = 20,
 };
 
 enum direction { DIRECTION_SENT = 1, DIRECTION_RECEIVED = 2 };
