@@ -3,9 +3,39 @@
 #include "cli/analysis/pipes.h"
 #include "cli/base/memory.h"
 
-#define FLOOR_NS MILLISECONDS(20)
+/* Shares of a process's life: the cost of a finding; a gap that hides who was alone; the
+ * busy time of a bottleneck, and of threads that take turns. */
+#define COST_LIFE_SHARE 0.2
+#define GAP_LIFE_SHARE 0.1
+#define BOTTLENECK_LIFE_SHARE 0.5
+#define TURNS_LIFE_SHARE 0.6
+/* Where CPUs are short, threads that take turns fill about one, and wait this share. */
+#define TURNS_MOST_CPUS 1.2
+#define TURNS_WAITING_SHARE 0.3
 
-enum { MANY_HANDOFFS = 20, EVENT_LOOP_POLLS = 10 };
+/* Shares of a process's work: that of helpers who count, of a bottleneck, and done in turns. */
+#define HELPERS_WORK_SHARE 0.04
+#define BOTTLENECK_WORK_SHARE 0.5
+#define TURNS_WORK_SHARE 0.6
+/* Done alone, of the longest path through the work. */
+static const struct load_threshold serial_share = {0.25, 0.2};
+/* The typical worker's effort, of a straggler's. */
+static const struct load_threshold typical_share = {0.6, -0.2};
+
+/* Of a thread's life: waiting for others. */
+#define FOLLOWER_SHARE 0.5
+/* Of a bottleneck's time alone: a stretch worth naming. */
+#define STRETCH_SHARE 0.2
+
+enum {
+	FOLLOWER_HANDOFFS = 20,
+	TURNS_HANDOFFS = 5,
+	EVENT_LOOP_POLLS = 10,
+	/* One part in so many: of a finding's cost, in a wait worth naming; of the
+	 * handoffs, in those that time out. */
+	NAMED_WAIT_PARTS = 4,
+	TIMEOUT_PARTS = 4,
+};
 
 struct member {
 	const struct thread *thread;
@@ -22,7 +52,7 @@ struct team {
 	const struct process *process;
 	struct member *members;
 	size_t count;
-	int64_t life_ns, work_ns;
+	int64_t life_ns, run_ns, work_ns;
 	double starved;
 };
 
@@ -55,12 +85,16 @@ static bool is_event_loop(const struct member *member)
 	return member->totals->polls >= EVENT_LOOP_POLLS;
 }
 
-/* A hot lock also leaves one thread at work, and is the better explanation. */
+static double waiting_share(const struct member *member)
+{
+	return share_of(member->totals->totals.ns[ACTIVITY_WAIT], life_of(member->thread));
+}
+
 static bool matters(const struct team *team, int64_t cost_ns)
 {
-	return cost_ns >= FLOOR_NS && share_of(cost_ns, team->life_ns) >= 0.2 &&
-	       share_of(cost_ns, process_run_ns(team->analysis, team->process)) >= 0.1 &&
-	       totals_of_process(team->analysis, team->process)->hot_lock_ns < cost_ns / 2;
+	return cost_ns >= NOTICEABLE_NS && share_of(cost_ns, team->life_ns) >= COST_LIFE_SHARE &&
+	       share_of(cost_ns, team->run_ns) >= FINDING_SHARE &&
+	       !hot_lock_explains(totals_of_process(team->analysis, team->process), cost_ns);
 }
 
 /* Names the longest wait of the others, and returns its place. */
@@ -74,7 +108,7 @@ static const struct place *add_waiter(struct finding *finding, const struct team
 		    (!longest || lines->wait_lead_ns > longest->totals->lines->wait_lead_ns))
 			longest = at;
 	}
-	if (!longest || longest->totals->lines->wait_lead_ns < finding->cost_ns / 4)
+	if (!longest || longest->totals->lines->wait_lead_ns < finding->cost_ns / NAMED_WAIT_PARTS)
 		return NULL;
 	const struct site *site = &longest->totals->lines->wait;
 	finding_detail(finding, "Meanwhile %s waited in %s at %s.",
@@ -111,12 +145,13 @@ static void find_straggler(struct team *team, struct member *pool, size_t count)
 	/* Threads that are started one after another are separate jobs. */
 	bool is_concurrent =
 		llabs(thread->start_ns - typical->thread->start_ns) < life_of(thread) / 2;
-	if (!is_concurrent || is_event_loop(pool) || !matters(team, delay_ns) ||
-	    effort_of(pool) - effort_of(typical) < FLOOR_NS ||
-	    share_of(effort_of(typical), effort_of(pool)) > 0.6 - 0.2 * team->starved)
+	bool has_much_more = effort_of(pool) - effort_of(typical) >= NOTICEABLE_NS &&
+			     share_of(effort_of(typical), effort_of(pool)) <=
+				     threshold_at(typical_share, team->starved);
+	if (!is_concurrent || !has_much_more || is_event_loop(pool) || !matters(team, delay_ns))
 		return;
 	/* A stage of a pipeline that waits for a busier thread holds nobody up. */
-	if (share_of(pool->totals->totals.ns[ACTIVITY_WAIT], life_of(thread)) > 0.5)
+	if (waiting_share(pool) > FOLLOWER_SHARE)
 		return;
 
 	pool->is_straggler = true;
@@ -129,7 +164,7 @@ static void find_straggler(struct team *team, struct member *pool, size_t count)
 		"Straggler: %s worked alone for %s (%d%% of the run), while the other %s had "
 		"nothing left to do.",
 		thread_label(thread).text, human_duration(delay_ns).text,
-		percent_of(delay_ns, process_run_ns(team->analysis, team->process)),
+		percent_of(delay_ns, team->run_ns),
 		count == 2 ? "worker" : COUNTED(count - 1, "worker").text);
 	finding_detail(finding, "It had %s of work; the typical worker had %s.",
 		       human_duration(effort_of(pool)).text,
@@ -207,27 +242,30 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 		if (at == lone)
 			continue;
 		rival_ns = at->work_ns > rival_ns ? at->work_ns : rival_ns;
-		follower_count +=
-			at->totals->handoffs >= MANY_HANDOFFS &&
-			share_of(at->totals->totals.ns[ACTIVITY_WAIT], life_of(at->thread)) >= 0.5;
+		follower_count += at->totals->handoffs >= FOLLOWER_HANDOFFS &&
+				  waiting_share(at) >= FOLLOWER_SHARE;
 		/* Between equals, the scheduler decides who is left alone. */
 		if (lone->thread->routine && !compare_pools(at, lone) &&
 		    at->work_ns > lone->work_ns / 2)
 			return;
 	}
 	/* With helpers that do next to nothing, this is a program of one thread. */
-	if (lone->is_straggler || is_event_loop(lone) || lone->work_ns < FLOOR_NS ||
-	    share_of(team->work_ns - lone->work_ns, team->work_ns) < 0.04)
+	if (lone->is_straggler || is_event_loop(lone) || lone->work_ns < NOTICEABLE_NS ||
+	    share_of(team->work_ns - lone->work_ns, team->work_ns) < HELPERS_WORK_SHARE)
 		return;
 
-	int64_t run_ns = process_run_ns(team->analysis, team->process);
 	int64_t busy_ns = thread_busy_ns(team->analysis, lone->thread);
 	struct finding facts = {"serial_phase", URGENCY_SLOW, .cost_ns = lone->totals->alone_ns,
 				.thread = lone->thread};
 	struct finding *finding;
-	if (follower_count && !pipes_hold_back(team->analysis, team->process) &&
-	    rival_ns <= lone->work_ns / 2 && share_of(lone->work_ns, team->work_ns) >= 0.5 &&
-	    share_of(busy_ns, team->life_ns) >= 0.5 && matters(team, busy_ns)) {
+	bool does_most = rival_ns <= lone->work_ns / 2 &&
+			 share_of(lone->work_ns, team->work_ns) >= BOTTLENECK_WORK_SHARE &&
+			 share_of(busy_ns, team->life_ns) >= BOTTLENECK_LIFE_SHARE;
+	bool is_often_alone = lone->alone_work_ns >= NOTICEABLE_NS &&
+			      share_of(lone->alone_work_ns, lone->alone_work_ns + parallel_ns) >=
+				      threshold_at(serial_share, team->starved);
+	if (does_most && follower_count && matters(team, busy_ns) &&
+	    !pipes_hold_back(team->analysis, team->process)) {
 		facts.kind = "bottleneck_thread";
 		finding = finding_add(team->analysis, facts,
 				      "One thread works while the others wait for it: %s did %d%% "
@@ -239,16 +277,15 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 			       "It had %s of work, and the next busiest %s. More threads "
 			       "will not help.",
 			       human_duration(lone->work_ns).text, human_duration(rival_ns).text);
-		add_stretch(finding, lone, 0.2);
-	} else if (lone->alone_work_ns >= FLOOR_NS && matters(team, facts.cost_ns) &&
-		   share_of(lone->alone_work_ns, lone->alone_work_ns + parallel_ns) >=
-			   0.25 + 0.2 * team->starved) {
+		add_stretch(finding, lone, STRETCH_SHARE);
+	} else if (is_often_alone && matters(team, facts.cost_ns)) {
 		finding = finding_add(
 			team->analysis, facts,
 			"Serial phase: %s worked alone for %s (%d%% of the run), in a "
 			"program of %s.",
 			thread_label(lone->thread).text, human_duration(facts.cost_ns).text,
-			percent_of(facts.cost_ns, run_ns), COUNTED(team->count, "thread").text);
+			percent_of(facts.cost_ns, team->run_ns),
+			COUNTED(team->count, "thread").text);
 		add_stretch(finding, lone, 0);
 	} else {
 		return;
@@ -264,7 +301,7 @@ static void find_turns(struct team *team)
 	size_t count = 0, handoffs = 0, timeouts = 0;
 	int64_t alone_ns = 0, alone_work_ns = 0, wait_ns = 0, busy_ns = 0;
 	for (const struct member *at = team->members; at < team->members + team->count; at++) {
-		if (at->totals->handoffs < MANY_HANDOFFS / 4 || is_event_loop(at) ||
+		if (at->totals->handoffs < TURNS_HANDOFFS || is_event_loop(at) ||
 		    at->is_straggler || at->work_ns < team->work_ns / (int64_t)team->count / 2)
 			continue;
 		count++;
@@ -277,21 +314,21 @@ static void find_turns(struct team *team)
 	}
 	if (count < 2)
 		return;
-	bool takes_turns = share_of(alone_work_ns, team->work_ns) >= 0.6;
-	if (team->starved > 0.2) {
+	bool takes_turns = share_of(alone_work_ns, team->work_ns) >= TURNS_WORK_SHARE;
+	if (team->starved > SHORTAGE_SHARE) {
 		/* One that gave up its turn may still be queued for a CPU, and so seem at work. */
 		alone_ns = wait_ns / (int64_t)count;
-		takes_turns = timeouts > handoffs / 4 &&
-			      share_of(team->work_ns, team->life_ns) < 1.2 &&
-			      share_of(alone_ns, team->life_ns) >= 0.3;
+		takes_turns = timeouts > handoffs / TIMEOUT_PARTS &&
+			      share_of(team->work_ns, team->life_ns) < TURNS_MOST_CPUS &&
+			      share_of(alone_ns, team->life_ns) >= TURNS_WAITING_SHARE;
 	}
-	if (!takes_turns || share_of(busy_ns, team->life_ns) < 0.6 || !matters(team, alone_ns))
+	if (!takes_turns || share_of(busy_ns, team->life_ns) < TURNS_LIFE_SHARE ||
+	    !matters(team, alone_ns))
 		return;
 	struct finding *finding = finding_add(
 		team->analysis, (struct finding){"taking_turns", URGENCY_SLOW, .cost_ns = alone_ns},
 		"Threads take turns: for %s (%d%% of the run), only one of %s worked at a time.",
-		human_duration(alone_ns).text,
-		percent_of(alone_ns, process_run_ns(team->analysis, team->process)),
+		human_duration(alone_ns).text, percent_of(alone_ns, team->run_ns),
 		COUNTED(count, "thread").text);
 	finding->place = add_waiter(finding, team, NULL);
 }
@@ -304,16 +341,14 @@ static void judge(struct analysis *analysis, struct member *members, size_t coun
 			    process,
 			    members,
 			    count,
-			    process->end_ns - process->start_ns,
-			    0,
-			    starved_share(totals->cpu_ns, totals->ready_ns)};
-	if (team.life_ns < FLOOR_NS ||
-	    share_of(team.life_ns, process_run_ns(analysis, process)) < 0.1)
+			    .life_ns = process->end_ns - process->start_ns,
+			    .run_ns = process_run_ns(analysis, process),
+			    .starved = starved_share(totals->cpu_ns, totals->ready_ns)};
+	if (team.life_ns < NOTICEABLE_NS || share_of(team.life_ns, team.run_ns) < FINDING_SHARE)
 		return;
 	size_t finding_count = analysis->finding_count;
 	for (size_t i = 0; i < count; i++) {
-		/* With a gap in one stream, who was alone is unknown. */
-		if (share_of(members[i].totals->lost_ns, team.life_ns) >= 0.1)
+		if (share_of(members[i].totals->lost_ns, team.life_ns) >= GAP_LIFE_SHARE)
 			return;
 		team.work_ns += members[i].work_ns;
 	}

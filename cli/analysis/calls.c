@@ -99,8 +99,8 @@ static void find_syncs(struct analysis *analysis, const struct calls *calls)
 	uint64_t count = calls->sync_count;
 	int64_t ns = calls->sync_cover.ns;
 	const struct site *site = &sites.entries[0].site;
-	if (count < LOOPED_SYNCS || !is_tenth_of_work(analysis, ns)) {
-		if (ns >= MILLISECONDS(20) && share_of(ns, analysis->duration_ns) >= 0.25)
+	if (count < LOOPED_SYNCS || !is_worth_a_finding(analysis, ns)) {
+		if (is_worth_a_note(ns, analysis->duration_ns))
 			finding_add(analysis,
 				    (struct finding){"slow_call", URGENCY_NOTE, .cost_ns = ns,
 						     .place = site_place(site)},
@@ -116,7 +116,7 @@ static void find_syncs(struct analysis *analysis, const struct calls *calls)
 			    percent_of(ns, analysis->duration_ns), place_text(facts.place));
 	TALLY_FOR_EACH (entry, &files) {
 		const struct file *file = entry->object;
-		if (file && entry->count > 1 && share_of(entry->ns, ns) >= 0.1)
+		if (file && entry->count > 1 && share_of(entry->ns, ns) >= DETAIL_SHARE)
 			finding_detail(finding, "%s was synced %s.", file->name,
 				       COUNTED(entry->count, "time").text);
 	}
@@ -126,7 +126,7 @@ static void find_syncs(struct analysis *analysis, const struct calls *calls)
 static void find_spins(struct analysis *analysis, const struct calls *calls)
 {
 	TALLY_FOR_EACH (entry, &calls->spins) {
-		if (entry->count < SPIN_CALLS || !is_tenth_of_work(analysis, entry->ns))
+		if (entry->count < SPIN_CALLS || !is_worth_a_finding(analysis, entry->ns))
 			continue;
 		struct finding facts = {"busy_wait", URGENCY_SLOW, .cost_ns = entry->ns,
 					.place = site_place(&entry->site)};
@@ -158,7 +158,7 @@ static void note_delays(struct analysis *analysis, const struct calls *calls)
 {
 	TALLY_FOR_EACH (entry, &calls->delays) {
 		int64_t ns = calls->delay_covers[entry - calls->delays.entries].ns;
-		if (ns < MILLISECONDS(20) || share_of(ns, analysis->duration_ns) < 0.25)
+		if (!is_worth_a_note(ns, analysis->duration_ns))
 			continue;
 		const struct file *file = entry->object;
 		bool is_sleep = call_table[entry->number].effect == EFFECT_SLEEP;

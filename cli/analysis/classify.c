@@ -6,6 +6,9 @@
 #define BLOCKED_TRANSFER_NS MICROSECONDS(100)
 #define BLOCKED_FILE_LOCK_NS MILLISECONDS(1)
 
+/* How far up its stack the owner of a futex may be. */
+enum { CALLER_FRAMES = 4 };
+
 enum activity expected_activity(int id)
 {
 	switch (call_table[id].effect) {
@@ -55,7 +58,8 @@ static bool futex_is_lock(struct table *futex_sites, const struct call *call)
 	void **verdict = table_slot_bytes(futex_sites, key, sizeof key);
 	if (!*verdict) {
 		bool is_lock = names_a_lock(call->image, call->site);
-		for (size_t i = 0; call->stack && i < call->stack->frame_count && i < 4; i++)
+		for (size_t i = 0; call->stack && i < call->stack->frame_count && i < CALLER_FRAMES;
+		     i++)
 			is_lock = is_lock || names_a_lock(call->image, call->stack->frames[i]);
 		*verdict = is_lock ? &yes : &no;
 	}

@@ -162,7 +162,7 @@ static void find_waste(struct analysis *analysis, const struct file_totals *tota
 		       enum waste waste)
 {
 	int64_t ns = totals->waste->ns[waste];
-	if (!is_wasteful(totals, waste) || !is_tenth_of_work(analysis, ns))
+	if (!is_wasteful(totals, waste) || !is_worth_a_finding(analysis, ns))
 		return;
 	static const char *const kinds[] = {"tiny_reads", "tiny_writes", "repeated_opens"};
 	struct finding facts = {kinds[waste], URGENCY_SLOW, .cost_ns = ns,

@@ -2,8 +2,8 @@
 #include "cli/analysis/pass.h"
 #include "cli/base/memory.h"
 
-/* Less than this is not worth a remark. */
-#define NOTE_FLOOR_NS MILLISECONDS(20)
+/* Of the run, between calls. */
+#define COMPUTING_SHARE 0.5
 
 struct finding *finding_add(struct analysis *analysis, struct finding facts, const char *format,
 			    ...)
@@ -51,8 +51,8 @@ bool analysis_has_problem(const struct analysis *analysis)
 static void note_cpu(struct analysis *analysis)
 {
 	struct finding facts = {"cpu_shortage", URGENCY_NOTE, .cost_ns = analysis->ready_ns};
-	if (analysis->ready_ns >= NOTE_FLOOR_NS &&
-	    starved_share(analysis->cpu_ns, analysis->ready_ns) >= 0.2)
+	if (analysis->ready_ns >= NOTICEABLE_NS &&
+	    starved_share(analysis->cpu_ns, analysis->ready_ns) >= SHORTAGE_SHARE)
 		finding_add(analysis, facts,
 			    "CPUs were short: threads ran for %s, and were ready without a CPU for "
 			    "%s. That lengthens every wait.",
@@ -65,8 +65,8 @@ static void note_cpu(struct analysis *analysis)
 			analysis->totals.ns[ACTIVITY_OTHER] - analysis->pass->doubtful_cpu_ns;
 	double fed = 1 - starved_share(analysis->cpu_ns, analysis->ready_ns);
 	if (!analysis_has_problem(analysis) && !analysis->pass->has_pause &&
-	    facts.cost_ns >= NOTE_FLOOR_NS &&
-	    share_of(facts.cost_ns, analysis->duration_ns) >= 0.5 * fed)
+	    facts.cost_ns >= NOTICEABLE_NS &&
+	    share_of(facts.cost_ns, analysis->duration_ns) >= COMPUTING_SHARE * fed)
 		finding_add(analysis, facts,
 			    "At least %s of CPU time went into computing between calls; a profiler "
 			    "such as perf shows where.",

@@ -5,7 +5,12 @@
 
 #define HOT_FLOOR_NS MILLISECONDS(10)
 
-enum { DESCRIPTION_LINES = 2 * TALLY_SIZE + 2 };
+/* Of the threads' busy time. A holder that loses its CPU makes any lock look contended. */
+static const struct load_threshold hot_share = {0.1, 0.3};
+/* Of the run. The short table explains only the locks that matter. */
+#define EXPLAINED_SHARE 0.01
+
+enum { DESCRIPTION_LINES = 2 * TALLY_SIZE + 2, MEANWHILE_PERCENT = 15 };
 
 struct description {
 	char *lines[DESCRIPTION_LINES];
@@ -37,7 +42,7 @@ static void describe_waiters(struct description *description, const struct lock_
 		"Waiter: %s, at %s.", waiters, place_text(site_place(&sites.entries[0].site)));
 	free(waiters);
 	for (size_t i = 1; i < TALLY_SIZE; i++)
-		if (share_of(sites.entries[i].ns, lock->wait_ns) >= 0.1)
+		if (share_of(sites.entries[i].ns, lock->wait_ns) >= DETAIL_SHARE)
 			description->lines[description->count++] =
 				format_string("%d%% of the waiting was at %s.",
 					      percent_of(sites.entries[i].ns, lock->wait_ns),
@@ -79,14 +84,12 @@ static struct description describe(const struct lock_totals *lock)
 	struct tally meanwhile = tally_sorted(&lock->meanwhile);
 	TALLY_FOR_EACH (entry, &meanwhile) {
 		int percent = percent_of(entry->ns, tally_ns(&meanwhile));
-		if (percent >= 15)
+		if (percent >= MEANWHILE_PERCENT)
 			description.lines[description.count++] = describe_activity(entry, percent);
 	}
 	return description;
 }
 
-/* A holder that loses its CPU makes any lock look contended, so the bar rises
- * with the shortage of CPUs. */
 static void find_hot_lock(struct analysis *analysis, const struct lock_totals *lock)
 {
 	struct process_totals whole = {.cpu_ns = analysis->cpu_ns,
@@ -98,9 +101,9 @@ static void find_hot_lock(struct analysis *analysis, const struct lock_totals *l
 		lock->process ? process_run_ns(analysis, lock->process) : analysis->duration_ns;
 	int64_t wait_ns = lock->wait_ns - lock->unfinished_ns;
 	int64_t cost_ns = lock_cost_ns(lock);
-	double bar = 0.1 + 0.3 * starved_share(scope->cpu_ns, scope->ready_ns);
-	if (wait_ns < HOT_FLOOR_NS || share_of(cost_ns, run_ns) < 0.1 ||
-	    share_of(wait_ns, scope->busy_ns) < bar)
+	double starved = starved_share(scope->cpu_ns, scope->ready_ns);
+	if (wait_ns < HOT_FLOOR_NS || share_of(cost_ns, run_ns) < FINDING_SHARE ||
+	    share_of(wait_ns, scope->busy_ns) < threshold_at(hot_share, starved))
 		return;
 
 	if (cost_ns > scope->hot_lock_ns)
@@ -155,10 +158,10 @@ static void print(struct sheet *sheet, void *state)
 			   lock->name, is_group ? "  (" : "",
 			   is_group ? COUNTED(lock->lock_count, "lock").text : "",
 			   is_group ? ")" : "");
-		/* The short table explains only the locks that matter. */
-		if (sheet->row_limit != SIZE_MAX &&
-		    (share_of(lock->wait_ns, analysis->totals.ns[ACTIVITY_LOCK]) < 0.1 ||
-		     share_of(lock->wait_ns, analysis->duration_ns) < 0.01))
+		bool matters = share_of(lock->wait_ns, analysis->totals.ns[ACTIVITY_LOCK]) >=
+				       DETAIL_SHARE &&
+			       share_of(lock->wait_ns, analysis->duration_ns) >= EXPLAINED_SHARE;
+		if (!matters && sheet->row_limit != SIZE_MAX)
 			continue;
 		struct description description = describe(lock);
 		for (size_t j = 0; j < description.count; j++) {

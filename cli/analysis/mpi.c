@@ -7,6 +7,9 @@ enum { ROUTE_LIMIT = 1 << 21 };
 
 #define FINDING_FLOOR_NS MILLISECONDS(10)
 
+/* Ranks that share a CPU wait for each other through no fault of their own. */
+static const struct load_threshold delay_share = {0.1, 0.3};
+
 /* One process's part in its rank. `end_ns` is 0 without MPI_Finalize. */
 struct membership {
 	const struct thread *thread;
@@ -155,11 +158,12 @@ static void add_up(struct mpi_totals *totals)
 	}
 }
 
-static bool find_late_rank(struct analysis *analysis, const struct mpi_totals *totals, double bar)
+static bool find_late_rank(struct analysis *analysis, const struct mpi_totals *totals,
+			   double least_share)
 {
 	const struct rank_totals *late = totals->late;
 	int64_t net_ns = late ? late->delayed_ns - late->waited_ns : 0;
-	if (net_ns < FINDING_FLOOR_NS || share_of(net_ns, totals->span_ns) < bar)
+	if (net_ns < FINDING_FLOOR_NS || share_of(net_ns, totals->span_ns) < least_share)
 		return false;
 	const struct place *place = tally_place(&late->delay_sites);
 	struct finding *finding = finding_add(
@@ -179,11 +183,12 @@ static bool find_late_rank(struct analysis *analysis, const struct mpi_totals *t
 	return true;
 }
 
-static void find_imbalance(struct analysis *analysis, const struct mpi_totals *totals, double bar)
+static void find_imbalance(struct analysis *analysis, const struct mpi_totals *totals,
+			   double least_share)
 {
 	const struct rank_totals *busiest = totals->busiest;
 	int64_t excess_ns = rank_outside_ns(busiest) - mpi_mean_outside_ns(totals);
-	if (excess_ns >= FINDING_FLOOR_NS && share_of(excess_ns, busiest->span_ns) >= bar)
+	if (excess_ns >= FINDING_FLOOR_NS && share_of(excess_ns, busiest->span_ns) >= least_share)
 		finding_add(
 			analysis,
 			(struct finding){"rank_imbalance", URGENCY_SLOW, .cost_ns = excess_ns,
@@ -198,7 +203,7 @@ static void find_imbalance(struct analysis *analysis, const struct mpi_totals *t
 static void add_notes(struct analysis *analysis, const struct mpi_totals *totals)
 {
 	int64_t mean_ns = totals->mpi_ns / (int64_t)totals->ranks.count;
-	if (mean_ns >= FINDING_FLOOR_NS && share_of(totals->mpi_ns, totals->span_ns) >= 0.25)
+	if (mean_ns >= FINDING_FLOOR_NS && share_of(totals->mpi_ns, totals->span_ns) >= NOTE_SHARE)
 		finding_add(analysis,
 			    (struct finding){"mpi_time", URGENCY_NOTE, .cost_ns = mean_ns},
 			    "The ranks spent %d%% of their time in MPI.",
@@ -218,10 +223,10 @@ static void finish(struct analysis *analysis, void *state)
 	if (!totals->ranks.count)
 		return;
 	add_up(totals);
-	/* Ranks that share a CPU wait for each other through no fault of their own. */
-	double bar = 0.1 + 0.3 * starved_share(analysis->cpu_ns, analysis->ready_ns);
-	if (!find_late_rank(analysis, totals, bar))
-		find_imbalance(analysis, totals, bar);
+	double least_share =
+		threshold_at(delay_share, starved_share(analysis->cpu_ns, analysis->ready_ns));
+	if (!find_late_rank(analysis, totals, least_share))
+		find_imbalance(analysis, totals, least_share);
 	add_notes(analysis, totals);
 }
 

@@ -5,7 +5,8 @@
 #include "cli/analysis/pass.h"
 #include "cli/base/memory.h"
 
-#define FLOOR_NS MILLISECONDS(20)
+/* Of a region's time. A thread without a CPU is late however little it has to do. */
+static const struct load_threshold imbalance_share = {0.2, 0.4};
 
 /* Runs whose end was lost stay open, and must not fill our memory. */
 enum { OPEN_RUN_LIMIT = 65536, NESTING_LIMIT = 64 };
@@ -186,16 +187,14 @@ static const struct thread *slowest_of(const struct region *region)
 	return first.count && first.ns > imbalance_ns(region) / 2 ? first.object : NULL;
 }
 
-/* A thread without a CPU is late however little it has to do, so the bar rises with
- * the shortage. */
 static void find_imbalance(struct analysis *analysis, const struct region *region)
 {
 	struct process_totals *process = totals_of_process(analysis, region->process);
 	int64_t cost_ns = imbalance_ns(region), run_ns = process_run_ns(analysis, region->process);
-	if (cost_ns < FLOOR_NS || share_of(cost_ns, run_ns) < 0.1 ||
-	    share_of(cost_ns, region->total_ns) <
-		    0.2 + 0.4 * starved_share(process->cpu_ns, process->ready_ns) ||
-	    process->hot_lock_ns >= cost_ns / 2)
+	double starved = starved_share(process->cpu_ns, process->ready_ns);
+	if (cost_ns < NOTICEABLE_NS || share_of(cost_ns, run_ns) < FINDING_SHARE ||
+	    share_of(cost_ns, region->total_ns) < threshold_at(imbalance_share, starved) ||
+	    hot_lock_explains(process, cost_ns))
 		return;
 	struct finding facts = {"omp_imbalance", URGENCY_SLOW, .cost_ns = cost_ns,
 				.place = region->place, .thread = slowest_of(region)};

@@ -3,10 +3,8 @@
 #pragma once
 
 #include "cli/analysis/section.h"
+#include "cli/analysis/thresholds.h"
 #include "cli/base/table.h"
-
-#define MICROSECONDS(count) ((count)*INT64_C(1000))
-#define MILLISECONDS(count) ((count)*INT64_C(1000000))
 
 enum { HISTORY_SIZE = 16, RETIRED_LIMIT = 256 };
 
@@ -138,17 +136,17 @@ static inline bool takes_or_releases_lock(enum call_effect effect)
 	       effect == EFFECT_UNLOCK;
 }
 
-/* The share of their time wanting a CPU that threads had none. */
-static inline double starved_share(int64_t cpu_ns, int64_t ready_ns)
+/* A hot lock also leaves threads idle, and is the better explanation. */
+static inline bool hot_lock_explains(const struct process_totals *process, int64_t cost_ns)
 {
-	return share_of(ready_ns, cpu_ns + ready_ns);
+	return process->hot_lock_ns >= cost_ns / 2;
 }
 
 /* Whether `ns` of calls that never block matter, however loaded the machine was. */
-static inline bool is_tenth_of_work(const struct analysis *analysis, int64_t ns)
+static inline bool is_worth_a_finding(const struct analysis *analysis, int64_t ns)
 {
 	double fed = 1 - starved_share(analysis->cpu_ns, analysis->ready_ns);
-	return share_of(ns, analysis->duration_ns) >= 0.1 * fed;
+	return share_of(ns, analysis->duration_ns) >= FINDING_SHARE * fed;
 }
 
 /* activity.c */

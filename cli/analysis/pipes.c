@@ -3,7 +3,8 @@
 #include "cli/analysis/contention.h"
 #include "cli/base/buffer.h"
 
-#define FLOOR_NS MILLISECONDS(20)
+/* Of what a lock's holder did while others waited. */
+#define WRITING_SHARE 0.5
 
 enum { END_SLOTS = 4096, COMMAND_WIDTH = 60 };
 
@@ -115,8 +116,7 @@ void pipes_add(struct analysis *analysis, const struct call *call, enum activity
 bool pipes_hold_back(const struct analysis *analysis, const struct process *process)
 {
 	const struct writer *writer = table_get(&analysis->pass->pipes->writers, process->index);
-	return writer && writer->blocked_ns >= FLOOR_NS &&
-	       share_of(writer->blocked_ns, process_run_ns(analysis, process)) >= 0.25;
+	return writer && is_worth_a_note(writer->blocked_ns, process_run_ns(analysis, process));
 }
 
 /* NULL if it is unknown, or the writer itself. */
@@ -169,7 +169,8 @@ bool pipes_explain_lock(struct analysis *analysis, const struct lock_totals *loc
 		lock->process ? table_get(&analysis->pass->pipes->writers, lock->process->index)
 			      : NULL;
 	/* Many quick writes under a lock are the lock's fault. */
-	if (!writer || share_of(writing_to_pipes_ns(lock), tally_ns(&lock->meanwhile)) < 0.5 ||
+	if (!writer ||
+	    share_of(writing_to_pipes_ns(lock), tally_ns(&lock->meanwhile)) < WRITING_SHARE ||
 	    writer->blocked_ns < lock_cost_ns(lock) / 2)
 		return false;
 	if (!writer->finding)

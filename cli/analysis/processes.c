@@ -9,7 +9,7 @@ enum { INDENT_LIMIT = 16, COMMAND_WIDTH = 100 };
 static void note_long_child(struct analysis *analysis)
 {
 	const struct process *longest = NULL;
-	int64_t longest_ns = MILLISECONDS(20);
+	int64_t longest_ns = NOTICEABLE_NS;
 	for (size_t i = 0; i < analysis->replay->process_count; i++) {
 		const struct process *process = analysis->replay->processes[i];
 		int64_t life_ns = process->end_ns - process->start_ns;
@@ -20,7 +20,7 @@ static void note_long_child(struct analysis *analysis)
 			longest_ns = ns;
 		}
 	}
-	if (longest && share_of(longest_ns, analysis->duration_ns) >= 0.25)
+	if (longest && share_of(longest_ns, analysis->duration_ns) >= NOTE_SHARE)
 		finding_add(analysis,
 			    (struct finding){"long_child", URGENCY_NOTE, .cost_ns = longest_ns},
 			    "The child %s (pid %d) was busy for %s (%d%% of the run).",

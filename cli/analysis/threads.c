@@ -2,7 +2,7 @@
 #include "cli/analysis/pass.h"
 #include "cli/base/memory.h"
 
-struct row {
+struct busy_thread {
 	const struct thread *thread;
 	int64_t busy_ns;
 };
@@ -15,7 +15,7 @@ static void finish(struct analysis *analysis, void *state)
 
 static int busiest_first(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct busy_thread *a = left, *b = right;
 	return a->busy_ns != b->busy_ns ? COMPARE(b->busy_ns, a->busy_ns)
 					: COMPARE(a->thread->index, b->thread->index);
 }
@@ -47,10 +47,10 @@ static void print(struct sheet *sheet, void *state)
 	(void)state;
 	const struct analysis *analysis = sheet->analysis;
 	size_t count = analysis->replay->thread_count;
-	struct row *rows = allocate_array(count, sizeof *rows);
+	struct busy_thread *rows = allocate_array(count, sizeof *rows);
 	for (size_t i = 0; i < count; i++) {
 		const struct thread *thread = analysis->replay->threads[i];
-		rows[i] = (struct row){thread, thread_busy_ns(analysis, thread)};
+		rows[i] = (struct busy_thread){thread, thread_busy_ns(analysis, thread)};
 	}
 	ARRAY_SORT(rows, count, busiest_first);
 	sheet_heading(sheet, "Threads: %s in %s over %s, busiest first", human_count(count).text,

@@ -70,8 +70,14 @@ int repair_main(int argc, char **argv)
 	struct repair repair = {
 		.gives_up_rings = true, .wait_status = STATUS_UNKNOWN, .tell = note_action};
 	bool as_json = false, quiet = false;
-	for (int option; (option = option_next(argc, argv, "q", options, help)) != -1;)
-		*(option == 'f' ? &repair.force : option == 'j' ? &as_json : &quiet) = true;
+	for (int option; (option = option_next(argc, argv, "q", options, help)) != -1;) {
+		if (option == 'f')
+			repair.force = true;
+		else if (option == 'j')
+			as_json = true;
+		else
+			quiet = true;
+	}
 	repair.directory = survey_default(option_directory(argc, argv));
 	repair.context = cJSON_CreateArray();
 	/* A file size limit then gives an error that can be reported. */
