@@ -1,5 +1,6 @@
 #include "cli/base/options.h"
 #include "cli/commands/commands.h"
+#include "cli/launch/descriptors.h"
 #include "cli/launch/job.h"
 #include "cli/launch/launch.h"
 #include "cli/launch/timeout.h"
@@ -63,7 +64,7 @@ static int run_and_seal(char *const *arguments, const char *directory, int64_t t
 	if (timeout_ns)
 		timeout_prepare();
 	int64_t deadline_ns = timeout_ns ? clock_read(CLOCK_MONOTONIC) + timeout_ns : 0;
-	pid_t child = run_start(arguments);
+	pid_t child = run_start(arguments, timeout_ns);
 	if (child < 0)
 		return EXIT_TROUBLE;
 	/* It stays so if we have to kill the command. */
@@ -101,6 +102,7 @@ int run_main(int argc, char **argv)
 	if (output && !*output)
 		usage_error("--output: the name is empty");
 
+	descriptors_fill_standard();
 	if (temporary)
 		setenv("OVNI_TMPDIR", temporary, true);
 	if (run_set_preload() < 0)

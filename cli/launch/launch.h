@@ -16,11 +16,12 @@ int run_set_preload(void);
 /* Warns if the loader will not preload anything into `command`, or in vain. */
 void run_warn_if_untraceable(const char *command);
 
-/* Starts the command with our own signal mask and actions. From here on, signals
- * that are sent to us wait for run_await(). */
-pid_t run_start(char *const *arguments);
+/* Starts the command with our own descriptors, signal mask and actions, and erases
+ * `arguments`, which are the last of ours. Until run_await() returns, no message of
+ * ours is seen. From here on, signals that are sent to us are blocked. */
+pid_t run_start(char *const *arguments, bool has_timeout);
 
-/* Passes signals on until the child has ended, and gives its wait status.
+/* Passes signals on, and stops when the child does, until it has ended. Gives its wait status.
  * Returns false if `deadline_ns` on CLOCK_MONOTONIC comes first; 0 is none. */
 bool run_await(pid_t child, long long deadline_ns, int *status);
 
