@@ -42,6 +42,13 @@ END
   [ "$(count_calls "$trace" stat) $(count_calls "$trace" pthread_cond_signal)" = "1 1" ]
 }
 
+@test "bytes that are only looked at count once, when they are taken" {
+  run -0 values peeks
+  run -0 ovnitrace report --json
+  [ "$(jq -c '.files[] | select(.path == "socket pair") | [.read_bytes, .written_bytes]' <<<"$output")" = '[700,700]' ]
+  [ "$(dumped '.[].result' --call recvmsg)" = 700 ]
+}
+
 @test "a socket has its peer, and no data is recorded" {
   run -0 values sockets
   [[ $(dumped '.[] | select(.name == "send").file') == *"127.0.0.1:$output" ]]

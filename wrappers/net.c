@@ -25,6 +25,9 @@ static size_t messages_size(const struct mmsghdr *messages, int count)
 	BYTES_IF(SOCKET_ADDRESS, !error && noted && *(length), (address).__sockaddr__, \
 		 address_size(*(length) < noted ? *(length) : noted))
 
+/* What is only looked at stays in the socket, and counts when it is taken. */
+#define PEEK_FIELDS(flags) IN_IF(FLAGS, (flags)&MSG_PEEK, flags) OUT_IF(BYTES, (flags)&MSG_PEEK, 0)
+
 #define MESSAGE_FIELDS(message) OUT(SIZE, vector_size((message)->msg_iov, (message)->msg_iovlen))
 
 #define MESSAGE_DESTINATION(message) \

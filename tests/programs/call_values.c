@@ -11,6 +11,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -146,5 +147,32 @@ static void offsets(void)
 	}
 }
 
-RUN_SCENARIOS(SCENARIO(aliases), SCENARIO(old_versions), SCENARIO(sockets), SCENARIO(locks),
-	      SCENARIO(mixed), SCENARIO(paused), SCENARIO(clock_readings), SCENARIO(offsets))
+static void peeks(void)
+{
+	static char data[1000];
+	int ends[2];
+	struct mmsghdr message = {
+		.msg_hdr = {.msg_iov = &(struct iovec){data, sizeof data}, .msg_iovlen = 1}};
+	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && send(ends[0], data, 700, 0) == 700);
+	CHECK(recv(ends[1], data, sizeof data, MSG_PEEK) == 700);
+	CHECK(recvfrom(ends[1], data, sizeof data, MSG_PEEK | MSG_DONTWAIT, NULL, NULL) == 700);
+	CHECK(recvmsg(ends[1], &message.msg_hdr, MSG_PEEK) == 700);
+	CHECK(recvmmsg(ends[1], &message, 1, MSG_PEEK, NULL) == 1);
+	CHECK(recv(ends[1], data, sizeof data, 0) == 700);
+}
+
+static void blocks(void)
+{
+	void *first = malloc(77), *aligned = NULL;
+	printf("malloc %p\n", first);
+	void *second = realloc(first, 78);
+	printf("realloc %p\n", second);
+	printf("mmap %p\n", mmap(NULL, 79, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+	CHECK(posix_memalign(&aligned, 64, 80) == 0);
+	free(aligned);
+	free(second);
+}
+
+RUN_SCENARIOS(SCENARIO(peeks), SCENARIO(blocks), SCENARIO(aliases), SCENARIO(old_versions),
+	      SCENARIO(sockets), SCENARIO(locks), SCENARIO(mixed), SCENARIO(paused),
+	      SCENARIO(clock_readings), SCENARIO(offsets))
