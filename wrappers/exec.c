@@ -3,6 +3,7 @@
 #include "preload/base/environment.h"
 #include "preload/base/inheritance.h"
 #include "preload/core/emit.h"
+#include "preload/core/secrets.h"
 #include "preload/life/ending.h"
 #include "preload/life/exec_seal.h"
 #include "preload/life/process.h"
@@ -121,6 +122,8 @@ static __attribute__((noinline)) int run_traced(struct exec *exec, struct thread
 	emit_measure_texts_safely(&call->fields);
 	if (!exec->path || field_list_tag(&call->fields, path_index) == FIELD_PATH)
 		guard_run(thread, judge_chances, exec);
+	secrets_learn(environment);
+	HIDE_SECRETS(&call->fields);
 	if (exec->may_succeed)
 		exec_seal_prepare(&call->fields);
 
@@ -240,6 +243,8 @@ EXPORT(int, execle, (const char *path, const char *first, ...))
 		char joined[ARGUMENTS_LIMIT]; \
 		pid_t unwanted = 0; \
 		child = child ? child : &unwanted; \
+		if (thread_current()) \
+			secrets_learn(environment); \
 		return RECORD_IF_ON( \
 			name, CODE, \
 			function(child, path, actions, attributes, arguments, environment), \

@@ -32,7 +32,7 @@ char **environment_arguments(void)
 	return (char **)__libc_stack_end + 1;
 }
 
-static char **current_entries(void)
+char **environment_entries(void)
 {
 	return environ || own_entries.are_exported
 		       ? environ
@@ -53,7 +53,7 @@ char *const *entries_find(char *const *entries, const char *name)
 
 const char *environment_get(const char *name)
 {
-	char *const *entry = entries_find(current_entries(), name);
+	char *const *entry = entries_find(environment_entries(), name);
 	const char *value = entry ? *entry + strlen(name) + 1 : "";
 	return *value ? value : NULL;
 }

@@ -19,6 +19,9 @@ void environment_complain(void);
 /* NULL if the variable is unset or empty. */
 const char *environment_get(const char *name);
 
+/* `environ`, also before libc has set it. */
+char **environment_entries(void);
+
 /* The program's argv, as the kernel gave it. */
 char **environment_arguments(void);
 

@@ -5,6 +5,7 @@
 #include "preload/base/process_state.h"
 #include "preload/call/quick.h"
 #include "preload/core/emit.h"
+#include "preload/core/secrets.h"
 #include "preload/features/guest.h"
 #include "preload/features/omp_runtime.h"
 #include "preload/stacks/modules.h"
@@ -189,6 +190,7 @@ static __attribute__((noinline)) void leave_any(struct call *call, int64_t resul
 	} else {
 		if (error)
 			drop_unreadable_texts(&call->fields, error);
+		HIDE_SECRETS(&call->fields);
 		uint8_t *to = emit_encode_begin(&record, RECORD_CALL);
 		to = record_put_number(to, FIELD_SITE, (int64_t)call->site);
 		to = record_put_number(to, FIELD_RESULT, result);

@@ -2,6 +2,7 @@
 
 #include "preload/core/drain.h"
 #include "preload/core/guard.h"
+#include "preload/core/secrets.h"
 #include "writer/clock.h"
 #include "writer/closing.h"
 
@@ -122,8 +123,10 @@ static bool emit_stamped(struct thread *thread, struct encoded_record *record, u
 bool emit_record(struct thread *thread, enum record_kind kind, const struct field_list *fields,
 		 uint64_t clock_ns)
 {
+	struct field_list masked = *fields;
+	HIDE_SECRETS(&masked);
 	struct encoded_record record;
-	emit_encode_fields(&record, emit_encode_begin(&record, kind), fields);
+	emit_encode_fields(&record, emit_encode_begin(&record, kind), &masked);
 	return emit_stamped(thread, &record, clock_ns);
 }
 

@@ -25,3 +25,16 @@ void guard_restore_signals(uint64_t mask);
 /* Whether the program's memory can be read. Asks the kernel, unless it lies
  * beside the caller on the stack. */
 bool guard_can_read(const void *start, size_t size);
+
+/* The last page that was found readable, so that a scan asks once for each. */
+struct readable {
+	uintptr_t page;
+};
+
+static inline bool guard_can_read_byte(struct readable *known, const void *byte)
+{
+	uintptr_t page = (uintptr_t)byte / SMALLEST_PAGE;
+	if (page != known->page)
+		known->page = guard_can_read(byte, 1) ? page : 0;
+	return known->page;
+}

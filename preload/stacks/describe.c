@@ -6,6 +6,7 @@
 #include "preload/core/emit.h"
 #include "preload/core/guard.h"
 #include "preload/core/home.h"
+#include "preload/core/secrets.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -21,22 +22,13 @@ const char *describe_program_path(void)
 	return program_path;
 }
 
-static bool can_read_byte(const void *byte, uintptr_t *checked_page)
-{
-	uintptr_t page = (uintptr_t)byte / SMALLEST_PAGE;
-	if (page == *checked_page)
-		return true;
-	*checked_page = page;
-	return guard_can_read(byte, 1);
-}
-
 size_t describe_join_arguments(char *joined, size_t capacity, char *const *arguments)
 {
 	size_t size = 0;
-	uintptr_t vector_page = UINTPTR_MAX, text_page = UINTPTR_MAX;
-	for (; can_read_byte(arguments, &vector_page) && *arguments; arguments++) {
+	struct readable vector = {0}, texts = {0};
+	for (; guard_can_read_byte(&vector, arguments) && *arguments; arguments++) {
 		for (const char *byte = *arguments;; byte++) {
-			if (size == capacity || !can_read_byte(byte, &text_page))
+			if (size == capacity || !guard_can_read_byte(&texts, byte))
 				return size;
 			joined[size++] = *byte;
 			if (!*byte)
@@ -62,6 +54,7 @@ static void find_program_path(void)
 void describe_image(struct thread *thread, enum birth birth, int parent_pid, int forking_tid)
 {
 	if (birth != BIRTH_FORK) {
+		secrets_learn(environment_entries());
 		find_program_path();
 		command_size =
 			describe_join_arguments(command, sizeof command, environment_arguments());
