@@ -36,10 +36,15 @@ static void on_flush(void *context, struct thread *thread, int64_t start_ns, int
 	TELL_LISTENERS(context, flush, thread, start_ns, end_ns);
 }
 
-static void on_phase(void *context, const struct phase *phase)
+static void on_phase_begin(void *context, const struct phase *phase)
 {
-	((struct analysis *)context)->pass->has_pause |= phase->change == PHASE_PAUSE;
-	TELL_LISTENERS(context, phase, phase);
+	((struct analysis *)context)->pass->has_pause |= phase->kind == PHASE_IS_PAUSE;
+	TELL_LISTENERS(context, phase_begin, phase);
+}
+
+static void on_phase_end(void *context, const struct phase *phase)
+{
+	TELL_LISTENERS(context, phase_end, phase);
 }
 
 static void on_mark(void *context, struct thread *thread, int type, int64_t value, int64_t clock_ns)
@@ -134,7 +139,8 @@ struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *ho
 		.call_begin = begin_call,
 		.call_end = end_call,
 		.flush = on_flush,
-		.phase = on_phase,
+		.phase_begin = on_phase_begin,
+		.phase_end = on_phase_end,
 		.mark = on_mark,
 	};
 	activity_begin(analysis);

@@ -13,117 +13,69 @@ struct phase_totals {
 	struct totals totals;
 };
 
-/* A phase counts the calls of the whole trace that end in it; a region, its thread's. */
-struct open_phase {
-	struct phase_totals *phase;
-	int64_t start_ns;
-	struct totals before;
-};
-
-struct nest {
-	struct open_phase *regions;
-	size_t count;
-};
-
-struct phases {
+struct phase_table {
 	struct analysis *analysis;
-	/* By a letter for the kind, then the name; and struct nest by thread index. */
-	struct table by_name, nests;
-	struct open_phase mark;
+	/* By a digit for the kind, then the name. */
+	struct table by_name;
 };
 
 static void begin(struct analysis *analysis, void *state)
 {
-	((struct phases *)state)->analysis = analysis;
+	((struct phase_table *)state)->analysis = analysis;
 }
 
-/* Times are counted within the runs, so that a phase does not last overnight. */
-static int64_t run_time(const struct phases *phases, int64_t clock_ns)
+static struct phase_totals *totals_named(struct table *by_name, const struct phase *phase)
 {
-	return clock_ns - phases->analysis->pass->origin_ns;
-}
-
-static struct open_phase open_phase(struct phases *phases, const struct phase *change,
-				    const struct totals *now)
-{
-	bool is_region = change->change == PHASE_BEGIN;
-	char *key = format_string("%d%s", is_region, change->name);
-	if (phases->by_name.count >= NAME_LIMIT &&
-	    !table_get_bytes(&phases->by_name, key, strlen(key))) {
+	char *key = format_string("%d%s", phase->kind, phase->name);
+	if (by_name->count >= NAME_LIMIT && !table_get_bytes(by_name, key, strlen(key))) {
 		free(key);
-		key = format_string("%d(others)", is_region);
+		key = format_string("%d(others)", phase->kind);
 	}
-	struct phase_totals *phase =
-		table_object_bytes(&phases->by_name, key, strlen(key), sizeof *phase);
+	struct phase_totals *named = table_object_bytes(by_name, key, strlen(key), sizeof *named);
 	free(key);
-	int64_t start_ns = run_time(phases, change->clock_ns);
-	if (phase->count++ == 0) {
-		phase->name = phases->by_name.entries[phases->by_name.count - 1].key + 1;
-		phase->is_region = is_region;
-		phase->start_ns = start_ns;
+	if (!named->name) {
+		named->name = by_name->entries[by_name->count - 1].key + 1;
+		named->is_region = phase->kind == PHASE_IS_REGION;
 	}
-	return (struct open_phase){phase, start_ns, *now};
+	return named;
 }
 
-static void close_phase(const struct open_phase *open, int64_t end_ns, const struct totals *now)
+/* A phase's share of a running total is the total at its end, less that at its start.
+ * A mark counts the calls of the whole trace that end in it; a region, its thread's. */
+static void add_edge(struct phase_table *phases, const struct phase *phase, bool is_end)
 {
-	if (!open->phase)
+	if (phase->kind == PHASE_IS_PAUSE)
 		return;
-	struct totals *totals = &open->phase->totals;
-	open->phase->total_ns += end_ns - open->start_ns;
-	totals->calls += now->calls - open->before.calls;
-	totals->read_bytes += now->read_bytes - open->before.read_bytes;
-	totals->written_bytes += now->written_bytes - open->before.written_bytes;
+	const struct analysis *analysis = phases->analysis;
+	struct phase_totals *named = totals_named(&phases->by_name, phase);
+	const struct totals *now =
+		named->is_region ? analysis_thread(analysis, phase->thread) : &analysis->totals;
+	/* Times are counted within the runs, so that a phase does not last overnight. */
+	int64_t time_ns = (is_end ? phase->end_ns : phase->start_ns) - analysis->pass->origin_ns;
+	int64_t sign = is_end ? 1 : -1;
+	if (!is_end && named->count++ == 0)
+		named->start_ns = time_ns;
+	named->total_ns += sign * time_ns;
+	named->totals.calls += sign * now->calls;
+	named->totals.read_bytes += sign * now->read_bytes;
+	named->totals.written_bytes += sign * now->written_bytes;
 	for (size_t i = 0; i < ACTIVITY_COUNT; i++)
-		totals->ns[i] += now->ns[i] - open->before.ns[i];
+		named->totals.ns[i] += sign * now->ns[i];
 }
 
-static void on_phase(void *context, const struct phase *change)
+static void on_phase_begin(void *context, const struct phase *phase)
 {
-	struct phases *phases = context;
-	int64_t now_ns = run_time(phases, change->clock_ns);
-	if (change->change == PHASE_MARK) {
-		close_phase(&phases->mark, now_ns, &phases->analysis->totals);
-		phases->mark = open_phase(phases, change, &phases->analysis->totals);
-		return;
-	}
-	const struct totals *totals = analysis_thread(phases->analysis, change->thread);
-	struct nest *nest = table_object(&phases->nests, change->thread->index, sizeof *nest);
-	/* A program that never ends its regions must not fill our memory. */
-	if (change->change == PHASE_BEGIN && nest->count < NAME_LIMIT)
-		ARRAY_APPEND(nest->regions, nest->count, open_phase(phases, change, totals));
-	else if (change->change == PHASE_END && nest->count)
-		close_phase(&nest->regions[--nest->count], now_ns, totals);
+	add_edge(context, phase, false);
 }
 
-static void free_nest(void *object)
+static void on_phase_end(void *context, const struct phase *phase)
 {
-	struct nest *nest = object;
-	free(nest->regions);
-	free(nest);
-}
-
-static void on_thread_end(void *context, struct thread *thread)
-{
-	struct phases *phases = context;
-	struct nest *nest = table_remove(&phases->nests, thread->index);
-	if (!nest)
-		return;
-	while (nest->count)
-		close_phase(&nest->regions[--nest->count], run_time(phases, thread->end_ns),
-			    analysis_thread(phases->analysis, thread));
-	free_nest(nest);
-}
-
-static void finish(struct analysis *analysis, void *state)
-{
-	struct phases *phases = state;
-	close_phase(&phases->mark, analysis->duration_ns, &analysis->totals);
+	add_edge(context, phase, true);
 }
 
 static void print(struct sheet *sheet, void *state)
 {
-	const struct table *by_name = &((struct phases *)state)->by_name;
+	const struct table *by_name = &((struct phase_table *)state)->by_name;
 	if (!by_name->count)
 		return;
 	sheet_heading(sheet, "Phases");
@@ -147,7 +99,7 @@ static void print(struct sheet *sheet, void *state)
 
 static void print_json(struct sheet *sheet, void *state)
 {
-	const struct phases *phases = state;
+	const struct phase_table *phases = state;
 	sheet_list_begin(sheet, "phases");
 	TABLE_FOR_EACH (entry, &phases->by_name) {
 		const struct phase_totals *phase = entry->value;
@@ -166,16 +118,13 @@ static void print_json(struct sheet *sheet, void *state)
 static void release(struct analysis *analysis, void *state)
 {
 	(void)analysis;
-	struct phases *phases = state;
-	table_clear(&phases->by_name, free);
-	table_clear(&phases->nests, free_nest);
+	table_clear(&((struct phase_table *)state)->by_name, free);
 }
 
 const struct section phases_section = {
-	.state_size = sizeof(struct phases),
+	.state_size = sizeof(struct phase_table),
 	.begin = begin,
-	.hooks = {.phase = on_phase, .thread_end = on_thread_end},
-	.finish = finish,
+	.hooks = {.phase_begin = on_phase_begin, .phase_end = on_phase_end},
 	.print = print,
 	.print_json = print_json,
 	.release = release,

@@ -32,7 +32,7 @@ static void on_flush(void *context, struct thread *thread, int64_t start_ns, int
 
 static void on_phase(void *context, const struct phase *phase)
 {
-	((struct tracing *)context)->pause_count += phase->change == PHASE_PAUSE;
+	((struct tracing *)context)->pause_count += phase->kind == PHASE_IS_PAUSE;
 }
 
 void tracing_add_exec(struct analysis *analysis, const struct call *call)
@@ -190,7 +190,7 @@ static void release(struct analysis *analysis, void *state)
 
 const struct section tracing_section = {
 	.state_size = sizeof(struct tracing),
-	.hooks = {.flush = on_flush, .phase = on_phase},
+	.hooks = {.flush = on_flush, .phase_begin = on_phase},
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,

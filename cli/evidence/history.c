@@ -5,21 +5,9 @@
 
 #include <sys/wait.h>
 
-/* Regions nest, and equal nests are one object, so a moment can keep a pointer. */
-struct region {
-	const struct region *outer;
-	struct phase_name *name;
-};
-
 struct phase_name {
-	const char *text;
 	struct span span;
 	size_t open_count;
-};
-
-struct mark {
-	struct phase_name *name;
-	int64_t clock_ns;
 };
 
 struct pauses {
@@ -27,81 +15,59 @@ struct pauses {
 	size_t count;
 };
 
-static struct table names, nests, regions_by_thread, pauses_by_process, losers, origins;
-static struct mark *marks;
-static size_t mark_count;
+static struct table names, pauses_by_process, losers, origins;
 
-static struct phase_name *open_phase(const struct phase *phase)
+static struct phase_name *name_of(const struct phase *phase)
 {
-	struct phase_name *name =
-		table_object_bytes(&names, phase->name, strlen(phase->name), sizeof *name);
-	if (!name->text)
-		*name = (struct phase_name){
-			names.entries[names.count - 1].key, {phase->clock_ns, 0}, 0};
-	name->open_count++;
-	name->span.end_ns = INT64_MAX;
-	return name;
+	return table_object_bytes(&names, phase->name, strlen(phase->name),
+				  sizeof(struct phase_name));
 }
 
-static void close_phase(struct phase_name *name, int64_t clock_ns)
+static struct pauses *pauses_of(const struct phase *phase)
 {
-	if (--name->open_count == 0)
-		name->span.end_ns = clock_ns;
+	return table_object(&pauses_by_process, phase->thread->process->index,
+			    sizeof(struct pauses));
 }
 
-static void note_region(const struct phase *phase)
+void history_note_phase_begin(void *context, const struct phase *phase)
 {
-	const struct region *current = table_get(&regions_by_thread, phase->thread->index);
-	if (phase->change == PHASE_BEGIN) {
-		struct region key = {current, open_phase(phase)};
-		struct region *region = table_object_bytes(&nests, &key, sizeof key, sizeof key);
-		*region = key;
-		current = region;
-	} else if (current) {
-		close_phase(current->name, phase->clock_ns);
-		current = current->outer;
+	(void)context;
+	struct span span = {phase->start_ns, INT64_MAX};
+	if (phase->kind == PHASE_IS_PAUSE) {
+		struct pauses *pauses = pauses_of(phase);
+		ARRAY_APPEND(pauses->spans, pauses->count, span);
+		return;
 	}
-	*table_slot(&regions_by_thread, phase->thread->index) = (void *)current;
+	size_t known_count = names.count;
+	struct phase_name *name = name_of(phase);
+	if (names.count == known_count)
+		span.start_ns = name->span.start_ns;
+	*name = (struct phase_name){span, name->open_count + 1};
 }
 
-static void note_pause(const struct phase *phase)
+/* Whether the trace stops while the phase may go on. */
+static bool outlasts_trace(const struct phase *phase)
 {
-	struct pauses *pauses =
-		table_object(&pauses_by_process, phase->thread->process->index, sizeof *pauses);
-	bool is_paused = pauses->count && pauses->spans[pauses->count - 1].end_ns == INT64_MAX;
-	if (phase->change == PHASE_PAUSE && !is_paused)
-		ARRAY_APPEND(pauses->spans, pauses->count,
-			     (struct span){phase->clock_ns, INT64_MAX});
-	else if (phase->change == PHASE_RESUME && is_paused)
-		pauses->spans[pauses->count - 1].end_ns = phase->clock_ns;
+	enum ending ending = phase->thread->ending;
+	bool thread_may_go_on = !ending || ending == ENDING_RUNNING || ending == ENDING_KILLED;
+	return !phase->ender && (phase->kind == PHASE_IS_MARK || thread_may_go_on);
 }
 
-void history_note_phase(const struct phase *phase)
+void history_note_phase_end(void *context, const struct phase *phase)
 {
-	if (phase->change == PHASE_BEGIN || phase->change == PHASE_END) {
-		note_region(phase);
-	} else if (phase->change == PHASE_MARK) {
-		if (mark_count)
-			close_phase(marks[mark_count - 1].name, phase->clock_ns);
-		ARRAY_APPEND(marks, mark_count, (struct mark){open_phase(phase), phase->clock_ns});
-	} else {
-		note_pause(phase);
+	(void)context;
+	if (phase->kind == PHASE_IS_PAUSE) {
+		struct pauses *pauses = pauses_of(phase);
+		pauses->spans[pauses->count - 1].end_ns = phase->end_ns;
+	} else if (!outlasts_trace(phase) && --name_of(phase)->open_count == 0) {
+		name_of(phase)->span.end_ns = phase->end_ns;
 	}
-}
-
-struct moment history_moment(const struct thread *thread, int64_t clock_ns)
-{
-	size_t after = mark_count;
-	while (after && marks[after - 1].clock_ns > clock_ns)
-		after--;
-	return (struct moment){after ? marks[after - 1].name->text : NULL,
-			       table_get(&regions_by_thread, thread->index)};
 }
 
 bool moment_matches(struct moment moment, const char *glob)
 {
-	for (const struct region *region = moment.regions; region; region = region->outer)
-		if (name_matches(glob, region->name->text))
+	for (const struct nest *region = moment.regions; region; region = region->outer)
+		if (name_matches(glob, region->name))
 			return true;
 	return moment.mark && name_matches(glob, moment.mark);
 }
@@ -111,7 +77,7 @@ bool history_phase_span(const char *glob, struct span *span)
 	*span = (struct span){INT64_MAX, INT64_MIN};
 	TABLE_FOR_EACH (entry, &names) {
 		const struct phase_name *name = entry->value;
-		if (!name_matches(glob, name->text))
+		if (!name_matches(glob, entry->key))
 			continue;
 		if (name->span.start_ns < span->start_ns)
 			span->start_ns = name->span.start_ns;
@@ -163,7 +129,7 @@ static void add_origin(struct origin **slot, const struct call *call)
 		.thread = call->thread,
 		.site = site_of(call),
 		.clock_ns = call->start_ns,
-		.moment = history_moment(call->thread, call->start_ns),
+		.moment = call_moment(call),
 		.previous = *slot,
 	};
 	*slot = origin;
@@ -228,10 +194,7 @@ static void free_origins(void *latest)
 void history_clear(void)
 {
 	table_clear(&names, free);
-	table_clear(&nests, free);
-	table_clear(&regions_by_thread, NULL);
 	table_clear(&pauses_by_process, free_pauses);
 	table_clear(&losers, NULL);
 	table_clear(&origins, free_origins);
-	mark_count = 0;
 }

@@ -4,12 +4,6 @@
 
 #include "cli/replay/replay.h"
 
-/* The phases that held at some time in some thread. Each may be NULL. */
-struct moment {
-	const char *mark;
-	const struct region *regions;
-};
-
 /* A call that made a thread or process. */
 struct origin {
 	struct thread *thread;
@@ -27,14 +21,12 @@ struct span {
 	int64_t start_ns, end_ns;
 };
 
-void history_note_phase(const struct phase *phase);
+phase_hook history_note_phase_begin, history_note_phase_end;
 void history_note_call(const struct call *call);
 void history_note_loss(const struct process *process);
-/* Before another pass. Moments and origins end with it. */
+/* Before another pass. Origins end with it. */
 void history_clear(void);
 
-/* `clock_ns` may lie before the latest mark, but not before the thread's latest region. */
-struct moment history_moment(const struct thread *thread, int64_t clock_ns);
 bool moment_matches(struct moment moment, const char *glob);
 
 /* From the first start of a matching phase to the last end; false if there is none. */

@@ -27,16 +27,12 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 		listener->hooks->record(listener->context, thread, kind, fields, clock_ns);
 }
 
-static void on_phase(void *context, const struct phase *phase)
-{
-	(void)context;
-	history_note_phase(phase);
-}
-
 struct replay *pass_run(struct trace *trace, const struct pass_hooks *hooks, void *context)
 {
-	static const struct replay_hooks ours = {
-		.call_end = on_call, .record = on_record, .phase = on_phase};
+	static const struct replay_hooks ours = {.call_end = on_call,
+						 .record = on_record,
+						 .phase_begin = history_note_phase_begin,
+						 .phase_end = history_note_phase_end};
 	struct listener listener = {hooks, context};
 	struct replay *replay =
 		markers_find(trace) < 0 ? NULL : replay_run(trace, &ours, &listener);

@@ -74,8 +74,7 @@ bool scope_has_process(struct scope *scope, const struct process *process)
 bool scope_has_caller(struct scope *scope, const struct call *call)
 {
 	return scope_has_image(scope, call->image) &&
-	       (!scope->globs[NARROW_PHASE] ||
-		scope_has_moment(scope, history_moment(call->thread, call->start_ns)));
+	       (!scope->globs[NARROW_PHASE] || scope_has_moment(scope, call_moment(call)));
 }
 
 bool image_follows_descriptors(const struct image *image)

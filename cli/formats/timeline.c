@@ -19,7 +19,7 @@ struct builder {
 	struct timeline timeline;
 	struct filter *filter;
 	struct arrows *arrows;
-	int64_t origin_ns, phase_start_ns;
+	int64_t origin_ns;
 	/* By thread index, by stream index, by name index and by process index. */
 	struct track **tracks, **stream_tracks;
 	struct label **call_labels;
@@ -90,20 +90,6 @@ static int unique_id(struct builder *builder, int id)
 	return (int)(((unsigned)id + (unsigned)(*uses)++ * ALIAS_STEP) & INT_MAX);
 }
 
-/* Returns false if no region is open. */
-static bool close_region(struct builder *builder, struct track *track, int64_t end_ns)
-{
-	for (size_t at = track->depth; at-- > 0;) {
-		if (track->spans[at].label->kind == SPAN_REGION) {
-			track_close_span(
-				&builder->timeline, track, at, end_ns, NULL,
-				is_wanted(builder, track, track->spans[at].start_ns, end_ns));
-			return true;
-		}
-	}
-	return false;
-}
-
 static void add_whole_span(struct builder *builder, struct track *track, enum span_kind kind,
 			   int64_t start_clock_ns, int64_t end_clock_ns)
 {
@@ -160,8 +146,6 @@ static void on_thread_end(void *context, struct thread *thread)
 	struct builder *builder = context;
 	struct track *track = track_of(builder, thread);
 	track->end_ns = advance(builder, track, thread->end_ns);
-	while (close_region(builder, track, track->end_ns))
-		;
 	if (is_wanted(builder, track, track->start_ns, track->end_ns))
 		track_show(&builder->timeline, track);
 	if (track->is_shown)
@@ -207,40 +191,44 @@ static void on_flush(void *context, struct thread *thread, int64_t start_ns, int
 		add_whole_span(builder, track_of(builder, thread), SPAN_FLUSH, start_ns, end_ns);
 }
 
-static void end_phase(struct builder *builder, int64_t end_ns)
-{
-	if (builder->timeline.phase &&
-	    filter_span(builder->filter, builder->origin_ns + builder->phase_start_ns,
-			builder->origin_ns + end_ns))
-		CALL_HOOK(&builder->timeline, phase, builder->timeline.phase,
-			  builder->phase_start_ns, end_ns);
-	free(builder->timeline.phase);
-	builder->timeline.phase = NULL;
-	builder->phase_start_ns = end_ns;
-}
-
-static void on_phase(void *context, const struct phase *phase)
+static void on_phase_begin(void *context, const struct phase *phase)
 {
 	struct builder *builder = context;
 	struct track *track = track_of(builder, phase->thread);
-	struct note note = {.kind = phase->change == PHASE_PAUSE ? NOTE_PAUSE : NOTE_RESUME};
-	switch (phase->change) {
-	case PHASE_BEGIN:
+	if (phase->kind == PHASE_IS_REGION) {
 		track_open_span(track, find_label(builder, SPAN_REGION, phase->name, "region"),
-				advance(builder, track, phase->clock_ns));
-		break;
-	case PHASE_END:
-		close_region(builder, track, advance(builder, track, phase->clock_ns));
-		break;
-	case PHASE_MARK:
-		end_phase(builder, builder->timeline.now_ns);
+				advance(builder, track, phase->start_ns));
+	} else if (phase->kind == PHASE_IS_MARK) {
 		builder->timeline.phase = escape_to_utf8(phase->name, strlen(phase->name));
 		values_add_text(&builder->timeline.values, FIELD_NAME, phase->name);
-		add_note(builder, track, (struct note){.kind = NOTE_PHASE}, phase->clock_ns);
-		break;
-	case PHASE_PAUSE:
-	case PHASE_RESUME:
-		add_note(builder, track, note, phase->clock_ns);
+		add_note(builder, track, (struct note){.kind = NOTE_PHASE}, phase->start_ns);
+	} else {
+		add_note(builder, track, (struct note){.kind = NOTE_PAUSE}, phase->start_ns);
+	}
+}
+
+static void on_phase_end(void *context, const struct phase *phase)
+{
+	struct builder *builder = context;
+	struct timeline *timeline = &builder->timeline;
+	if (phase->kind == PHASE_IS_REGION) {
+		struct track *track = track_of(builder, phase->thread);
+		size_t at = track->depth - 1;
+		while (track->spans[at].label->kind != SPAN_REGION)
+			at--;
+		int64_t end_ns = advance(builder, track, phase->end_ns);
+		track_close_span(timeline, track, at, end_ns, NULL,
+				 is_wanted(builder, track, track->spans[at].start_ns, end_ns));
+	} else if (phase->kind == PHASE_IS_MARK) {
+		if (filter_span(builder->filter, phase->start_ns, phase->end_ns))
+			CALL_HOOK(timeline, phase, timeline->phase,
+				  since_origin(builder, phase->start_ns),
+				  note_time(builder, phase->end_ns));
+		free(timeline->phase);
+		timeline->phase = NULL;
+	} else if (phase->ender) {
+		add_note(builder, track_of(builder, phase->ender),
+			 (struct note){.kind = NOTE_RESUME}, phase->end_ns);
 	}
 }
 
@@ -262,11 +250,9 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 	} else if (kind == RECORD_MESSAGE) {
 		CALL_HOOK(&builder->timeline, message, track_of(builder, thread), fields);
 	} else if (kind == RECORD_IMAGE && fields_number(fields, FIELD_CAUSE, 0) == BIRTH_EXEC) {
-		struct track *track = track_of(builder, thread);
-		while (close_region(builder, track, advance(builder, track, clock_ns)))
-			;
 		values_add_text(values, FIELD_PATH, thread->process->image->path);
-		add_note(builder, track, (struct note){.kind = NOTE_EXEC}, clock_ns);
+		add_note(builder, track_of(builder, thread), (struct note){.kind = NOTE_EXEC},
+			 clock_ns);
 	}
 }
 
@@ -339,7 +325,6 @@ static void builder_free(struct builder *builder)
 	table_clear(&builder->id_uses, free);
 	values_free(&builder->timeline.values);
 	free(builder->timeline.tracks);
-	free(builder->timeline.phase);
 	free(builder->tracks);
 	free(builder->stream_tracks);
 	free(builder->call_labels);
@@ -356,7 +341,8 @@ int timeline_run(struct export_job *job, const struct timeline_hooks *hooks, voi
 		.call_begin = on_call_begin,
 		.call_end = on_call_end,
 		.flush = on_flush,
-		.phase = on_phase,
+		.phase_begin = on_phase_begin,
+		.phase_end = on_phase_end,
 		.mark = on_mark,
 		.idle = on_idle,
 	};
@@ -372,7 +358,6 @@ int timeline_run(struct export_job *job, const struct timeline_hooks *hooks, voi
 		builder.arrows = arrows_open(on_arrow, &builder);
 	struct replay *replay = replay_run(job->trace, &replay_hooks, &builder);
 	if (replay) {
-		end_phase(&builder, builder.timeline.now_ns);
 		if (hooks->finish)
 			hooks->finish(&builder.timeline);
 		replay_free(replay);

@@ -55,6 +55,12 @@ static void take_values(struct call *call, const struct fields *fields)
 	call->file = call->to_file = NULL;
 }
 
+struct moment call_moment(const struct call *call)
+{
+	const struct thread_state *self = (const struct thread_state *)call->thread;
+	return (struct moment){call->phase, phases_nest(self->phases, call->thread->stream)};
+}
+
 static void pass_call(struct replay_state *state, const struct call *call)
 {
 	state->replay.call_count++;

@@ -37,6 +37,7 @@ ALWAYS_INLINE void frame_open(struct replay_state *state, struct lane *lane, str
 	call->mark_value = mark_value;
 	call->depth = depth;
 	call->start_ns = lane->now_ns;
+	call->phase = state->phases.mark.name;
 	call->waited = false;
 	frame->inner_ns = 0;
 	frame->record_size = 0;

@@ -80,17 +80,6 @@ static void take_blind_spot(struct replay_state *state, const struct fields *fie
 	*slot = text;
 }
 
-static void pass_phase(struct replay_state *state, const struct lane *lane,
-		       const struct fields *fields)
-{
-	int64_t change = fields_number(fields, FIELD_CAUSE, 0);
-	if (state->hooks.phase && change >= PHASE_MARK && change <= PHASE_RESUME)
-		state->hooks.phase(state->context,
-				   &(struct phase){lane->thread, change,
-						   replay_field_string(state, fields, FIELD_NAME),
-						   lane->now_ns});
-}
-
 static void take_record(struct replay_state *state, struct lane *lane, enum record_kind kind)
 {
 	const struct fields *fields = &state->fields;
@@ -164,9 +153,9 @@ void record_apply(struct replay_state *state, struct lane *lane, enum record_kin
 	}
 	if (lane->state == LANE_STARTING)
 		lane_run(state, lane);
+	phases_take_record(&state->phases, lane->stream, lane->thread, kind, &state->fields,
+			   lane->now_ns);
 	if (state->hooks.record)
 		state->hooks.record(state->context, lane->thread, kind, &state->fields,
 				    lane->now_ns);
-	if (kind == RECORD_PHASE)
-		pass_phase(state, lane, &state->fields);
 }

@@ -28,6 +28,7 @@ static void finish(struct replay_state *state)
 			replay->end_ns = lane->now_ns;
 	for (size_t i = 0; i < state->lane_count; i++)
 		lane_end_thread(state, &state->lanes[i]);
+	phases_finish(&state->phases, replay->end_ns);
 	children_finish(state);
 	for (size_t i = 0; i < replay->process_count; i++) {
 		struct process_state *process = process_state(replay->processes[i]);
@@ -46,6 +47,8 @@ struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks,
 	if (hooks)
 		state->hooks = *hooks;
 	state->context = context;
+	state->phases = (struct phases){state->hooks.phase_begin, state->hooks.phase_end,
+					.context = context};
 	state->reader = state->hooks.any_order ? reader_open_unordered(trace) : reader_open(trace);
 	reader_on_idle(state->reader, state->hooks.idle, context);
 
@@ -79,6 +82,7 @@ void replay_free(struct replay *replay)
 		free(replay->threads[i]);
 	for (size_t i = 0; i < replay->process_count; i++)
 		process_free(replay->processes[i]);
+	phases_free(&state->phases);
 	table_clear(&state->hosts, free_host);
 	table_clear(&state->names, free);
 	table_clear(&state->files, free);

@@ -56,6 +56,18 @@ struct site {
 	size_t module_count;
 };
 
+/* A region and those around it. Equal nests are one object. */
+struct nest {
+	const struct nest *outer;
+	const char *name;
+};
+
+/* The phases that held at some time in some thread. Each may be NULL. */
+struct moment {
+	const char *mark;
+	const struct nest *regions;
+};
+
 enum file_kind { FILE_UNKNOWN, FILE_PATH, FILE_PIPE, FILE_SOCKET, FILE_OTHER };
 
 /* An absolute path, or a description such as "pipe" or "socket to 127.0.0.1:80".
@@ -120,6 +132,8 @@ struct thread {
 	uint64_t routine, handle;
 	/* The one that it runs in. */
 	struct image *image;
+	/* As that of a call. */
+	const char *phase;
 	bool detached, joined;
 	int64_t start_ns, end_ns;
 	enum ending ending;
@@ -149,6 +163,8 @@ struct call {
 	 * cross instead; even then no two open calls have the same depth. */
 	int depth;
 	int64_t start_ns;
+	/* The name of the latest PHASE_IS_MARK at its start, or NULL. */
+	const char *phase;
 	/* The rest is known only at the end. */
 	int64_t end_ns;
 	/* The duration less that of the calls and drains inside it. */
@@ -181,12 +197,23 @@ static inline struct site site_of(const struct call *call)
 			     call->image->module_count};
 }
 
+enum phase_kind { PHASE_IS_MARK, PHASE_IS_REGION, PHASE_IS_PAUSE };
+
+/* What a program set through ovnitrace.h; phases.h says how long each kind lasts. */
 struct phase {
+	enum phase_kind kind;
+	/* Who began it. */
+	const struct stream *stream;
 	struct thread *thread;
-	enum phase_change change;
-	const char *name;
-	int64_t clock_ns;
+	/* Both live until replay_free(). The second is that of the region around a region. */
+	const char *name, *outer_name;
+	int64_t start_ns;
+	/* Known at the end. `ender` is NULL unless the program itself ended it. */
+	int64_t end_ns;
+	struct thread *ender;
 };
+
+typedef void phase_hook(void *context, const struct phase *phase);
 
 /* A child that a traced call started and that left no stream. */
 struct unseen_child {
@@ -227,7 +254,8 @@ struct replay_hooks {
 	void (*call_begin)(void *context, const struct call *call);
 	void (*call_end)(void *context, const struct call *call);
 	void (*flush)(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns);
-	void (*phase)(void *context, const struct phase *phase);
+	/* A thread's regions end after its calls and before itself; a pause may outlast it. */
+	phase_hook *phase_begin, *phase_end;
 	/* A mark that is set, not pushed; `type` is below MARK_TYPE_LIMIT. */
 	void (*mark)(void *context, struct thread *thread, int type, int64_t value,
 		     int64_t clock_ns);
@@ -246,6 +274,9 @@ void replay_free(struct replay *replay);
 
 /* "returned", "abandoned", "unfinished" or "lost". */
 const char *outcome_name(enum outcome outcome);
+
+/* During a hook on the call. The moment lives until replay_free(). */
+struct moment call_moment(const struct call *call);
 
 /* During a pass: the thread of `process` that has `tid` or `handle` now, or
  * last had it; and what descriptor `fd` refers to. Each may return NULL. */

@@ -4,7 +4,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/table.h"
-#include "cli/replay/replay.h"
+#include "cli/replay/phases.h"
 
 struct descriptors;
 
@@ -59,6 +59,7 @@ struct lane {
 
 struct thread_state {
 	struct thread thread;
+	struct phases *phases;
 	/* The creating call has not returned yet. */
 	bool awaits_creation;
 	/* The thread that had the same handle before. */
@@ -114,6 +115,7 @@ struct replay_state {
 	size_t lane_count;
 	/* Of the record or call in hand. */
 	struct fields fields;
+	struct phases phases;
 
 	struct table strings, hosts, processes_by_stream, blind_spots;
 	size_t image_count, stack_count;

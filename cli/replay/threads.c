@@ -32,6 +32,7 @@ static void create_thread(struct replay_state *state, struct lane *lane)
 		.tid = stream->format ? stream->tid % ALIAS_STEP : stream->tid,
 		.name = replay_string(state, (struct text){"", 0}),
 		.image = process->process.image,
+		.phase = state->phases.mark.name,
 		.start_ns = lane->now_ns,
 		.end_ns = lane->now_ns,
 		.cpu_ns = -1,
@@ -39,6 +40,7 @@ static void create_thread(struct replay_state *state, struct lane *lane)
 		.read_bytes = -1,
 		.written_bytes = -1,
 	};
+	self->phases = &state->phases;
 	lane->thread = &self->thread;
 	ARRAY_APPEND(replay->threads, replay->thread_count, lane->thread);
 	*table_slot(&process->by_tid, (unsigned)self->thread.tid) = self;
@@ -95,6 +97,12 @@ static void leave_process(struct replay_state *state, const struct thread *threa
 	process->descriptors = process->inherited = NULL;
 }
 
+static void leave_program(struct replay_state *state, struct lane *lane)
+{
+	lane_close_calls(state, lane);
+	phases_end_regions(&state->phases, lane->stream, lane->now_ns);
+}
+
 void lane_end_thread(struct replay_state *state, struct lane *lane)
 {
 	if (lane->state == LANE_EMPTY)
@@ -102,7 +110,7 @@ void lane_end_thread(struct replay_state *state, struct lane *lane)
 	struct thread *thread = lane->thread;
 	if (lane->state == LANE_STARTING)
 		announce_thread(state, lane);
-	lane_close_calls(state, lane);
+	leave_program(state, lane);
 	lane->state = LANE_EMPTY;
 	thread->end_ns = lane->now_ns;
 	if (thread->process->end_ns < thread->end_ns)
@@ -126,7 +134,7 @@ void lane_stop_thread(struct replay_state *state, struct lane *lane, bool stream
 		return;
 	}
 	if (spans_exec)
-		lane_close_calls(state, lane);
+		leave_program(state, lane);
 	lane->state = LANE_SUSPENDED;
 }
 

@@ -20,7 +20,7 @@ static bool is_counted(struct scope *scope, const struct thread *thread,
 		       const struct origin *origin)
 {
 	bool is_main = thread->tid == thread->process->pid;
-	struct moment moment = origin ? origin->moment : history_moment(thread, thread->start_ns);
+	struct moment moment = origin ? origin->moment : (struct moment){thread->phase, NULL};
 	return !markers_have_process(thread->process) && scope_has_thread(scope, thread) &&
 	       scope_has_moment(scope, moment) &&
 	       (is_main || !thread->image ? scope_has_process(scope, thread->process)

@@ -67,7 +67,7 @@ static void note_made(struct fd_leaks *leaks, const struct call *call, enum fiel
 	descriptor->has_changed = !call->opening || call->effect != EFFECT_DUP ||
 				  call->opening->serial != descriptor->inherited_serial;
 	descriptor->maker = sighting_of_call(call);
-	descriptor->moment = history_moment(call->thread, call->start_ns);
+	descriptor->moment = call_moment(call);
 }
 
 static void note_closed(struct fd_leaks *leaks, const struct call *call)

@@ -176,7 +176,7 @@ static void on_flush(void *context, struct thread *thread, int64_t start_ns, int
 
 static void add_phase(struct chart *chart, const struct phase *phase)
 {
-	int64_t start_ns = chart_time(chart, phase->clock_ns);
+	int64_t start_ns = chart_time(chart, phase->start_ns);
 	if (chart->filter->has_to && start_ns > chart->filter->to_ns)
 		return;
 	/* Of those before --from, only the last is still going on. */
@@ -193,29 +193,26 @@ static void add_phase(struct chart *chart, const struct phase *phase)
 	ARRAY_APPEND(chart->phases, chart->phase_count, (struct kept_phase){name, start_ns});
 }
 
-static void on_phase(void *context, const struct phase *phase)
+static void on_phase_begin(void *context, const struct phase *phase)
 {
-	const struct thread *thread = phase->thread;
-	int64_t now_ns = phase->clock_ns;
-	switch (phase->change) {
-	case PHASE_MARK:
+	if (phase->kind == PHASE_IS_MARK)
 		add_phase(context, phase);
-		break;
-	case PHASE_BEGIN:
-		open_stretch(
-			context, thread, KEY_REGION,
-			stretch_named(context, phase->name, STATE_REGION, SHELF_REGIONS, now_ns));
-		break;
-	case PHASE_PAUSE:
-		open_stretch(context, thread, KEY_UNTRACED,
+	else if (phase->kind == PHASE_IS_REGION)
+		open_stretch(context, phase->thread, KEY_REGION,
+			     stretch_named(context, phase->name, STATE_REGION, SHELF_REGIONS,
+					   phase->start_ns));
+	else
+		open_stretch(context, phase->thread, KEY_UNTRACED,
 			     stretch_named(context, "tracing of the process is paused", STATE_LOST,
-					   SHELF_REGIONS, now_ns));
-		break;
-	case PHASE_END:
-	case PHASE_RESUME:
-		close_stretch(context, thread,
-			      phase->change == PHASE_END ? KEY_REGION : KEY_UNTRACED, now_ns);
-	}
+					   SHELF_REGIONS, phase->start_ns));
+}
+
+static void on_phase_end(void *context, const struct phase *phase)
+{
+	if (phase->kind != PHASE_IS_MARK)
+		close_stretch(context, phase->thread,
+			      phase->kind == PHASE_IS_REGION ? KEY_REGION : KEY_UNTRACED,
+			      phase->end_ns);
 }
 
 static void on_record(void *context, struct thread *thread, enum record_kind kind,
@@ -316,6 +313,7 @@ const struct replay_hooks chart_hooks = {
 	.call_begin = on_call_begin,
 	.call_end = on_call_end,
 	.flush = on_flush,
-	.phase = on_phase,
+	.phase_begin = on_phase_begin,
+	.phase_end = on_phase_end,
 	.mark = on_mark,
 };

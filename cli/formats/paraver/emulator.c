@@ -140,7 +140,6 @@ void emulator_finish(struct emulator *emulator)
 		for (size_t channel = 0; channel < emulator->channel_count; channel++)
 			free(emulator->rows[i].channels[channel].levels);
 		free(emulator->rows[i].channels);
-		free(emulator->rows[i].regions.levels);
 	}
 	table_clear(&emulator->rows_by_tid, NULL);
 	free(emulator->rows);

@@ -9,6 +9,7 @@
 #include "cli/base/memory.h"
 #include "cli/formats/paraver/paraver.h"
 #include "cli/formats/paraver/prv.h"
+#include "cli/replay/phases.h"
 
 #include <limits.h>
 
@@ -42,8 +43,10 @@ struct row {
 	const struct paraver_thread *thread;
 	enum paraver_state state;
 	struct cpu *cpu;
-	struct channel *channels, regions;
+	struct channel *channels;
 	bool is_losing;
+	/* It has had a RECORD_END, without which an OHe only makes way for libovni's OHx. */
+	bool is_ending;
 };
 
 struct emulator {
@@ -62,6 +65,7 @@ struct emulator {
 	int64_t now_ns;
 	uint64_t left_out[UCHAR_MAX + 1], late_events;
 	struct loss loss;
+	struct phases phases;
 };
 
 static inline int64_t channel_value(const struct channel *channel)

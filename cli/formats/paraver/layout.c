@@ -50,7 +50,7 @@ static struct paraver_process *join_process(struct paraver_layout *layout,
 	struct paraver_process *process =
 		table_object_bytes(&layout->processes, key, sizeof key, sizeof *process);
 	if (!process->loom)
-		*process = (struct paraver_process){loom, 0, -1, stream->index, 0};
+		*process = (struct paraver_process){loom, 0, -1, stream->index};
 	if (stream->app_id)
 		process->app_id = stream->app_id;
 	if (stream->rank >= 0) {

@@ -45,8 +45,6 @@ struct paraver_process {
 	struct paraver_loom *loom;
 	int app_id, rank;
 	size_t first_stream;
-	/* While its tracing is paused: the row that shows it, plus one. */
-	size_t paused_row;
 };
 
 struct paraver_thread {

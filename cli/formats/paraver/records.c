@@ -44,53 +44,63 @@ static void take_mark(struct emulator *emulator, struct row *row, const struct e
 		emulator_set(emulator, row, channel, (int64_t)load_u64(event->payload));
 }
 
-static void take_phase(struct emulator *emulator, struct row *row, const struct fields *fields)
+static void show_name(struct emulator *emulator, size_t row, size_t column, const char *name)
 {
-	struct prv *view = &emulator->thread_view;
-	int64_t change = fields_number(fields, FIELD_CAUSE, 0);
-	if (change == PHASE_PAUSE || change == PHASE_RESUME) {
-		emulator->layout->has_gaps = true;
-		/* Any thread of the process may end the pause. */
-		size_t *paused_row = &row->thread->process->paused_row;
-		if (*paused_row)
-			emulator_show(emulator, view, *paused_row - 1, THREAD_GAP, 0);
-		*paused_row = change == PHASE_PAUSE ? row->number + 1 : 0;
-		if (*paused_row)
-			emulator_show(emulator, view, row->number, THREAD_GAP, GAP_PAUSE);
-		return;
-	}
-	if (change == PHASE_END) {
-		row->regions.depth -= row->regions.depth > 0;
-	} else {
-		struct table *names = &emulator->layout->phase_names;
-		struct text name = fields_text(fields, FIELD_NAME);
-		void **number = table_slot_bytes(names, name.bytes, name.size);
-		if (!*number)
-			*number = (void *)names->count;
-		if (change == PHASE_MARK)
-			emulator_show(emulator, view, 0, THREAD_PHASE, (intptr_t)*number);
-		else if (change == PHASE_BEGIN)
-			channel_push(&row->regions, (intptr_t)*number, false);
-	}
-	emulator_show(emulator, view, row->number, THREAD_REGION, channel_value(&row->regions));
+	struct table *names = &emulator->layout->phase_names;
+	void **number = name ? table_slot_bytes(names, name, strlen(name)) : NULL;
+	if (number && !*number)
+		*number = (void *)names->count;
+	emulator_show(emulator, &emulator->thread_view, row, column,
+		      number ? (intptr_t)*number : 0);
 }
 
+static void show_gap(struct emulator *emulator, const struct row *row, int gap)
+{
+	emulator->layout->has_gaps = true;
+	emulator_show(emulator, &emulator->thread_view, row->number, THREAD_GAP, gap);
+}
+
+static void on_phase_begin(void *context, const struct phase *phase)
+{
+	struct emulator *emulator = context;
+	const struct row *row = emulator->row_of_stream[phase->stream->index];
+	if (phase->kind == PHASE_IS_MARK)
+		show_name(emulator, 0, THREAD_PHASE, phase->name);
+	else if (row && phase->kind == PHASE_IS_REGION)
+		show_name(emulator, row->number, THREAD_REGION, phase->name);
+	else if (row)
+		show_gap(emulator, row, GAP_PAUSE);
+}
+
+static void on_phase_end(void *context, const struct phase *phase)
+{
+	struct emulator *emulator = context;
+	const struct row *row = emulator->row_of_stream[phase->stream->index];
+	if (row && phase->kind == PHASE_IS_REGION)
+		show_name(emulator, row->number, THREAD_REGION,
+			  row->is_ending ? NULL : phase->outer_name);
+	else if (row && phase->kind == PHASE_IS_PAUSE)
+		show_gap(emulator, row, 0);
+}
+
+/* `row` is NULL for a thread that is not selected, which may still set a phase. */
 static void take_record(struct emulator *emulator, struct row *row, const struct event *event)
 {
-	if (!event->is_jumbo || !event->payload_size || !event->stream->format)
-		return;
-	uint8_t kind = event->payload[0];
 	struct fields fields;
-	if ((kind != RECORD_PHASE && kind != RECORD_LOSS) ||
-	    fields_decode(&fields, event->payload, event->payload_size, true) < 0)
+	if (!event->is_jumbo || !event->payload_size || !event->stream->format ||
+	    event->payload[0] == RECORD_CALL)
 		return;
-	if (kind == RECORD_PHASE) {
-		take_phase(emulator, row, &fields);
+	int kind = fields_decode(&fields, event->payload, event->payload_size, true);
+	if (kind < 0)
 		return;
+	phases_take_record(&emulator->phases, event->stream, NULL, kind, &fields, event->clock_ns);
+	if (row && kind == RECORD_END) {
+		row->is_ending = true;
+	} else if (row && kind == RECORD_LOSS) {
+		row->is_losing = true;
+		loss_add(&emulator->loss, &fields);
+		show_gap(emulator, row, GAP_LOSS);
 	}
-	emulator->layout->has_gaps = row->is_losing = true;
-	loss_add(&emulator->loss, &fields);
-	emulator_show(emulator, &emulator->thread_view, row->number, THREAD_GAP, GAP_LOSS);
 }
 
 static void take_other_model(struct emulator *emulator, struct row *row, const struct event *event,
@@ -114,7 +124,7 @@ static void take_event(struct emulator *emulator, struct row *row, const struct 
 {
 	if (row->is_losing) {
 		row->is_losing = false;
-		emulator_show(emulator, &emulator->thread_view, row->number, THREAD_GAP, 0);
+		show_gap(emulator, row, 0);
 	}
 	switch (event->mcv) {
 	case EVENT_MARK_PUSH:
@@ -130,8 +140,9 @@ static void take_event(struct emulator *emulator, struct row *row, const struct 
 		break;
 	case EVENT_THREAD_END:
 		emulator_move(emulator, row, STATE_DEAD, NULL);
-		row->regions.depth = 0;
-		emulator_show(emulator, &emulator->thread_view, row->number, THREAD_REGION, 0);
+		if (row->is_ending)
+			phases_end_regions(&emulator->phases, event->stream, event->clock_ns);
+		row->is_ending = false;
 		break;
 	case EVENT_COOL:
 		emulator_move(emulator, row, STATE_COOLING, row->cpu);
@@ -261,6 +272,8 @@ static int emulate(struct emulator *emulator, struct reader *reader,
 		struct row *row = emulator->row_of_stream[event.stream->index];
 		if (row)
 			take_event(emulator, row, &event, is_hidden);
+		else if (event.mcv == EVENT_RECORD)
+			take_record(emulator, NULL, &event);
 		if (!selection && emulator->mark_channels[MARK_TYPE_CALL])
 			take_plain_calls(emulator, reader, origin_ns, edge_ns);
 	}
@@ -297,6 +310,7 @@ int paraver_write_records(struct export_job *job, struct paraver_layout *layout,
 			  struct paraver_selection *selection)
 {
 	struct emulator emulator = {.job = job, .layout = layout};
+	emulator.phases = (struct phases){on_phase_begin, on_phase_end, .context = &emulator};
 	emulator_start(&emulator);
 	struct reader *reader = reader_open(job->trace);
 	progress_begin("exporting", job->trace->total_bytes);
@@ -305,6 +319,7 @@ int paraver_write_records(struct export_job *job, struct paraver_layout *layout,
 	reader_close(reader);
 	if (result == 0)
 		say_what_is_missing(&emulator, selection != NULL);
+	phases_free(&emulator.phases);
 	emulator_finish(&emulator);
 	return result;
 }
