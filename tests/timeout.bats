@@ -84,12 +84,6 @@ is_gone() {
   [ ! -e ran ]
 }
 
-@test "the command does not load libunwind until it needs it" {
-  run -0 ldd "$build/ovnitrace"
-
-  [[ $output != *libunwind* ]]
-}
-
 @test "an orphan that ends is reaped, as it would be without a limit" {
   run -0 ovnitrace_run --timeout 30s -- sh -c 'orphan=$(sh -c "true & echo \$!")
     while kill -0 "$orphan" 2>/dev/null; do :; done'

@@ -5,16 +5,11 @@
 #include "cli/launch/timeout_family.h"
 #include "cli/replay/symbols/symbols.h"
 
-#include <dlfcn.h>
 #include <elfutils/libdwfl.h>
 #include <errno.h>
-#include <libunwind-ptrace.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define STRING(name) #name
-#define EXPANDED_STRING(name) STRING(name)
 
 enum {
 	FRAME_LIMIT = 64,
@@ -24,53 +19,16 @@ enum {
 	TOTAL_POLL_LIMIT = 25000,
 };
 
-/* Loaded only now: linking it would slow the start of every command, and it
- * exports an _Unwind_* and a backtrace that would replace the system's. */
-static struct {
-	__typeof__(unw_create_addr_space) *create_space;
-	__typeof__(unw_destroy_addr_space) *destroy_space;
-	__typeof__(unw_set_caching_policy) *set_caching;
-	__typeof__(unw_init_remote) *start;
-	__typeof__(unw_get_reg) *get_register;
-	__typeof__(unw_is_signal_frame) *is_signal_frame;
-	__typeof__(unw_step) *step;
-	__typeof__(_UPT_create) *open_thread;
-	__typeof__(_UPT_destroy) *close_thread;
-	unw_accessors_t *accessors;
-} unwinder;
-
-#define LOAD(member, name) (unwinder.member = dlsym(RTLD_DEFAULT, EXPANDED_STRING(name)))
-
-/* The ptrace part uses the other's symbols without linking to it. */
-static bool load_unwinder(void)
+static int add_frame(Dwfl_Frame *frame, void *context)
 {
-	return unwinder.accessors ||
-	       (dlopen("libunwind-" EXPANDED_STRING(UNW_TARGET) ".so.8", RTLD_NOW | RTLD_GLOBAL) &&
-		dlopen("libunwind-ptrace.so.0", RTLD_NOW | RTLD_GLOBAL) &&
-		LOAD(create_space, unw_create_addr_space) &&
-		LOAD(destroy_space, unw_destroy_addr_space) &&
-		LOAD(set_caching, unw_set_caching_policy) && LOAD(start, unw_init_remote) &&
-		LOAD(get_register, unw_get_reg) && LOAD(is_signal_frame, unw_is_signal_frame) &&
-		LOAD(step, unw_step) && LOAD(open_thread, _UPT_create) &&
-		LOAD(close_thread, _UPT_destroy) && LOAD(accessors, _UPT_accessors));
-}
-
-static void unwind(unw_addr_space_t space, struct stuck_thread *thread)
-{
-	void *target = unwinder.open_thread(thread->tid);
-	unw_cursor_t cursor;
+	struct stuck_thread *thread = context;
+	Dwarf_Addr address;
+	bool is_interrupted;
+	if (!dwfl_frame_pc(frame, &address, &is_interrupted) || !address)
+		return DWARF_CB_ABORT;
 	/* An interrupted frame has the address of its instruction, not of the next. */
-	bool is_interrupted = true;
-	for (bool goes_on = target && unwinder.start(&cursor, space, target) == 0;
-	     goes_on && thread->frame_count<FRAME_LIMIT; goes_on = unwinder.step(&cursor)> 0) {
-		unw_word_t address;
-		if (unwinder.get_register(&cursor, UNW_REG_IP, &address) != 0 || !address)
-			break;
-		ARRAY_APPEND(thread->frames, thread->frame_count, address + is_interrupted);
-		is_interrupted = unwinder.is_signal_frame(&cursor) > 0;
-	}
-	if (target)
-		unwinder.close_thread(target);
+	ARRAY_APPEND(thread->frames, thread->frame_count, address + is_interrupted);
+	return thread->frame_count < FRAME_LIMIT ? DWARF_CB_OK : DWARF_CB_ABORT;
 }
 
 /* Returns 0 or a negative errno. */
@@ -111,17 +69,32 @@ static int add_module(Dwfl_Module *found, void **user_data, const char *name, Dw
 	return DWARF_CB_OK;
 }
 
-static void read_modules(struct image *image, pid_t tid)
+/* libdwfl's own search may ask a debuginfod server. */
+static int find_no_debug_file(Dwfl_Module *module, void **user_data, const char *name,
+			      Dwarf_Addr base, const char *path, const char *link,
+			      GElf_Word checksum, char **found)
 {
-	static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf};
-	Dwfl *session = dwfl_begin(&callbacks);
-	if (session && dwfl_linux_proc_report(session, tid) == 0 &&
-	    dwfl_report_end(session, NULL, NULL) == 0)
-		dwfl_getmodules(session, add_module, image, 0);
-	dwfl_end(session);
+	(void)module, (void)user_data, (void)name, (void)base;
+	(void)path, (void)link, (void)checksum, (void)found;
+	return -1;
 }
 
-static void read_thread(struct stuck_process *process, unw_addr_space_t space, pid_t tid)
+/* Through a thread that lives: the main one may have ended, and then has no map. */
+static Dwfl *open_session(struct image *image, pid_t tid)
+{
+	static const Dwfl_Callbacks callbacks = {.find_elf = dwfl_linux_proc_find_elf,
+						 .find_debuginfo = find_no_debug_file};
+	Dwfl *session = dwfl_begin(&callbacks);
+	if (!session)
+		die(NULL, "out of memory");
+	if (dwfl_linux_proc_report(session, tid) == 0 &&
+	    dwfl_report_end(session, NULL, NULL) == 0 &&
+	    dwfl_getmodules(session, add_module, image, 0) == 0)
+		dwfl_linux_proc_attach(session, tid, true);
+	return session;
+}
+
+static void read_thread(struct stuck_process *process, Dwfl **session, pid_t tid)
 {
 	struct task_status status;
 	if (!task_status_read(tid, tid, &status) || status.state == 'Z')
@@ -135,10 +108,13 @@ static void read_thread(struct stuck_process *process, unw_addr_space_t space, p
 					: format_string("ptrace: %s", strerror(-result));
 		return;
 	}
-	if (!process->image.module_count)
-		read_modules(&process->image, tid);
+	if (!*session)
+		*session = open_session(&process->image, tid);
 	struct stuck_thread thread = {.tid = tid, .name = escape_text(status.name)};
-	unwind(space, &thread);
+	/* It also fails at the end of most stacks, so only the frames tell. */
+	dwfl_getthread_frames(*session, tid, add_frame, &thread);
+	if (!thread.frame_count && !process->trouble)
+		process->trouble = format_string("thread %d: %s", tid, dwfl_errmsg(-1));
 	ARRAY_APPEND(process->threads, process->thread_count, thread);
 	/* The tracer may have taken the signal that was to stop it. */
 	ptrace(PTRACE_DETACH, tid, NULL, (void *)SIGSTOP);
@@ -149,24 +125,16 @@ struct stuck_process *stuck_process_read(pid_t pid)
 	struct stuck_process *process = allocate(sizeof *process);
 	struct task_status status;
 	process->pid = pid;
-	process->image.program =
-		escape_text(task_status_read(pid, pid, &status) ? status.name : "?");
-	if (!load_unwinder()) {
-		process->trouble = escape_text(dlerror());
-		return process;
-	}
-	unw_addr_space_t space = unwinder.create_space(unwinder.accessors, 0);
-	if (!space)
-		die(NULL, "out of memory");
-	unwinder.set_caching(space, UNW_CACHE_GLOBAL);
+	process->image.program = escape_text(task_status_read(pid, pid, &status) ? status.name : "?");
 	char *directory = format_string("/proc/%d/task", pid);
 	size_t count;
 	pid_t *tids = proc_list_ids(directory, &count);
+	Dwfl *session = NULL;
 	for (size_t i = 0; i < count; i++)
-		read_thread(process, space, tids[i]);
+		read_thread(process, &session, tids[i]);
+	dwfl_end(session);
 	free(tids);
 	free(directory);
-	unwinder.destroy_space(space);
 	return process;
 }
 

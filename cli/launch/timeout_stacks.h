@@ -1,4 +1,4 @@
-/* The stacks of stopped processes, read from outside with libunwind and ptrace. */
+/* The stacks of stopped processes, read from outside with libdwfl and ptrace. */
 #pragma once
 
 #include "cli/replay/replay.h"
