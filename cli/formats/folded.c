@@ -3,7 +3,7 @@
 #include "cli/base/buffer.h"
 #include "cli/base/escape.h"
 #include "cli/formats/timeline.h"
-#include "cli/replay/symbols/symbols.h"
+#include "cli/replay/sites.h"
 
 #include <inttypes.h>
 
@@ -27,10 +27,12 @@ static void add_frame(struct buffer *line, const char *name)
 	line->size += (size_t)(end - start);
 }
 
-static void add_code_frame(struct buffer *line, const struct image *image, uint64_t address)
+static void add_code_frames(struct buffer *line, const struct call *call)
 {
-	const struct place *place = symbols_of_return_address(image, address);
-	add_frame(line, place->symbol ? place->symbol : place->text);
+	struct site site = site_of(call);
+	const struct place *places[STACK_PLACE_LIMIT];
+	for (size_t i = site_short_stack(&site, places); i-- > 0;)
+		add_frame(line, places[i]->symbol ? places[i]->symbol : places[i]->text);
 }
 
 static void build_line(struct buffer *line, const struct timeline *timeline,
@@ -46,11 +48,8 @@ static void build_line(struct buffer *line, const struct timeline *timeline,
 		add_frame(line, track->thread->name);
 	for (const struct span *outer = track->spans; outer < span; outer++)
 		add_frame(line, outer->label->name);
-	if (call && call->stack && call->stack->frame_count)
-		for (size_t i = call->stack->frame_count; i-- > 0;)
-			add_code_frame(line, call->stack->image, call->stack->frames[i]);
-	else if (call && call->site)
-		add_code_frame(line, image, call->site);
+	if (call)
+		add_code_frames(line, call);
 	add_frame(line, span->label->name);
 }
 

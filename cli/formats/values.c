@@ -93,14 +93,16 @@ static void add_file(struct values *values, int key, const struct file *file)
 }
 
 /* One frame a line, innermost first. */
-static void add_stack(struct values *values, const struct stack *stack)
+static void add_stack(struct values *values, const struct call *call)
 {
-	struct known_text *known = find_known(values, stack);
+	struct known_text *known = find_known(values, call->stack);
 	struct buffer lines = {0};
-	for (size_t i = 0; !known->text && i < stack->frame_count; i++) {
+	struct site site = site_of(call);
+	const struct place *places[STACK_PLACE_LIMIT];
+	for (size_t i = 0, count = known->text ? 0 : site_short_stack(&site, places); i < count;
+	     i++) {
 		buffer_add_string(&lines, i ? "\n" : "");
-		buffer_add_string(&lines,
-				  symbols_of_return_address(stack->image, stack->frames[i])->text);
+		buffer_add_string(&lines, places[i]->text);
 	}
 	buffer_add(&lines, "", 1);
 	add_known(values, FIELD_STACK, learn(values, known, (const char *)lines.bytes));
@@ -130,7 +132,7 @@ void values_add_derived(struct values *values, const struct call *call)
 	if (call->site)
 		add_site(values, call);
 	if (call->stack && call->stack->frame_count)
-		add_stack(values, call->stack);
+		add_stack(values, call);
 }
 
 void values_clear(struct values *values)

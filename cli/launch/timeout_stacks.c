@@ -125,7 +125,8 @@ struct stuck_process *stuck_process_read(pid_t pid)
 	struct stuck_process *process = allocate(sizeof *process);
 	struct task_status status;
 	process->pid = pid;
-	process->image.program = escape_text(task_status_read(pid, pid, &status) ? status.name : "?");
+	process->image.program =
+		escape_text(task_status_read(pid, pid, &status) ? status.name : "?");
 	char *directory = format_string("/proc/%d/task", pid);
 	size_t count;
 	pid_t *tids = proc_list_ids(directory, &count);
@@ -140,15 +141,14 @@ struct stuck_process *stuck_process_read(pid_t pid)
 
 static void print_frames(const struct image *image, const struct stuck_thread *thread, FILE *to)
 {
-	for (size_t i = 0; i < thread->frame_count; i++) {
-		const struct place *place = symbols_of_frame(image, thread->frames[i]);
-		if (place->module && strstr(basename(place->module->path), "libovnitrace"))
+	const struct place *places[STACK_PLACE_LIMIT];
+	size_t count = symbols_of_stack(image, NULL, thread->frames, thread->frame_count, places);
+	for (size_t i = 0; i < count; i++) {
+		if (places[i]->module && strstr(basename(places[i]->module->path), "libovnitrace"))
 			continue;
-		for (; place; place = place->inlined_into) {
-			char *text = escape_text(place->text);
-			fprintf(to, "        %s\n", text);
-			free(text);
-		}
+		char *text = escape_text(places[i]->text);
+		fprintf(to, "        %s\n", text);
+		free(text);
 	}
 	if (thread->frame_count == FRAME_LIMIT)
 		fputs("        ...\n", to);

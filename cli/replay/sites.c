@@ -12,20 +12,35 @@ const struct place *site_place(const struct site *site)
 	if (!site->image || (!site->address && !site->stack))
 		return NULL;
 	struct image image = site_image(site);
-	return symbols_of_call(&image, site->address, site->stack);
+	return symbols_of_call(&image, site->call, site->address, site->stack);
+}
+
+size_t site_stack(const struct site *site, const struct place *places[STACK_PLACE_LIMIT])
+{
+	if (!site->image)
+		return 0;
+	struct image image = site_image(site);
+	if (site->stack && site->stack->frame_count)
+		return symbols_of_stack(&image, site->call, site->stack->frames,
+					site->stack->frame_count, places);
+	return symbols_of_stack(&image, site->call, &site->address, site->address != 0, places);
+}
+
+size_t site_short_stack(const struct site *site, const struct place *places[STACK_PLACE_LIMIT])
+{
+	size_t count = 0;
+	for (size_t i = 0, whole_count = site_stack(site, places); i < whole_count; i++)
+		if (!places[i]->is_system || !places[i]->inlined_into)
+			places[count++] = places[i];
+	return count;
 }
 
 size_t site_frames(const struct site *site, const struct place *frames[], size_t limit)
 {
-	if (!site->stack)
-		return 0;
-	struct image image = site_image(site);
-	size_t count = 0;
-	for (size_t i = 0; i < site->stack->frame_count && count < limit; i++)
-		for (const struct place *place = symbols_of_frame(&image, site->stack->frames[i]);
-		     place && count < limit; place = place->inlined_into)
-			if (!place->is_system || !place->inlined_into)
-				frames[count++] = place;
+	const struct place *places[STACK_PLACE_LIMIT];
+	size_t whole_count = site->stack ? site_short_stack(site, places) : 0, count = 0;
+	for (; count < whole_count && count < limit; count++)
+		frames[count] = places[count];
 	/* Below the user's outermost frame lies only the start of the thread. */
 	size_t own_count = count;
 	while (own_count && frames[own_count - 1]->is_system)

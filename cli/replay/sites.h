@@ -5,7 +5,11 @@
 
 /* The user's line; NULL if the trace holds no address. */
 const struct place *site_place(const struct site *site);
-/* Its stack, innermost first, with the user's inlined frames. Returns their number. */
+/* Its stack, or else its one address, innermost first. Returns the number of places. */
+size_t site_stack(const struct site *site, const struct place *places[STACK_PLACE_LIMIT]);
+/* The same without the system's inlined functions. */
+size_t site_short_stack(const struct site *site, const struct place *places[STACK_PLACE_LIMIT]);
+/* That again, down to the user's outermost frame; nothing unless it has a stack. */
 size_t site_frames(const struct site *site, const struct place *frames[], size_t limit);
 /* A function or a variable whose address the call was given. */
 const struct place *site_function(const struct site *site, uint64_t address);

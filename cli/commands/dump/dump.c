@@ -24,16 +24,11 @@ void dump_flush(void *context)
 		die(NULL, "cannot write to standard output: %s", strerror(errno));
 }
 
-void visit_places(const struct image *image, uint64_t site, const struct stack *stack,
-		  place_visitor *visit, void *context)
+void visit_places(struct site site, place_visitor *visit, void *context)
 {
-	bool has_frames = stack && stack->frame_count;
-	const uint64_t *frames = has_frames ? stack->frames : &site;
-	size_t count = has_frames ? stack->frame_count : site != 0;
-	for (size_t i = 0; i < count; i++)
-		for (const struct place *place = symbols_of_frame(image, frames[i]); place;
-		     place = place->inlined_into)
-			visit(context, place);
+	const struct place *places[STACK_PLACE_LIMIT];
+	for (size_t i = 0, count = site_stack(&site, places); i < count; i++)
+		visit(context, places[i]);
 }
 
 const char *phase_change_name(const struct fields *fields)

@@ -4,7 +4,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
 #include "cli/commands/view.h"
-#include "cli/replay/symbols/symbols.h"
+#include "cli/replay/sites.h"
 
 struct dump {
 	struct view view;
@@ -60,8 +60,7 @@ void output_meaning(struct output *out, const struct trace *trace, const struct 
 
 /* Each frame of `stack` with the functions inlined in it, or else `site`. */
 typedef void place_visitor(void *context, const struct place *place);
-void visit_places(const struct image *image, uint64_t site, const struct stack *stack,
-		  place_visitor *visit, void *context);
+void visit_places(struct site site, place_visitor *visit, void *context);
 
 /* "begin", "end"…; NULL if the record names no known change. */
 const char *phase_change_name(const struct fields *fields);

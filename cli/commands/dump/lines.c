@@ -60,8 +60,7 @@ void lines_print_call(struct dump *dump, const struct call *call)
 	}
 	cJSON_AddItemToObject(line, "values", values_to_json(call->fields));
 	if (dump->shows_stacks)
-		visit_places(call->image, call->site, call->stack, add_place,
-			     cJSON_AddArrayToObject(line, "stack"));
+		visit_places(site_of(call), add_place, cJSON_AddArrayToObject(line, "stack"));
 	json_print_line(stdout, line);
 }
 
@@ -95,7 +94,7 @@ static void add_end(const struct dump *dump, cJSON *line, const struct thread *t
 	if (thread->ending > ENDING_THREAD && process->status >= 0)
 		json_add_integer(line, "status", process->status);
 	if (dump->shows_stacks && process->fatal_thread == thread)
-		visit_places(process->image, 0, process->fatal_stack, add_place,
+		visit_places(process_fatal_site(process), add_place,
 			     cJSON_AddArrayToObject(line, "stack"));
 }
 

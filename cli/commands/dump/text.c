@@ -189,7 +189,7 @@ void text_print_call(struct dump *dump, const struct call *call)
 	output_fixed(out, call->end_ns - call->start_ns, 9);
 	output_string(out, ">\n");
 	if (dump->shows_stacks)
-		visit_places(call->image, call->site, call->stack, print_place, out);
+		visit_places(site_of(call), print_place, out);
 }
 
 static void print_image(struct output *out, const struct note *note)
@@ -304,5 +304,5 @@ void text_print_note(struct dump *dump, const struct note *note)
 	}
 	output_string(out, is_life ? " +++\n" : " ---\n");
 	if (dump->shows_stacks && note->kind == NOTE_END && process->fatal_thread == note->thread)
-		visit_places(process->image, 0, process->fatal_stack, print_place, out);
+		visit_places(process_fatal_site(process), print_place, out);
 }

@@ -73,14 +73,11 @@ size_t texts_add_stack(struct texts *texts, const struct site *site)
 		texts->is_cut = true;
 		return 0;
 	}
-	struct image image = site_image(site);
-	const uint64_t *addresses = stack ? stack->frames : &site->address;
-	size_t frames[FRAME_LIMIT], count = 0;
-	for (size_t i = 0; i < (stack ? stack->frame_count : 1); i++)
-		for (const struct place *place = symbols_of_frame(&image, addresses[i]);
-		     place && count < FRAME_LIMIT; place = place->inlined_into)
-			frames[count++] = 2 * texts_add(texts, place->text, NAME_SIZE_LIMIT) +
-					  place->is_system;
+	const struct place *places[STACK_PLACE_LIMIT];
+	size_t frames[FRAME_LIMIT], count = 0, place_count = site_stack(site, places);
+	for (; count < place_count && count < FRAME_LIMIT; count++)
+		frames[count] = 2 * texts_add(texts, places[count]->text, NAME_SIZE_LIMIT) +
+				places[count]->is_system;
 	return add_frames(texts, frames, count);
 }
 

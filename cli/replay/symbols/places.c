@@ -173,7 +173,7 @@ const struct place *symbols_of_frame(const struct image *image, uint64_t return_
 	return innermost_place(image, return_address, RETURN_ADDRESS);
 }
 
-const struct place *symbols_of_return_address(const struct image *image, uint64_t address)
+static const struct place *symbols_of_return_address(const struct image *image, uint64_t address)
 {
 	const struct place *place = symbols_of_frame(image, address);
 	while (place->is_system && place->inlined_into)
@@ -204,9 +204,22 @@ static const struct place *own_place(const struct image *image, uint64_t address
 	return place->is_system ? NULL : place;
 }
 
-const struct place *symbols_of_call(const struct image *image, uint64_t site,
+size_t symbols_of_stack(const struct image *image, const char *call, const uint64_t *frames,
+			size_t frame_count, const struct place *places[STACK_PLACE_LIMIT])
+{
+	(void)call;
+	size_t count = 0;
+	for (size_t i = 0; i < frame_count; i++)
+		for (const struct place *place = symbols_of_frame(image, frames[i]);
+		     place && count < STACK_PLACE_LIMIT; place = place->inlined_into)
+			places[count++] = place;
+	return count;
+}
+
+const struct place *symbols_of_call(const struct image *image, const char *call, uint64_t site,
 				    const struct stack *stack)
 {
+	(void)call;
 	size_t frame_count = stack ? stack->frame_count : 0;
 	const struct place *place = own_place(image, site);
 	for (size_t i = 0; i < frame_count && !place; i++)

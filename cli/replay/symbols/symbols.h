@@ -20,16 +20,21 @@ struct place {
 	const struct place *inlined_into;
 };
 
-/* Results are cached, and live as long as the process. None is NULL. Where calls
- * were inlined, a return address gives the innermost line that is the user's. */
-const struct place *symbols_of_return_address(const struct image *image, uint64_t address);
+enum { STACK_PLACE_LIMIT = 2048 };
+
+/* Results are cached, and live as long as the process. None is NULL. */
 const struct place *symbols_of_function(const struct image *image, uint64_t address);
 const struct place *symbols_of_data(const struct image *image, uint64_t address);
-
-/* The innermost line of all; a whole stack follows `inlined_into` from each. */
+/* The innermost line at a return address; the others follow by `inlined_into`. */
 const struct place *symbols_of_frame(const struct image *image, uint64_t return_address);
+
+/* Every place of a stack of return addresses, innermost first, with the functions that
+ * were inlined or left by a tail call. `call` is what the first address called, or NULL.
+ * Returns the number of places. */
+size_t symbols_of_stack(const struct image *image, const char *call, const uint64_t *frames,
+			size_t frame_count, const struct place *places[STACK_PLACE_LIMIT]);
 
 /* The line that a user would call the call's own: the innermost frame outside
  * the system's libraries and headers if `stack` has one, else `site`. */
-const struct place *symbols_of_call(const struct image *image, uint64_t site,
+const struct place *symbols_of_call(const struct image *image, const char *call, uint64_t site,
 				    const struct stack *stack);
