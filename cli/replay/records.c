@@ -128,7 +128,7 @@ static void take_record(struct replay_state *state, struct lane *lane, enum reco
 void record_apply(struct replay_state *state, struct lane *lane, enum record_kind kind,
 		  const struct event *event)
 {
-	if (kind == RECORD_NOTHING)
+	if (kind == RECORD_NOTHING || !record_kind_name(kind))
 		return;
 	if (lane->state == LANE_EMPTY && lane->thread) {
 		/* Its thread is over, but a loss must still be counted. */

@@ -15,6 +15,44 @@ const struct field_info field_table[FIELD_LIMIT] = {
 #undef FIELD
 };
 
+/* With no default, the compiler names a kind that is missing here. */
+const char *record_kind_name(enum record_kind kind)
+{
+	switch (kind) {
+	case RECORD_NOTHING:
+		return "nothing";
+	case RECORD_CALL:
+		return "call";
+	case RECORD_IMAGE:
+		return "image";
+	case RECORD_THREAD:
+		return "thread";
+	case RECORD_USAGE:
+		return "usage";
+	case RECORD_END:
+		return "end";
+	case RECORD_MODULE:
+		return "module";
+	case RECORD_STACK:
+		return "stack";
+	case RECORD_DESCRIPTORS:
+		return "descriptors";
+	case RECORD_DESCRIPTOR:
+		return "descriptor";
+	case RECORD_LOSS:
+		return "loss";
+	case RECORD_PHASE:
+		return "phase";
+	case RECORD_BLIND_SPOT:
+		return "blind_spot";
+	case RECORD_LOADED:
+		return "loaded";
+	case RECORD_MESSAGE:
+		return "message";
+	}
+	return NULL;
+}
+
 int fields_next(const struct fields *fields, int tag)
 {
 	while (++tag < FIELD_LIMIT) {
@@ -39,6 +77,13 @@ static inline const uint8_t *varint_get(const uint8_t *from, const uint8_t *end,
 	return NULL;
 }
 
+/* A kind from a later version may have any layout. */
+static int malformed(struct fields *fields, int kind)
+{
+	fields->has_number = fields->has_text = 0;
+	return record_kind_name(kind) ? -1 : kind;
+}
+
 int fields_decode(struct fields *fields, const uint8_t *payload, size_t size, bool is_jumbo)
 {
 	fields->has_number = fields->has_text = 0;
@@ -55,13 +100,13 @@ int fields_decode(struct fields *fields, const uint8_t *payload, size_t size, bo
 		uint64_t value;
 		at = varint_get(at, end, &value);
 		if (!at)
-			return -1;
+			return malformed(fields, payload[0]);
 		if (tag < FIRST_TEXT_FIELD) {
 			fields_set_number(fields, tag, (int64_t)(value >> 1 ^ -(value & 1)));
 			continue;
 		}
 		if (value > (size_t)(end - at))
-			return -1;
+			return malformed(fields, payload[0]);
 		if (tag < FIELD_LIMIT) {
 			fields->has_text |= (uint64_t)1 << (tag - FIRST_TEXT_FIELD);
 			fields->texts[tag - FIRST_TEXT_FIELD] =

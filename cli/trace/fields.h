@@ -62,6 +62,9 @@ struct field_info {
 
 extern const struct field_info field_table[FIELD_LIMIT];
 
+/* NULL for a kind that this version does not know, and so skips. */
+const char *record_kind_name(enum record_kind kind);
+
 /* The first known tag after `tag` that `fields` has, or 0; start with 0. */
 int fields_next(const struct fields *fields, int tag);
 

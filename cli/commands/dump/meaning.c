@@ -1,24 +1,6 @@
 /* What an event says, in words. */
-#include "cli/base/memory.h"
 #include "cli/commands/dump/dump.h"
 #include "cli/trace/models/models.h"
-
-static const char *const record_names[] = {
-	[RECORD_NOTHING] = "nothing",
-	[RECORD_CALL] = "call",
-	[RECORD_IMAGE] = "image",
-	[RECORD_THREAD] = "thread",
-	[RECORD_USAGE] = "usage",
-	[RECORD_END] = "end",
-	[RECORD_MODULE] = "module",
-	[RECORD_STACK] = "stack",
-	[RECORD_DESCRIPTORS] = "descriptors",
-	[RECORD_DESCRIPTOR] = "descriptor",
-	[RECORD_LOSS] = "loss",
-	[RECORD_PHASE] = "phase",
-	[RECORD_BLIND_SPOT] = "blind_spot",
-	[RECORD_MESSAGE] = "message",
-};
 
 static void print_record(struct output *out, const struct event *event)
 {
@@ -29,8 +11,8 @@ static void print_record(struct output *out, const struct event *event)
 		return;
 	}
 	output_string(out, "record ");
-	if ((size_t)kind < COUNT_OF(record_names))
-		output_string(out, record_names[kind]);
+	if (record_kind_name(kind))
+		output_string(out, record_kind_name(kind));
 	else
 		output_signed(out, kind);
 	for (int tag = 0; (tag = fields_next(&fields, tag));) {
