@@ -162,7 +162,7 @@ EOF
   echo '{"version": 3, "ovnitrace": {"format": 2}}' >"$stream/stream.json"
   assert_refused "*need a newer ovnitrace"
   truncate -s 100G "$stream/stream.json"
-  assert_refused "*is larger than the limit of 8 MiB"
+  assert_refused "*is larger than the limit of 64 MiB"
   rm "$stream/stream.json"
   assert_refused "$trace: holds no ovni stream*"
 }

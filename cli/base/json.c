@@ -2,9 +2,11 @@
 #include "cli/base/escape.h"
 #include "cli/base/memory.h"
 
+#include <float.h>
 #include <inttypes.h>
+#include <math.h>
 
-enum { NUMBER_SIZE = 24 };
+enum { NUMBER_SIZE = 32 };
 
 cJSON *json_integer(int64_t value)
 {
@@ -60,6 +62,33 @@ cJSON *json_append_object(cJSON *array)
 	cJSON *object = cJSON_CreateObject();
 	cJSON_AddItemToArray(array, object);
 	return object;
+}
+
+static void spell_numbers(cJSON *value)
+{
+	for (cJSON *item = value->child; item; item = item->next)
+		spell_numbers(item);
+	if (!cJSON_IsNumber(value) || !isfinite(value->valuedouble))
+		return;
+	char digits[NUMBER_SIZE];
+	for (int count = DBL_DIG; count <= DBL_DECIMAL_DIG; count++) {
+		snprintf(digits, sizeof digits, "%.*g", count, value->valuedouble);
+		if (strtod(digits, NULL) == value->valuedouble)
+			break;
+	}
+	value->type ^= cJSON_Number ^ cJSON_Raw;
+	value->valuestring = copy_string(digits);
+}
+
+char *json_to_exact_text(const cJSON *value, bool is_indented)
+{
+	cJSON *copy = cJSON_Duplicate(value, true);
+	spell_numbers(copy);
+	char *text = is_indented ? cJSON_Print(copy) : cJSON_PrintUnformatted(copy);
+	cJSON_Delete(copy);
+	if (!text)
+		die(NULL, "the result is too large for one JSON document");
+	return text;
 }
 
 static void print_and_delete(FILE *to, cJSON *value, char *text)

@@ -23,6 +23,10 @@ void json_add_text(cJSON *object, const char *key, const char *string);
 /* Returns a new object at the end of `array`. */
 cJSON *json_append_object(cJSON *array);
 
+/* For numbers that are someone else's: each reads back as the same double, where cJSON
+ * drops the last digits of some. Free the text. */
+char *json_to_exact_text(const cJSON *value, bool is_indented);
+
 /* Print the value and a newline, indented or on one line, and delete it. */
 void json_print(FILE *to, cJSON *value);
 void json_print_line(FILE *to, cJSON *value);

@@ -20,8 +20,9 @@ bool view_open(struct view *view, int argc, char **argv)
 			    "or --failed");
 	if (view->raw && (filter->processes.pattern_count || filter->threads.pattern_count))
 		usage_error("with --raw, --pid and --tid take numbers only");
-	view->trace = trace_open(option_directory(argc, argv),
-				 &(struct trace_options){.follow = view->follow});
+	view->trace =
+		trace_open(option_directory(argc, argv),
+			   &(struct trace_options){.follow = view->follow, .as_stored = view->raw});
 	return view->trace && filter_start(&view->filter, view->trace) == 0;
 }
 

@@ -38,7 +38,8 @@ char *path_loom(const char *path)
 	return name ? copy_bytes(name, strcspn(name, "/")) : NULL;
 }
 
-static cJSON *read_metadata(int directory_fd)
+/* Sets `is_refused`, unless NULL, if the stock tools cannot read it. */
+static cJSON *read_metadata(int directory_fd, bool *is_refused)
 {
 	struct stat status;
 	if (fstatat(directory_fd, METADATA_NAME, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -46,7 +47,9 @@ static cJSON *read_metadata(int directory_fd)
 		return NULL;
 	char *text = allocate((size_t)status.st_size + 1);
 	file_read_text(directory_fd, METADATA_NAME, text, (size_t)status.st_size + 1);
-	cJSON *metadata = cJSON_Parse(text);
+	cJSON *metadata = metadata_from_text(text, (size_t)status.st_size, NULL);
+	if (is_refused)
+		*is_refused = !metadata_is_sound(text);
 	free(text);
 	if (cJSON_IsObject(metadata))
 		return metadata;
@@ -67,7 +70,7 @@ static cJSON *from_sibling(const struct system *system, const struct stream *str
 		if (strncmp(own, other, length) != 0 || strchr(other + length, '/'))
 			continue;
 		int fd = open_beneath(system->trace.directory, other);
-		metadata = fd < 0 ? NULL : read_metadata(fd);
+		metadata = fd < 0 ? NULL : read_metadata(fd, NULL);
 		file_close(fd);
 	}
 	return metadata;
@@ -110,9 +113,12 @@ static cJSON *from_path(const struct stream *stream, int directory_fd, int tid)
 }
 
 cJSON *identity_load(const struct system *system, const struct stream *stream, int directory_fd,
-		     bool *is_changed)
+		     bool *is_changed, bool *needs_printing)
 {
-	cJSON *metadata = read_metadata(directory_fd);
+	cJSON *metadata = read_metadata(directory_fd, needs_printing);
+	if (needs_printing)
+		*needs_printing =
+			metadata && *needs_printing && metadata_is_mended_by_printing(metadata);
 	const char *part = metadata_string(metadata, "ovni.part");
 	*is_changed = !metadata || (part && strcmp(part, "thread") == 0 &&
 				    metadata_integer(metadata, "ovni.finished") != 1);

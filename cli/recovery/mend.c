@@ -2,6 +2,7 @@
  * stream is marked finished last, so an interrupted repair can be repeated. */
 #include "cli/recovery/mend.h"
 #include "base/files.h"
+#include "cli/base/json.h"
 #include "cli/base/memory.h"
 #include "cli/base/units.h"
 #include "cli/recovery/recovery.h"
@@ -95,13 +96,14 @@ static int write_metadata(struct mending *mending, size_t index, int directory_f
 {
 	const struct stream *stream = &mending->system.trace.streams[index];
 	struct patient *patient = &mending->patients[index];
-	char *text = cJSON_Print(metadata);
+	char *text = json_to_exact_text(metadata, true);
 	int result = rewrite(stream, directory_fd, METADATA_NAME, !mending->repair->is_copy, 0,
 			     text, strlen(text));
 	free(text);
 	if (result == 0 && !patient->needs_closing)
 		repair_tell(mending->repair, ACTION_MENDED, stream->directory,
-			    "completed its metadata");
+			    patient->needs_printing ? "wrote its metadata as plain JSON"
+						    : "completed its metadata");
 	patient->was_mended |= patient->is_unfinished;
 	return result;
 }
@@ -111,12 +113,13 @@ static int finish_metadata(struct mending *mending, size_t index)
 	const struct stream *stream = &mending->system.trace.streams[index];
 	int fd = open_beneath(mending->repair->directory, stream->relative_directory);
 	bool is_changed;
-	cJSON *metadata = identity_load(&mending->system, stream, fd, &is_changed);
+	cJSON *metadata = identity_load(&mending->system, stream, fd, &is_changed, NULL);
 	cJSON *loaded = cJSON_Duplicate(metadata, true);
 	int result = metadata ? 0 : fail(stream->directory, "changed during the repair");
 	if (metadata)
 		complete(mending, index, metadata);
-	if (metadata && (is_changed || !cJSON_Compare(metadata, loaded, true)))
+	if (metadata && (is_changed || mending->patients[index].needs_printing ||
+			 !cJSON_Compare(metadata, loaded, true)))
 		result = write_metadata(mending, index, fd, metadata);
 	cJSON_Delete(loaded);
 	cJSON_Delete(metadata);
@@ -134,7 +137,7 @@ static int treat_all(struct mending *mending, bool unfinished)
 		if (!patient->is_eligible || patient->is_unfinished != unfinished)
 			continue;
 		int result = patient->needs_closing ? close_events(mending, i, 0) : 0;
-		if (result >= 0 && (unfinished || patient->lists_cpus))
+		if (result >= 0 && (unfinished || patient->lists_cpus || patient->needs_printing))
 			result = finish_metadata(mending, i);
 		if (result == -ENOSPC || result == -EDQUOT || result == -EROFS)
 			return result;

@@ -9,6 +9,8 @@ struct patient {
 	bool is_eligible;
 	/* Its stream.json is not finished, or not there. */
 	bool is_unfinished;
+	/* Only we can read its stream.json, as when an editor has added a byte order mark. */
+	bool needs_printing;
 	/* Some repair has changed it; this one has kept its events. */
 	bool was_mended, is_kept;
 

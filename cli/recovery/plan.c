@@ -66,7 +66,8 @@ static void admit(struct mending *mending, size_t index)
 	int fd = open_beneath(mending->repair->directory, stream->relative_directory);
 	cJSON *metadata = NULL;
 	if (fd >= 0 && is_plain_or_absent(fd, METADATA_NAME) && is_plain_or_absent(fd, EVENTS_NAME))
-		metadata = identity_load(&mending->system, stream, fd, &patient->is_unfinished);
+		metadata = identity_load(&mending->system, stream, fd, &patient->is_unfinished,
+					 &patient->needs_printing);
 	struct fault fault;
 	patient->is_eligible = metadata &&
 			       system_add_stream(&mending->system, stream, metadata, &fault) &&

@@ -66,9 +66,9 @@ int replace_file(int directory_fd, const char *name, uint64_t kept_size, const v
 
 /* identity.c: a stream's metadata, with what a thread writes as it ends.
  * `is_changed` says that the file differs. Returns NULL, printing nothing, if
- * nobody can tell whose stream it is. */
+ * nobody can tell whose stream it is. `needs_printing` may be NULL; see struct patient. */
 cJSON *identity_load(const struct system *system, const struct stream *stream, int directory_fd,
-		     bool *is_changed);
+		     bool *is_changed, bool *needs_printing);
 /* The number in the last part of the path that starts with `prefix`, or 0. */
 int path_id(const char *path, const char *prefix);
 /* What follows "loom." in the path, or NULL. Free it. */

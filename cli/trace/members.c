@@ -4,6 +4,43 @@
 #include <errno.h>
 #include <limits.h>
 
+static void blank_between(char *at, const char *opener, const char *closer)
+{
+	for (bool in_string = false; *at; at++) {
+		if (*at == '\\' && at[1]) {
+			at++;
+		} else if (*at == '"') {
+			in_string = !in_string;
+		} else if (!in_string && *at == *opener && at[1] == opener[1]) {
+			const char *end = strstr(at + 2, closer);
+			memset(at, ' ', end ? (size_t)(end - at) + strlen(closer) : 2);
+			if (!end)
+				return;
+		}
+	}
+}
+
+void metadata_blank_comments(char *text)
+{
+	blank_between(text, "/*", "*/");
+	blank_between(text, "//", "\n");
+}
+
+cJSON *metadata_from_text(const char *text, size_t size, size_t *end)
+{
+	cJSON *metadata = cJSON_ParseWithLength(text, size);
+	if (metadata)
+		return metadata;
+	char *plain = copy_bytes(text, size);
+	const char *stop = plain;
+	metadata_blank_comments(plain);
+	metadata = cJSON_ParseWithLengthOpts(plain, size, &stop, false);
+	if (end)
+		*end = (size_t)(stop - plain);
+	free(plain);
+	return metadata;
+}
+
 cJSON *metadata_item(const cJSON *object, const char *path)
 {
 	size_t length = strcspn(path, ".");

@@ -5,6 +5,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Puts spaces in place of the comments that the stock tools allow. */
+void metadata_blank_comments(char *text);
+/* Takes what the stock tools take, and more. `end`, which may be NULL, gets the byte
+ * at which the text stopped making sense. */
+cJSON *metadata_from_text(const char *text, size_t size, size_t *end);
+
 /* `path` is keys joined by dots. These return NULL or 0 where there is none;
  * a number that no int holds gives INT_MIN. */
 cJSON *metadata_item(const cJSON *object, const char *path);

@@ -2,6 +2,7 @@
 #include "cli/base/input.h"
 #include "cli/base/memory.h"
 #include "cli/trace/members.h"
+#include "cli/trace/models/models.h"
 #include "cli/trace/offsets.h"
 #include "cli/trace/scan.h"
 #include "cli/trace/survey.h"
@@ -10,7 +11,7 @@
 #include <errno.h>
 #include <limits.h>
 
-enum { METADATA_VERSION = 3, METADATA_SIZE_LIMIT = 8 << 20 };
+enum { METADATA_VERSION = 3 };
 
 static int integer_member(const cJSON *object, const char *key, int absent)
 {
@@ -74,6 +75,11 @@ static void take_members(struct trace *trace, struct stream *stream, const cJSON
 				   &stream->wall_offset_ns))
 		stream->wall_offset_ns = 0;
 
+	const cJSON *require = metadata_item(ovni, "require");
+	for (const cJSON *item = cJSON_IsObject(require) ? require->child : NULL; item;
+	     item = item->next)
+		if (model_find_name(item->string))
+			trace->models[(uint8_t)model_find_name(item->string)->letter] = true;
 	const cJSON *types = metadata_item(ovni, "mark");
 	for (const cJSON *type = types ? types->child : NULL; type; type = type->next)
 		take_mark_type(trace, type);
@@ -104,8 +110,8 @@ static int take_metadata(struct trace *trace, struct stream *stream, const char 
 static int parse_and_take(struct trace *trace, struct stream *stream, const char *path,
 			  const char *text, size_t size, bool may_be_half_made)
 {
-	const char *end = text;
-	cJSON *metadata = cJSON_ParseWithLengthOpts(text, size, &end, false);
+	size_t end;
+	cJSON *metadata = metadata_from_text(text, size, &end);
 	int result;
 	if (metadata)
 		result = take_metadata(trace, stream, path, metadata);
@@ -114,7 +120,7 @@ static int parse_and_take(struct trace *trace, struct stream *stream, const char
 	else if (size == 0)
 		result = fail(path, "is empty; try 'ovnitrace repair'");
 	else
-		result = fail(path, "is not valid JSON at byte %td", end - text);
+		result = fail(path, "is not valid JSON at byte %zu", end);
 	cJSON_Delete(metadata);
 	return result;
 }
@@ -128,12 +134,11 @@ int metadata_load(struct trace *trace, struct stream *stream, const struct found
 	if (found->metadata) {
 		result = parse_and_take(trace, stream, path, found->metadata,
 					strlen(found->metadata), false);
-	} else if ((result = input_read(path, METADATA_SIZE_LIMIT, &text, &size)) == 0) {
+	} else if ((result = input_read(path, TEXT_FILE_LIMIT, &text, &size)) == 0) {
 		result = parse_and_take(trace, stream, path, text, size, may_be_half_made);
 		free(text);
 	} else if (result == -EFBIG) {
-		result =
-			fail(path, "is larger than the limit of %d MiB", METADATA_SIZE_LIMIT >> 20);
+		result = fail(path, "is larger than the limit of %d MiB", TEXT_FILE_LIMIT >> 20);
 	} else {
 		result = result == -ENOENT && may_be_half_made ? 1 : input_fail(path, result);
 	}

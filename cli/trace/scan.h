@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/base/table.h"
+#include "cli/trace/limits.h"
 #include "cli/trace/trace.h"
 
 /* A stream as the walk found it. */
@@ -32,9 +33,10 @@ struct trace_scan {
 	struct table streams;
 	/* The process directories whose missing rings have been reported. */
 	struct table warned;
+	bool has_old_layout;
 };
 
-enum { STREAM_LIMIT = 1 << 22, FOLLOWED_STREAM_LIMIT = 1 << 20 };
+enum { FOLLOWED_STREAM_LIMIT = 1 << 20 };
 
 /* Each function that returns an int prints the cause of a negative errno. */
 

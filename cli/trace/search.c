@@ -60,6 +60,7 @@ static int note_directory(void *context, struct walked *directory)
 {
 	struct search *search = context;
 	struct found_streams *found = search->found;
+	search->trace->scan->has_old_layout |= directory->has_old_layout;
 	int result = directory->has_rings ? view_rings(search, directory) : 0;
 	/* A thread may have been sealed between the first listing and the view. */
 	if (result == 0 && directory->has_rings)

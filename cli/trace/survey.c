@@ -28,6 +28,7 @@ static int note_directory(void *context, struct walked *directory)
 {
 	const struct surveyor *surveyor = context;
 	struct survey *survey = surveyor->survey;
+	survey->has_old_layout |= directory->has_old_layout;
 	if (directory->has_rings && strstr(directory->path, "proc."))
 		ARRAY_APPEND(survey->unsealed, survey->unsealed_count,
 			     copy_string(directory->relative));

@@ -22,6 +22,7 @@ enum survey_scope {
 struct survey {
 	char **streams, **unsealed;
 	size_t stream_count, unsealed_count;
+	bool has_old_layout;
 };
 
 /* Returns 0, or a negative errno after printing the cause. */

@@ -3,6 +3,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/progress.h"
 #include "cli/trace/offsets.h"
+#include "cli/trace/reader/order.h"
 #include "cli/trace/scan.h"
 #include "cli/trace/survey.h"
 #include "writer/format/record.h"
@@ -81,6 +82,7 @@ static void free_stream(struct stream *stream)
 	free(stream->directory);
 	free(stream->relative_directory);
 	free(stream->rest);
+	free(stream->pieces);
 }
 
 static int add_stream(struct trace *trace, struct found_stream *found, int64_t *start_ns)
@@ -161,10 +163,16 @@ static int load(struct trace *trace)
 	if (result < 0)
 		return result;
 	if (trace->stream_count == 0) {
-		fail(trace->directory,
-		     "holds no ovni stream (no stream.json at any depth)" HOW_TO_RECORD);
+		fail(trace->directory, "%s",
+		     trace->scan->has_old_layout
+			     ? "is " OLD_LAYOUT
+			     : "holds no ovni stream (no stream.json at any depth)" HOW_TO_RECORD);
 		return -ENOENT;
 	}
+	if (trace->scan->has_old_layout)
+		warning(trace->directory, "a part is left out, as it is " OLD_LAYOUT);
+	if (!trace->is_followed && !trace->scan->options.as_stored)
+		order_streams(trace);
 	if (!trace->is_followed && !trace->scan->options.is_part)
 		offsets_warn_of_unused(trace);
 	return 0;

@@ -9,6 +9,11 @@
 
 enum { MARK_TYPE_LIMIT = 100 };
 
+/* A run of a stream's bytes that is read at another place than it is stored. */
+struct piece {
+	uint64_t offset, stored_offset;
+};
+
 struct stream {
 	/* Position in trace->streams, which is in path order, as the emulator's is. */
 	size_t index;
@@ -32,6 +37,9 @@ struct stream {
 	uint8_t *rest;
 	size_t rest_size, closing_size;
 	bool from_ring, process_is_alive;
+	/* NULL unless it awaits ovnisort; the last piece only marks the end. */
+	struct piece *pieces;
+	size_t piece_count;
 	/* The corrected clock of its first event; INT64_MIN if that cannot be read. */
 	int64_t first_ns;
 	/* Counts the refreshes that found other events. */
@@ -50,6 +58,8 @@ struct trace {
 	struct stream *streams;
 	size_t stream_count;
 	struct mark_type mark_types[MARK_TYPE_LIMIT];
+	/* By letter: some stream requires the model. */
+	bool models[UINT8_MAX + 1];
 	uint64_t total_bytes;
 	/* The earliest corrected clock at which a thread starts; 0 without events. */
 	int64_t start_ns;
@@ -67,6 +77,8 @@ struct trace_options {
 	bool follow;
 	/* The other hosts of its clock-offsets.txt may be in other traces. */
 	bool is_part;
+	/* Events between OU[ and OU] come where they lie, not where ovnisort would put them. */
+	bool as_stored;
 	metadata_visitor *visit;
 	void *context;
 };

@@ -44,6 +44,16 @@ static void exclude_ancestors(struct walk *walk, const char *trace)
 	free(path);
 }
 
+static bool is_old_stream(const struct walked *directory, const struct dirent *entry)
+{
+	const char *name = entry->d_name;
+	if (entry->d_type == DT_DIR || strncmp(name, "thread.", strlen("thread.")) != 0)
+		return false;
+	const char *tid = name + strlen("thread."), *suffix = tid + strspn(tid, "0123456789");
+	return suffix > tid && strstr(directory->path, "proc.") &&
+	       (strcmp(suffix, ".obs") == 0 || (!*suffix && entry->d_type == DT_REG));
+}
+
 static void note_entry(struct walked *directory, const struct dirent *entry)
 {
 	const char *name = entry->d_name;
@@ -54,6 +64,8 @@ static void note_entry(struct walked *directory, const struct dirent *entry)
 		directory->has_events = true;
 	else if (may_be_file && (!strcmp(name, RINGS_NAME) || !strcmp(name, RINGS_LINK_NAME)))
 		directory->has_rings = true;
+	else if (is_old_stream(directory, entry))
+		directory->has_old_layout = true;
 	else if (entry->d_type != DT_REG && strcmp(name, ".") != 0 && strcmp(name, "..") != 0)
 		table_slot_bytes(&directory->children, name, strlen(name));
 }

@@ -8,6 +8,9 @@
 #define HOW_TO_RECORD "; 'ovnitrace run -- COMMAND' records one"
 #define METADATA_NAME "stream.json"
 #define EVENTS_NAME "stream.obs"
+/* Ends a sentence. Such a trace has files named thread.TID.obs or thread.TID, and no stream.json.
+ */
+#define OLD_LAYOUT "in the layout of ovni 1.10 or older, which only the tools of that version read"
 
 /* Which symbolic links to directories are followed. The trace's own name always is. */
 enum walk_links {
@@ -21,7 +24,7 @@ struct walked {
 	/* `relative` is the end of `path`, and empty for the trace itself. */
 	const char *path, *relative;
 	const struct walked *parent;
-	bool has_metadata, has_events, has_rings;
+	bool has_metadata, has_events, has_rings, has_old_layout;
 	/* The names that may be directories. Those given a value are not entered. */
 	struct table children;
 	/* Starts false, and is the visitor's, to tell the children. */

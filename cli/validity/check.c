@@ -68,9 +68,11 @@ static int judge_metadata(struct check *check, struct stream *stream)
 		system_add_stream(&check->system, stream, metadata, &fault);
 	struct problem *problem =
 		fault.rule ? add_problem(check->verdict, path, "", offset, &fault) : NULL;
-	/* Repair replaces only what no parser can read. */
-	if (problem && fault.rule == RULE_JSON)
-		problem->is_repairable = !(metadata = cJSON_Parse(text));
+	/* Repair replaces what no parser can read, and prints anew what ours can. */
+	if (problem && fault.rule == RULE_JSON) {
+		metadata = metadata_from_text(text, size, NULL);
+		problem->is_repairable = !metadata || metadata_is_mended_by_printing(metadata);
+	}
 	cJSON_Delete(metadata);
 	free(text);
 	free(path);
@@ -260,9 +262,15 @@ int check_trace(const char *directory, struct verdict *verdict)
 	verdict->stream_count = survey.stream_count;
 	for (size_t i = 0; i < survey.unsealed_count; i++)
 		add_unsealed(verdict, directory, survey.unsealed[i]);
-	if (!verdict->problem_count && !survey.stream_count)
-		add_problem(verdict, directory, "", NO_OFFSET,
-			    &(struct fault){RULE_NO_STREAMS, "holds no streams"});
+	if (!verdict->problem_count && !survey.stream_count) {
+		struct fault fault;
+		refuse(&fault, RULE_NO_STREAMS, "%s",
+		       survey.has_old_layout ? "is " OLD_LAYOUT : "holds no streams");
+		add_problem(verdict, directory, "", NO_OFFSET, &fault);
+	} else if (survey.has_old_layout) {
+		ARRAY_APPEND(verdict->notes, verdict->note_count,
+			     copy_string("a part is left out, as it is " OLD_LAYOUT));
+	}
 	if (!verdict->problem_count)
 		result = judge_survey(directory, &survey, verdict);
 	survey_free(&survey);

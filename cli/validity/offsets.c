@@ -11,15 +11,28 @@
 /* The emulator reads lines in pieces of this size. */
 enum { LINE_LIMIT = 1023 };
 
+/* Takes the next piece off the text. Returns false at the end. */
+static bool take_piece(const char **text, const char *end, char *piece)
+{
+	size_t size = end - *text < LINE_LIMIT ? (size_t)(end - *text) : LINE_LIMIT;
+	const char *newline = memchr(*text, '\n', size);
+	size = newline ? (size_t)(newline + 1 - *text) : size;
+	*(char *)mempcpy(piece, *text, size) = '\0';
+	*text += size;
+	return size > 0;
+}
+
 static bool add_row(struct table *hosts, const char *line, size_t number, struct fault *fault)
 {
 	char host[LINE_LIMIT + 1];
-	double rank, median, mean, deviation;
-	if (strlen(line) > LINE_LIMIT ||
-	    sscanf(line, "%lf%s%lf%lf%lf", &rank, host, &median, &mean, &deviation) != 5 ||
+	long long rank;
+	double median, mean, deviation;
+	if (sscanf(line, "%lld%s%lf%lf%lf", &rank, host, &median, &mean, &deviation) != 5 ||
 	    !(median > -0x1p63 && median < 0x1p63))
-		return refuse(fault, RULE_CLOCK_OFFSETS,
-			      "line %zu is not 'rank hostname median mean deviation'", number);
+		return refuse(
+			fault, RULE_CLOCK_OFFSETS,
+			"line %zu is not 'rank hostname median mean deviation' with a whole rank",
+			number);
 	void **slot = table_slot_bytes(hosts, host, strlen(host));
 	if (*slot)
 		return refuse(fault, RULE_CLOCK_OFFSETS, "line %zu repeats host '%s'", number,
@@ -28,19 +41,22 @@ static bool add_row(struct table *hosts, const char *line, size_t number, struct
 	return true;
 }
 
-static bool parse_rows(struct table *hosts, char *text, size_t *last_line, struct fault *fault)
+static bool parse_rows(struct table *hosts, const char *text, const char *end, size_t *last_line,
+		       struct fault *fault)
 {
-	strsep(&text, "\n");
-	for (size_t number = 2; text; number++) {
-		const char *line = strsep(&text, "\n"), *blanks = " \t\r\n\v\f";
-		if (!*line)
+	static const char blanks[] = " \t\r\n\v\f";
+	char line[LINE_LIMIT + 1];
+	take_piece(&text, end, line);
+	for (size_t number = 1;
+	     number += strchr(line, '\n') != NULL, take_piece(&text, end, line);) {
+		if (*line == '\n')
 			continue;
 		if (line[strspn(line, blanks)]) {
 			if (!add_row(hosts, line, number, fault))
 				return false;
 			continue;
 		}
-		if (text && text[strspn(text, blanks)])
+		if (text[strspn(text, blanks)])
 			*last_line = number;
 		break;
 	}
@@ -76,7 +92,7 @@ int system_load_offsets(struct system *system, const char *path, size_t *last_li
 	if (result < 0)
 		return result == -ENOENT ? 0 : input_fail(path, result);
 	struct table hosts = {0};
-	if (parse_rows(&hosts, text, last_line, fault))
+	if (parse_rows(&hosts, text, text + size, last_line, fault))
 		apply_rows(system, &hosts, fault);
 	table_clear(&hosts, free);
 	free(text);

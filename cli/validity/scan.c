@@ -1,9 +1,11 @@
 #include "cli/validity/scan.h"
 #include "cli/base/escape.h"
 #include "cli/trace/fields.h"
+#include "cli/trace/header.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* The rules look at no more of an event than PEEK_SIZE bytes. */
@@ -106,13 +108,11 @@ static bool take_header(struct scan *scan, const uint8_t *header, uint64_t size)
 			      size ? "the header is cut short" : "the file is empty");
 	if (load_u64(header) == 0)
 		return refuse(fault, RULE_CUT_EVENT, "zeros stand in place of the header");
-	if (memcmp(header, STREAM_HEADER, 4) != 0)
-		return refuse(fault, RULE_HEADER, "not an ovni stream");
-	if (memcmp(header, STREAM_HEADER, STREAM_HEADER_SIZE) != 0)
-		return refuse(fault, RULE_HEADER, "the stream has version %u, not 1",
-			      load_u32(header + 4));
-	scan->valid_size = STREAM_HEADER_SIZE;
-	return true;
+	char *cause = stream_header_fault(header);
+	bool is_sound = !cause || refuse(fault, RULE_HEADER, "%s", cause);
+	free(cause);
+	scan->valid_size = is_sound ? STREAM_HEADER_SIZE : 0;
+	return is_sound;
 }
 
 int scan_file(struct scan *scan, int fd, uint64_t size)

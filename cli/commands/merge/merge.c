@@ -1,5 +1,6 @@
 /* Opens the inputs, and publishes the output only once it has passed the check. */
 #include "cli/commands/merge/merge.h"
+#include "cli/base/json.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
 #include "cli/recovery/recovery.h"
@@ -61,7 +62,7 @@ static int keep_metadata(void *context, struct stream *stream, const cJSON *meta
 	const char *boot_id = metadata_string(metadata, "ovnitrace.boot_id");
 	free(kept->metadata);
 	free(kept->boot_id);
-	kept->metadata = cJSON_PrintUnformatted(metadata);
+	kept->metadata = json_to_exact_text(metadata, false);
 	kept->boot_id = copy_string(boot_id ? boot_id : "");
 	return 0;
 }
@@ -120,6 +121,7 @@ int merge_traces(const char *output, const char *const *directories, size_t coun
 		struct input *input = &merge.inputs[merge.input_count];
 		input->trace = trace_open(directories[merge.input_count++],
 					  &(struct trace_options){.is_part = true,
+								  .as_stored = true,
 								  .visit = keep_metadata,
 								  .context = input});
 		is_open = input->trace;

@@ -1,5 +1,6 @@
 /* Gives each stream a place of its own in the output, and copies it there. */
 #include "cli/base/input.h"
+#include "cli/base/json.h"
 #include "cli/base/memory.h"
 #include "cli/base/progress.h"
 #include "cli/commands/merge/merge.h"
@@ -122,7 +123,7 @@ static size_t write_early_start(const struct merge *merge, const struct stream *
 static int write_files(struct copy *copy, const struct input *input, const struct stream *stream,
 		       const char *place, const cJSON *metadata)
 {
-	char *name = path_join(place, METADATA_NAME), *text = cJSON_Print(metadata);
+	char *name = path_join(place, METADATA_NAME), *text = json_to_exact_text(metadata, true);
 	destination_append(copy->destination, name, text, strlen(text));
 	free(text);
 	free(name);

@@ -2,6 +2,7 @@
 #include "cli/base/input.h"
 #include "cli/base/memory.h"
 #include "cli/base/progress.h"
+#include "cli/trace/header.h"
 #include "cli/trace/survey.h"
 
 #include <errno.h>
@@ -89,8 +90,8 @@ static int open_file(struct cursor_pool *pool, struct cursor *cursor)
 	return result < 0 ? result : 0;
 }
 
-static int read_bytes(struct cursor_pool *pool, struct cursor *cursor, uint8_t *to, size_t size,
-		      uint64_t offset)
+static int read_stored(struct cursor_pool *pool, struct cursor *cursor, uint8_t *to, size_t size,
+		       uint64_t offset)
 {
 	const struct stream *stream = cursor->stream;
 	while (size && offset < stream->file_size) {
@@ -113,6 +114,34 @@ static int read_bytes(struct cursor_pool *pool, struct cursor *cursor, uint8_t *
 	if (size)
 		memcpy(to, stream->rest + (offset - stream->file_size), size);
 	return 0;
+}
+
+/* The last piece that starts at or before `offset`. */
+static const struct piece *piece_at(const struct stream *stream, uint64_t offset)
+{
+	const struct piece *piece = stream->pieces;
+	for (size_t count = stream->piece_count; count > 1; count -= count / 2)
+		if (piece[count / 2].offset <= offset)
+			piece += count / 2;
+	return piece;
+}
+
+static int read_bytes(struct cursor_pool *pool, struct cursor *cursor, uint8_t *to, size_t size,
+		      uint64_t offset)
+{
+	const struct stream *stream = cursor->stream;
+	if (!stream->pieces)
+		return read_stored(pool, cursor, to, size, offset);
+	int result = 0;
+	for (const struct piece *piece = piece_at(stream, offset); size && result == 0; piece++) {
+		size_t part = least(size, piece[1].offset - offset);
+		result = read_stored(pool, cursor, to, part,
+				     piece->stored_offset + (offset - piece->offset));
+		to += part;
+		size -= part;
+		offset += part;
+	}
+	return result;
 }
 
 static void set_capacity(struct cursor_pool *pool, struct cursor *cursor, size_t capacity)
@@ -187,13 +216,11 @@ int cursor_read_header(struct cursor_pool *pool, struct cursor *cursor)
 						cursor->size ? "the header at byte 0 is cut short"
 							     : "is empty");
 	}
-	if (memcmp(cursor->next, STREAM_HEADER, 4) != 0)
-		return cursor_fail(cursor,
-				   "is not an ovni stream: byte 0 does not start the word 'ovni'");
-	if (memcmp(cursor->next, STREAM_HEADER, STREAM_HEADER_SIZE) != 0)
-		return cursor_fail(
-			cursor, "the version at byte 4 is %" PRIu32 "; only version 1 can be read",
-			load_u32(cursor->next + 4));
-	cursor->next += STREAM_HEADER_SIZE;
-	return 1;
+	char *fault = stream_header_fault(cursor->next);
+	if (fault)
+		result = cursor_fail(cursor, "%s", fault);
+	else
+		cursor->next += STREAM_HEADER_SIZE;
+	free(fault);
+	return result;
 }

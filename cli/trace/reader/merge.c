@@ -2,12 +2,10 @@
  * is due, and gives it back after its last. */
 #include "cli/trace/reader/merge.h"
 #include "cli/base/memory.h"
+#include "cli/trace/limits.h"
 #include "cli/trace/reader/follow.h"
 
 #include <inttypes.h>
-
-/* libovni's largest event has 2 MiB. */
-enum { EVENT_SIZE_LIMIT = 64 << 20 };
 
 void reader_enqueue(struct reader *reader, struct cursor *cursor, int64_t clock_ns)
 {
