@@ -73,15 +73,68 @@ refuses() {
 
 @test "events are put in order, and those that cross get another thread" {
   bytes "$(event 0 0 0 20 30 child)$(event 0 1 0 20 30 same)$(event 0 2 0 10 50 parent)" \
-    "$(event 0 3 0 40 60 crossing)$(event 0 4 0 50 50 instant)$(event 0 5 9 15 25 actor)" >in.heph
+    "$(event 0 3 0 40 60 crossing)$(event 0 4 0 50 50 instant)" >in.heph
   ovnitrace import in.heph
   assert_valid "$trace"
   [ "$(events)" = '1 0 10 50 parent
 1 1 20 30 same
 1 2 20 30 child
 1 0 50 50 instant
-2 0 40 60 crossing
-3 0 15 25 actor' ]
+2 0 40 60 crossing' ]
+}
+
+# packets PROGRAM: the events that a Python expression lists as (stream, substream, start, end, text).
+packets() {
+  python3 -c '
+import struct, sys
+counters = {}
+for stream, substream, start, end, text in eval(sys.argv[1]):
+    counters[stream] = counters.get(stream, -1) + 1
+    body = struct.pack(">IIQQQH", stream, counters[stream], substream, start, end, len(text)) + text.encode()
+    sys.stdout.buffer.write(struct.pack(">II", 0xC1FC1FB7, len(body) + 8) + body)' "$1"
+}
+
+@test "the actors of a stream share its thread, and keep their ids" {
+  needs python3
+  packets '[(s, a, t + 10 * a, t + 10 * a + 5, "run") for s in (1, 2) for t in (0, 10**6) for a in range(1, 501)]' >in.heph
+  ovnitrace import in.heph
+  assert_valid "$trace"
+  [ "$(count_streams "$trace")" -eq 2 ]
+  ovnitrace dump --json | jq -es 'map(select(.type == "call")) | length == 2000 and
+    all(.clock_ns % 1000000 == 10 * .values.substream)'
+}
+
+@test "thousands of actors that are suspended at once take few threads, and keep their times" {
+  needs python3
+  packets '[(1, a, a, 10000 + 3 * a, "actor %d" % (a % 7)) for a in range(1, 3001)]' >in.heph
+  ovnitrace import in.heph
+  ovnitrace check
+  (($(count_streams "$trace") <= 50))
+  ovnitrace dump --json | jq -es 'map(select(.type == "call")) | length == 3000 and
+    all(.values.substream as $a | .clock_ns == $a and .duration_ns == 10000 + 2 * $a and .name == "actor \($a % 7)")'
+
+  rm -r "$trace"
+  packets '[(1, a, a, 10000 + 3 * a, "actor") for a in range(1, 101)]' | ovnitrace import -
+  assert_valid "$trace"
+}
+
+@test "what import writes can be read, however many, long or deep its events are" {
+  needs python3
+  packets '[(0, 0, i, i + 1, "%0500d" % i) for i in range(20000)]' | ovnitrace import -o long -
+  ovnitrace top --json long | jq -e '.calls | length == 20000'
+  packets '[(0, 0, i, 10**6 - i, "deep") for i in range(30000)]' | ovnitrace import -o deep -
+  [ "$(count_calls deep deep)" -eq 30000 ]
+
+  packets '[(0, 0, i, i + 1, "%d" % i + "\x22" * 500) for i in range(70000)]' >in.heph
+  run -2 ovnitrace import -o huge in.heph
+  [[ $output == *"in.heph: its different descriptions pass the limit of 64 MiB in all" ]]
+  [ ! -e huge ]
+}
+
+@test "a double keeps every digit" {
+  bytes "$(event 0 0 0 1 2 a "$(string x)83 0004 3ff0000000000001 433ffffffffffffd 3fb999999999999a 0000000000000001")" |
+    ovnitrace import -
+  [ "$(attributes)" = '{"x":[1.0000000000000002,9007199254740989,0.1,4.94065645841247e-324]}' ]
 }
 
 @test "deep nesting, late streams and long or empty descriptions stay valid" {

@@ -131,7 +131,7 @@ static int scan_event(struct heph_file *file, size_t offset)
 		return refuse(file, offset, "holds a time more than 146 years after the epoch");
 	ARRAY_APPEND(file->entries, file->entry_count,
 		     (struct heph_entry){event.substream, event.start_ns, event.end_ns, offset,
-					 event.stream, event.counter, 0});
+					 event.stream, event.counter, 0, 0});
 	return 0;
 }
 

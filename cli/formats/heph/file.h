@@ -23,8 +23,8 @@ struct heph_entry {
 	/* Of its packet. */
 	size_t offset;
 	uint32_t stream, counter;
-	/* For the importer: which of its threads takes the event. */
-	uint32_t lane;
+	/* For the importer: which of its threads and mark types take the event. */
+	uint32_t thread, mark_type;
 };
 
 struct heph_file {

@@ -1,4 +1,4 @@
-/* Writes the lanes of a Heph trace as ovni streams. An event becomes a mark, with
+/* Writes the threads of a Heph trace as ovni streams. An event becomes a mark, with
  * its attributes in a record; one from our own export becomes its call again. */
 #include "cli/formats/heph/import.h"
 #include "calls/table.h"
@@ -7,16 +7,18 @@
 #include "cli/base/json.h"
 #include "cli/base/progress.h"
 #include "cli/formats/heph/plan.h"
+#include "cli/trace/limits.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-/* Mark type 0 is the one that the emulator's own view shows. */
-enum { MARK_TYPE_EVENT = 0, LABEL_SIZE_LIMIT = 511, DESCRIPTION_LIMIT = 100000 };
-enum { WRITE_SIZE = 256 * 1024, EVENT_SIZE_LIMIT = EVENT_HEADER_SIZE + EVENT_PAYLOAD_LIMIT };
+enum { LABEL_SIZE_LIMIT = 511, DESCRIPTION_LIMIT = 100000 };
+enum { WRITE_SIZE = 256 * 1024, PLAIN_EVENT_ROOM = EVENT_HEADER_SIZE + EVENT_PAYLOAD_LIMIT };
 
 struct description {
 	int64_t mark_value;
+	/* A bit for each mark type that it is used with. */
+	uint64_t mark_types;
 	/* 0 unless it names a call. */
 	int call_id;
 };
@@ -34,11 +36,15 @@ struct importer {
 	struct destination *destination;
 	struct table descriptions, field_tags;
 	bool used_calls[CALL_ID_LIMIT], has_calls;
-	/* Of the lane being written. */
+	/* Of the thread being written. */
 	struct buffer out;
+	const struct heph_thread *thread;
+	/* The last to end comes first. */
 	struct open_event *open;
 	size_t depth, deepest;
 	bool is_waiting;
+	/* 0, or a negative errno whose cause has been printed. */
+	int error;
 };
 
 static void commit(struct buffer *out, const uint8_t *end)
@@ -48,13 +54,13 @@ static void commit(struct buffer *out, const uint8_t *end)
 
 static void put_event(struct buffer *out, uint32_t mcv, uint64_t clock_ns)
 {
-	commit(out, event_put(buffer_reserve(out, EVENT_SIZE_LIMIT), mcv, clock_ns, NULL, 0));
+	commit(out, event_put(buffer_reserve(out, PLAIN_EVENT_ROOM), mcv, clock_ns, NULL, 0));
 }
 
 static void put_mark(struct buffer *out, uint32_t mcv, uint64_t clock_ns,
 		     const struct open_event *event)
 {
-	commit(out, event_put_mark(buffer_reserve(out, EVENT_SIZE_LIMIT), mcv, clock_ns,
+	commit(out, event_put_mark(buffer_reserve(out, PLAIN_EVENT_ROOM), mcv, clock_ns,
 				   event->value, event->type));
 }
 
@@ -104,7 +110,7 @@ static bool restore_field(const struct importer *importer, struct heph_attribute
 	return true;
 }
 
-static void put_values(struct importer *importer, const struct open_event *event)
+static void put_values(struct importer *importer, const struct open_event *event, uint64_t clock_ns)
 {
 	struct heph_event header;
 	struct heph_cursor cursor = heph_read_event(&importer->file, event->entry->offset, &header);
@@ -120,11 +126,19 @@ static void put_values(struct importer *importer, const struct open_event *event
 		cJSON_AddItemToObject(others, name, heph_attribute_to_json(attribute));
 		free(name);
 	}
-	char *json = others ? cJSON_PrintUnformatted(others) : NULL;
+	char *json = others ? json_to_exact_text(others, false) : NULL;
 	if (json)
 		set_text(&fields, FIELD_ATTRIBUTES, json, strlen(json));
+	if (header.substream && !importer->plan.is_own)
+		fields_set_number(&fields, FIELD_SUBSTREAM, (int64_t)header.substream);
+	size_t start = importer->out.size;
 	if (fields.has_number || fields.has_text)
-		put_record(&importer->out, RECORD_CALL, header.end_ns, &fields);
+		put_record(&importer->out, RECORD_CALL, clock_ns, &fields);
+	if (importer->out.size - start > EVENT_SIZE_LIMIT && !importer->error)
+		importer->error =
+			fail(importer->file.name,
+			     "packet at byte %zu has attributes that pass the limit of %d MiB",
+			     event->entry->offset, EVENT_SIZE_LIMIT >> 20);
 	cJSON_Delete(others);
 	free(json);
 }
@@ -139,20 +153,27 @@ static void close_events(struct importer *importer, uint64_t until_ns)
 			put_event(&importer->out, EVENT_RESUME, end_ns);
 			importer->is_waiting = false;
 		}
-		put_values(importer, event);
+		if (!importer->thread->is_crowded)
+			put_values(importer, event, end_ns);
 		put_mark(&importer->out, EVENT_MARK_POP, end_ns, event);
 	}
 }
 
-static void open_event(struct importer *importer, const struct lane *lane,
-		       const struct heph_entry *entry)
+static bool is_call(const struct importer *importer, const struct heph_entry *entry,
+		    const struct description *description)
+{
+	return description->call_id && !entry->mark_type &&
+	       importer->plan.threads[entry->thread].holds_calls;
+}
+
+static void open_event(struct importer *importer, const struct heph_entry *entry)
 {
 	struct heph_event header;
 	struct heph_cursor cursor = heph_read_event(&importer->file, entry->offset, &header);
 	const struct description *description = table_get_bytes(
 		&importer->descriptions, header.description.bytes, header.description.size);
-	struct open_event event = {entry, description->mark_value, MARK_TYPE_EVENT, false};
-	if (lane->holds_calls && description->call_id) {
+	struct open_event event = {entry, description->mark_value, (int)entry->mark_type, false};
+	if (is_call(importer, entry, description)) {
 		event = (struct open_event){entry, description->call_id, MARK_TYPE_CALL, false};
 		for (struct heph_attribute attribute; heph_next_attribute(&cursor, &attribute);)
 			event.waits |=
@@ -163,56 +184,66 @@ static void open_event(struct importer *importer, const struct lane *lane,
 		put_event(&importer->out, EVENT_COOL, entry->start_ns);
 		importer->is_waiting = true;
 	}
-	*ARRAY_AT(importer->open, importer->deepest, importer->depth++) = event;
+	/* A record belongs to the mark that opened last, which here may not close first. */
+	if (importer->thread->is_crowded)
+		put_values(importer, &event, entry->start_ns);
+	struct open_event *place = ARRAY_AT(importer->open, importer->deepest, importer->depth++);
+	for (; place > importer->open && place[-1].entry->end_ns < entry->end_ns; place--)
+		place[0] = place[-1];
+	*place = event;
 }
 
-static void begin_stream(struct importer *importer, const struct lane *lane)
+static void begin_stream(struct importer *importer, const struct heph_thread *thread)
 {
 	struct buffer *out = &importer->out;
 	buffer_add(out, STREAM_HEADER, STREAM_HEADER_SIZE);
 	/* The emulator refuses a stream whose first event is an hour after another's. */
 	struct fields fields = {0};
-	if (lane->start_ns > importer->plan.start_ns)
+	if (thread->start_ns > importer->plan.start_ns)
 		put_record(out, RECORD_NOTHING, importer->plan.start_ns, &fields);
-	commit(out, event_put_thread_start(buffer_reserve(out, EVENT_SIZE_LIMIT), lane->start_ns,
+	commit(out, event_put_thread_start(buffer_reserve(out, PLAIN_EVENT_ROOM), thread->start_ns,
 					   VIRTUAL_CPU, -1, 0));
-	if (lane->tid == lane->pid) {
-		const char *program = lane->program ? lane->program : "heph";
+	if (thread->tid == thread->pid) {
+		const char *program = thread->program ? thread->program : "heph";
 		fields_set_number(&fields, FIELD_CAUSE, BIRTH_START);
-		fields_set_number(&fields, FIELD_PID, lane->pid % ALIAS_STEP);
+		fields_set_number(&fields, FIELD_PID, thread->pid % ALIAS_STEP);
 		set_text(&fields, FIELD_PATH, program, strlen(program));
-		put_record(out, RECORD_IMAGE, lane->start_ns, &fields);
+		put_record(out, RECORD_IMAGE, thread->start_ns, &fields);
 	}
 	fields.has_number = fields.has_text = 0;
-	set_text(&fields, FIELD_NAME, lane->name, strlen(lane->name));
-	put_record(out, RECORD_THREAD, lane->start_ns, &fields);
-	if (lane->missing_count) {
+	set_text(&fields, FIELD_NAME, thread->name, strlen(thread->name));
+	put_record(out, RECORD_THREAD, thread->start_ns, &fields);
+	/* Unlike a paused thread, a cooling one has its marks shown by the emulator. */
+	importer->is_waiting = thread->is_beside;
+	if (thread->is_beside)
+		put_event(out, EVENT_COOL, thread->start_ns);
+	if (thread->missing_count) {
 		fields.has_text = 0;
-		fields_set_number(&fields, FIELD_EVENTS, (int64_t)lane->missing_count);
-		fields_set_number(&fields, FIELD_CALLS, (int64_t)lane->missing_count);
+		fields_set_number(&fields, FIELD_EVENTS, (int64_t)thread->missing_count);
+		fields_set_number(&fields, FIELD_CALLS, (int64_t)thread->missing_count);
 		fields_set_number(&fields, FIELD_ERRNO, ENODATA);
-		put_record(out, RECORD_LOSS, lane->start_ns, &fields);
+		put_record(out, RECORD_LOSS, thread->start_ns, &fields);
 	}
 }
 
-static char *stream_file_name(const struct lane *lane, const char *extension)
+static char *stream_file_name(const struct heph_thread *thread, const char *extension)
 {
-	return format_string("loom.heph/proc.%d/thread.%d/stream.%s", lane->pid, lane->tid,
+	return format_string("loom.heph/proc.%d/thread.%d/stream.%s", thread->pid, thread->tid,
 			     extension);
 }
 
-/* Returns the first entry of the next lane. */
+/* Returns the first entry of the next thread. */
 static size_t write_events(struct importer *importer, size_t number, size_t next)
 {
-	const struct lane *lane = &importer->plan.lanes[number];
+	const struct heph_thread *thread = importer->thread = &importer->plan.threads[number];
 	const struct heph_file *file = &importer->file;
 	struct buffer *out = &importer->out;
-	char *name = stream_file_name(lane, "obs");
+	char *name = stream_file_name(thread, "obs");
 	out->size = 0;
-	begin_stream(importer, lane);
-	for (; next < file->entry_count && file->entries[next].lane == number; next++) {
+	begin_stream(importer, thread);
+	for (; next < file->entry_count && file->entries[next].thread == number; next++) {
 		close_events(importer, file->entries[next].start_ns);
-		open_event(importer, lane, &file->entries[next]);
+		open_event(importer, &file->entries[next]);
 		if (out->size >= WRITE_SIZE) {
 			destination_append(importer->destination, name, out->bytes, out->size);
 			out->size = 0;
@@ -220,7 +251,7 @@ static size_t write_events(struct importer *importer, size_t number, size_t next
 		}
 	}
 	close_events(importer, UINT64_MAX);
-	put_event(out, EVENT_THREAD_END, lane->end_ns);
+	put_event(out, EVENT_THREAD_END, thread->end_ns);
 	destination_append(importer->destination, name, out->bytes, out->size);
 	free(name);
 	return next;
@@ -248,11 +279,15 @@ static void add_label(cJSON *labels, int64_t value, const char *bytes, size_t si
 
 static void declare_marks(const struct importer *importer, cJSON *marks)
 {
-	cJSON *events = declare_mark_type(marks, MARK_TYPE_EVENT, "Heph event");
-	TABLE_FOR_EACH (entry, &importer->descriptions) {
-		const struct description *description = entry->value;
-		if (description->mark_value)
-			add_label(events, description->mark_value, entry->key, entry->key_size);
+	/* Type 0 is the one that the emulator's own view shows. */
+	for (int type = 0; type < importer->plan.mark_type_count; type++) {
+		cJSON *events = declare_mark_type(marks, type, "Heph event");
+		TABLE_FOR_EACH (entry, &importer->descriptions) {
+			const struct description *description = entry->value;
+			if (description->mark_types >> type & 1)
+				add_label(events, description->mark_value, entry->key,
+					  entry->key_size);
+		}
 	}
 	if (!importer->has_calls)
 		return;
@@ -262,7 +297,7 @@ static void declare_marks(const struct importer *importer, cJSON *marks)
 			add_label(calls, id, call_table[id].name, strlen(call_table[id].name));
 }
 
-static void write_metadata(const struct importer *importer, const struct lane *lane)
+static void write_metadata(struct importer *importer, const struct heph_thread *thread)
 {
 	cJSON *metadata = cJSON_Parse("{\"version\": 3, \"ovni\": {\"finished\": 1, \"part\": "
 				      "\"thread\", \"loom\": \"heph\","
@@ -271,10 +306,10 @@ static void write_metadata(const struct importer *importer, const struct lane *l
 				      " \"require\": {\"ovni\": \"1.1.0\"}, \"loom_cpus\": "
 				      "[{\"index\": 0, \"phyid\": 0}]}}");
 	cJSON *ovni = cJSON_GetObjectItem(metadata, "ovni");
-	json_add_integer(ovni, "pid", lane->pid);
-	json_add_integer(ovni, "tid", lane->tid);
-	json_add_integer(ovni, "app_id", lane->pid);
-	if (lane == importer->plan.lanes)
+	json_add_integer(ovni, "pid", thread->pid);
+	json_add_integer(ovni, "tid", thread->tid);
+	json_add_integer(ovni, "app_id", thread->pid);
+	if (thread == importer->plan.threads)
 		declare_marks(importer, cJSON_AddObjectToObject(ovni, "mark"));
 	cJSON *ours = cJSON_AddObjectToObject(metadata, "ovnitrace");
 	char epoch[24];
@@ -282,10 +317,16 @@ static void write_metadata(const struct importer *importer, const struct lane *l
 	json_add_integer(ours, "format", FORMAT_VERSION);
 	json_add_text(ours, "wall_offset_ns", epoch);
 
-	char *name = stream_file_name(lane, "json");
-	FILE *file = destination_create(importer->destination, name);
-	json_print(file, metadata);
-	fclose(file);
+	char *name = stream_file_name(thread, "json");
+	char *text = json_to_exact_text(metadata, false);
+	if (strlen(text) > TEXT_FILE_LIMIT)
+		importer->error = fail(importer->file.name,
+				       "its different descriptions pass the limit of %d MiB in all",
+				       TEXT_FILE_LIMIT >> 20);
+	else
+		destination_append(importer->destination, name, text, strlen(text));
+	cJSON_Delete(metadata);
+	free(text);
 	free(name);
 }
 
@@ -312,9 +353,12 @@ static int list_descriptions(struct importer *importer)
 			description->call_id =
 				id > 0 && text_equals(text, call_table[id].name) ? id : 0;
 		}
-		if (importer->plan.lanes[entry->lane].holds_calls && description->call_id)
+		if (is_call(importer, entry, description)) {
 			importer->has_calls = importer->used_calls[description->call_id] = true;
-		else if (!description->mark_value)
+			continue;
+		}
+		description->mark_types |= UINT64_C(1) << entry->mark_type;
+		if (!description->mark_value)
 			description->mark_value = ++mark_count;
 	}
 	return 0;
@@ -328,6 +372,9 @@ static int write_trace(struct importer *importer)
 	if (result < 0)
 		return result;
 	heph_plan(&importer->plan, &importer->file);
+	if (importer->plan.thread_count > STREAM_LIMIT)
+		return fail(importer->file.name, "needs more than the limit of %d threads",
+			    STREAM_LIMIT);
 	if ((result = list_descriptions(importer)) < 0)
 		return result;
 	for (intptr_t tag = 1; tag < FIELD_LIMIT; tag++)
@@ -335,12 +382,13 @@ static int write_trace(struct importer *importer)
 			*table_slot_bytes(&importer->field_tags, field_table[tag].key,
 					  strlen(field_table[tag].key)) = (void *)tag;
 	progress_begin("importing", importer->file.entry_count);
-	for (size_t lane = 0, next = 0; lane < importer->plan.lane_count; lane++) {
-		next = write_events(importer, lane, next);
-		write_metadata(importer, &importer->plan.lanes[lane]);
+	for (size_t thread = 0, next = 0; thread < importer->plan.thread_count && !importer->error;
+	     thread++) {
+		next = write_events(importer, thread, next);
+		write_metadata(importer, &importer->plan.threads[thread]);
 	}
 	progress_end();
-	return 0;
+	return importer->error;
 }
 
 int import_heph(const char *name, const uint8_t *bytes, size_t size, const char *directory)

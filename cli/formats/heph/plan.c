@@ -4,20 +4,31 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The first is the emulator's; the second bounds the search for a lane. */
-enum { DEPTH_LIMIT = 512, LANES_TRIED = 8, GAP_WARNING_LIMIT = 10 };
+/* A lane is a run of events that nest: one mark type of one thread. */
+enum {
+	/* The emulator's. */
+	DEPTH_LIMIT = 512,
+	/* Bounds the search for a lane. */
+	LANES_TRIED = 8,
+	/* So many lanes of a stream get a thread each. More share threads, which cost two files. */
+	ROOMY_LANES = 32,
+	LANES_PER_THREAD = 64,
+	/* Keeps all the lanes of a thread within the depth that the readers take. */
+	CROWDED_DEPTH_LIMIT = 32,
+	GAP_WARNING_LIMIT = 10,
+};
 
 struct stream_facts {
 	uint64_t missing_count;
-	/* The lane of the thread that our export described, plus one. */
-	size_t own_lane;
+	/* The thread that our export described, plus one. */
+	size_t own_thread;
+	size_t side_thread_count;
 };
 
 /* The ends of the events that are open in a lane, outermost first. */
-struct open_ends {
+struct lane {
 	uint64_t *ends_ns;
 	size_t depth, deepest;
-	uint32_t lane;
 };
 
 struct planner {
@@ -74,7 +85,7 @@ static void find_gaps(struct planner *planner)
 }
 
 static bool read_own_thread(const struct heph_file *file, const struct heph_entry *entry,
-			    struct lane *lane)
+			    struct heph_thread *thread)
 {
 	struct heph_event event;
 	struct heph_cursor cursor = heph_read_event(file, entry->offset, &event);
@@ -89,7 +100,7 @@ static bool read_own_thread(const struct heph_file *file, const struct heph_entr
 	if (!ids[0] || !ids[1] || ids[0] > INT32_MAX || ids[1] > INT32_MAX)
 		return false;
 	struct text texts[] = {heph_take_string(&program.value), heph_take_string(&name.value)};
-	*lane = (struct lane){
+	*thread = (struct heph_thread){
 		.pid = (int)ids[0],
 		.tid = (int)ids[1],
 		.program = copy_bytes(texts[0].bytes, texts[0].size),
@@ -105,21 +116,21 @@ static bool take_own_thread(struct planner *planner, const struct heph_entry *en
 			    struct table *tids)
 {
 	struct stream_facts *facts = facts_of(planner, entry->stream);
-	struct lane lane;
-	if (facts->own_lane || !read_own_thread(planner->file, entry, &lane))
+	struct heph_thread thread;
+	if (facts->own_thread || !read_own_thread(planner->file, entry, &thread))
 		return false;
-	if (table_get(tids, (uint64_t)lane.tid)) {
-		free(lane.program);
-		free(lane.name);
+	if (table_get(tids, (uint64_t)thread.tid)) {
+		free(thread.program);
+		free(thread.name);
 		return false;
 	}
-	*table_slot(tids, (uint64_t)lane.tid) = planner;
-	*table_slot(&planner->used_ids, (uint64_t)lane.tid) = planner;
-	*table_slot(&planner->used_ids, (uint64_t)lane.pid) = planner;
-	lane.missing_count = facts->missing_count;
+	*table_slot(tids, (uint64_t)thread.tid) = planner;
+	*table_slot(&planner->used_ids, (uint64_t)thread.tid) = planner;
+	*table_slot(&planner->used_ids, (uint64_t)thread.pid) = planner;
+	thread.missing_count = facts->missing_count;
 	facts->missing_count = 0;
-	ARRAY_APPEND(planner->plan->lanes, planner->plan->lane_count, lane);
-	facts->own_lane = planner->plan->lane_count;
+	ARRAY_APPEND(planner->plan->threads, planner->plan->thread_count, thread);
+	facts->own_thread = planner->plan->thread_count;
 	return true;
 }
 
@@ -136,71 +147,97 @@ static void take_own_threads(struct planner *planner)
 	table_clear(&tids, NULL);
 }
 
-static uint32_t add_lane(struct planner *planner, const struct heph_entry *entry, size_t number)
+/* Returns its position. `number` counts the threads of the entry's group. */
+static uint32_t add_thread(struct planner *planner, const struct heph_entry *entry, size_t number)
 {
 	struct heph_plan *plan = planner->plan;
 	struct stream_facts *facts = facts_of(planner, entry->stream);
-	bool holds_calls = facts->own_lane && entry->substream == HEPH_CALLS;
+	bool holds_calls = facts->own_thread && entry->substream == HEPH_CALLS;
 	if (holds_calls && number == 0)
-		return (uint32_t)facts->own_lane - 1;
+		return (uint32_t)facts->own_thread - 1;
 	while (table_get(&planner->used_ids, (uint64_t)++planner->last_id))
 		;
-	if (!facts->own_lane && !planner->foreign_pid)
+	if (!facts->own_thread && !planner->foreign_pid)
 		planner->foreign_pid = planner->last_id;
 	char suffix[32] = "";
-	if (number)
-		snprintf(suffix, sizeof suffix, " #%zu", number + 1);
-	ARRAY_APPEND(plan->lanes, plan->lane_count,
-		     (struct lane){
-			     .pid = facts->own_lane ? plan->lanes[facts->own_lane - 1].pid
-						    : planner->foreign_pid,
-			     .tid = planner->last_id,
-			     .name = format_string("stream %" PRIu32 ".%" PRIu64 "%s",
-						   entry->stream, entry->substream, suffix),
-			     .start_ns = entry->start_ns,
-			     .missing_count = facts->missing_count,
-			     .holds_calls = holds_calls,
-		     });
+	if (facts->own_thread || number)
+		snprintf(suffix, sizeof suffix, " #%zu", ++facts->side_thread_count + 1);
+	ARRAY_APPEND(
+		plan->threads, plan->thread_count,
+		(struct heph_thread){
+			.pid = facts->own_thread ? plan->threads[facts->own_thread - 1].pid
+						 : planner->foreign_pid,
+			.tid = planner->last_id,
+			.name = format_string("stream %" PRIu32 "%s", entry->stream, suffix),
+			.start_ns = entry->start_ns,
+			.missing_count = facts->missing_count,
+			.holds_calls = holds_calls,
+			.is_beside = *suffix || (plan->is_own && entry->substream == HEPH_OTHER),
+		});
 	facts->missing_count = 0;
-	return (uint32_t)plan->lane_count - 1;
+	return (uint32_t)plan->thread_count - 1;
 }
 
-static bool fits(struct open_ends *open, const struct heph_entry *entry)
+static bool fits(struct lane *lane, size_t depth_limit, const struct heph_entry *entry)
 {
-	while (open->depth && open->ends_ns[open->depth - 1] <= entry->start_ns)
-		open->depth--;
-	return !open->depth ||
-	       (open->depth < DEPTH_LIMIT && open->ends_ns[open->depth - 1] >= entry->end_ns);
+	while (lane->depth && lane->ends_ns[lane->depth - 1] <= entry->start_ns)
+		lane->depth--;
+	return !lane->depth ||
+	       (lane->depth < depth_limit && lane->ends_ns[lane->depth - 1] >= entry->end_ns);
 }
 
-/* Tries the first few lanes, then a few of the others in turn: trying all would
- * take quadratic time when thousands of events cross. */
-static void spread_substream(struct planner *planner, struct heph_entry *entries, size_t count)
+/* Leaves each entry's lane in its `thread`, and returns the number of lanes. Tries the
+ * first few lanes, then a few of the others in turn: trying all would take quadratic
+ * time when thousands of events cross. */
+static size_t find_lanes(struct heph_entry *entries, size_t count)
 {
-	struct open_ends *lanes = NULL;
+	struct lane *lanes = NULL;
 	size_t lane_count = 0, turn = 0;
 	for (struct heph_entry *entry = entries; entry < entries + count; entry++) {
-		struct open_ends *open = NULL;
-		for (size_t i = 0; !open && i < lane_count && i < 2 * (size_t)LANES_TRIED; i++) {
+		size_t found = lane_count;
+		for (size_t i = 0;
+		     found == lane_count && i < lane_count && i < 2 * (size_t)LANES_TRIED; i++) {
 			size_t at = i < LANES_TRIED
 					    ? i
 					    : LANES_TRIED + turn++ % (lane_count - LANES_TRIED);
-			open = fits(&lanes[at], entry) ? &lanes[at] : NULL;
+			if (fits(&lanes[at], at <= ROOMY_LANES ? DEPTH_LIMIT : CROWDED_DEPTH_LIMIT,
+				 entry))
+				found = at;
 		}
-		if (!open) {
-			open = ARRAY_AT(lanes, lane_count, lane_count);
-			open->lane = add_lane(planner, entry, lane_count - 1);
-		}
-		*ARRAY_AT(open->ends_ns, open->deepest, open->depth++) = entry->end_ns;
-		entry->lane = open->lane;
-		struct lane *lane = &planner->plan->lanes[open->lane];
-		lane->start_ns =
-			entry->start_ns < lane->start_ns ? entry->start_ns : lane->start_ns;
-		lane->end_ns = entry->end_ns > lane->end_ns ? entry->end_ns : lane->end_ns;
+		struct lane *lane = ARRAY_AT(lanes, lane_count, found);
+		*ARRAY_AT(lane->ends_ns, lane->deepest, lane->depth++) = entry->end_ns;
+		entry->thread = (uint32_t)found;
 	}
 	for (size_t i = 0; i < lane_count; i++)
 		free(lanes[i].ends_ns);
 	free(lanes);
+	return lane_count;
+}
+
+/* The first lane has a thread to itself; the others are dealt to the side threads. */
+static void place_group(struct planner *planner, struct heph_entry *entries, size_t count)
+{
+	struct heph_plan *plan = planner->plan;
+	size_t side_count = find_lanes(entries, count) / LANES_PER_THREAD + 1;
+	side_count = side_count > ROOMY_LANES ? side_count : ROOMY_LANES;
+	uint32_t *threads = NULL;
+	size_t thread_count = 0;
+	for (struct heph_entry *entry = entries; entry < entries + count; entry++) {
+		size_t lane = entry->thread, number = lane ? (lane - 1) % side_count + 1 : 0;
+		if (number == thread_count)
+			ARRAY_APPEND(threads, thread_count, add_thread(planner, entry, number));
+		entry->thread = *ARRAY_AT(threads, thread_count, number);
+		entry->mark_type = lane ? (uint32_t)((lane - 1) / side_count) : 0;
+		if ((int)entry->mark_type >= plan->mark_type_count)
+			plan->mark_type_count = (int)entry->mark_type + 1;
+		struct heph_thread *thread = &plan->threads[entry->thread];
+		thread->is_crowded |= entry->mark_type > 0;
+		if (entry->start_ns < thread->start_ns)
+			thread->start_ns = entry->start_ns;
+		if (entry->end_ns > thread->end_ns)
+			thread->end_ns = entry->end_ns;
+	}
+	free(threads);
 }
 
 /* An event is written when it ends, so of two with the same times, the later
@@ -214,22 +251,24 @@ static int compare_times(const struct heph_entry *left, const struct heph_entry 
 	return COMPARE(left->offset, right->offset) * (left->start_ns == left->end_ns ? 1 : -1);
 }
 
-static int compare_substreams(const struct heph_entry *left, const struct heph_entry *right)
+/* Before the entries have their threads, `thread` tells a stream's groups apart. */
+static int compare_groups(const struct heph_entry *left, const struct heph_entry *right)
 {
 	return left->stream != right->stream ? COMPARE(left->stream, right->stream)
-					     : COMPARE(left->substream, right->substream);
+					     : COMPARE(left->thread, right->thread);
 }
 
-static int compare_by_substream(const void *a, const void *b)
+static int compare_by_group(const void *a, const void *b)
 {
-	int order = compare_substreams(a, b);
+	int order = compare_groups(a, b);
 	return order ? order : compare_times(a, b);
 }
 
-static int compare_by_lane(const void *a, const void *b)
+static int compare_by_thread(const void *a, const void *b)
 {
 	const struct heph_entry *left = a, *right = b;
-	return left->lane != right->lane ? COMPARE(left->lane, right->lane) : compare_times(a, b);
+	return left->thread != right->thread ? COMPARE(left->thread, right->thread)
+					     : compare_times(a, b);
 }
 
 void heph_plan(struct heph_plan *plan, struct heph_file *file)
@@ -237,28 +276,32 @@ void heph_plan(struct heph_plan *plan, struct heph_file *file)
 	struct planner planner = {.plan = plan, .file = file};
 	find_gaps(&planner);
 	take_own_threads(&planner);
+	plan->is_own = plan->thread_count > 0;
 	struct heph_entry *entries = file->entries;
-	ARRAY_SORT(entries, file->entry_count, compare_by_substream);
+	/* A thread of our own export gets back its calls alone. */
+	for (size_t i = 0; plan->is_own && i < file->entry_count; i++)
+		entries[i].thread = entries[i].substream != HEPH_CALLS &&
+				    facts_of(&planner, entries[i].stream)->own_thread;
+	ARRAY_SORT(entries, file->entry_count, compare_by_group);
 	for (size_t first = 0, end = 0; first < file->entry_count; first = end) {
-		while (end < file->entry_count &&
-		       !compare_substreams(&entries[first], &entries[end]))
+		while (end < file->entry_count && !compare_groups(&entries[first], &entries[end]))
 			end++;
-		spread_substream(&planner, entries + first, end - first);
+		place_group(&planner, entries + first, end - first);
 	}
-	ARRAY_SORT(entries, file->entry_count, compare_by_lane);
+	ARRAY_SORT(entries, file->entry_count, compare_by_thread);
 	plan->start_ns = UINT64_MAX;
-	for (size_t i = 0; i < plan->lane_count; i++)
-		if (plan->lanes[i].start_ns < plan->start_ns)
-			plan->start_ns = plan->lanes[i].start_ns;
+	for (size_t i = 0; i < plan->thread_count; i++)
+		if (plan->threads[i].start_ns < plan->start_ns)
+			plan->start_ns = plan->threads[i].start_ns;
 	table_clear(&planner.streams, free);
 	table_clear(&planner.used_ids, NULL);
 }
 
 void heph_plan_free(struct heph_plan *plan)
 {
-	for (size_t i = 0; i < plan->lane_count; i++) {
-		free(plan->lanes[i].program);
-		free(plan->lanes[i].name);
+	for (size_t i = 0; i < plan->thread_count; i++) {
+		free(plan->threads[i].program);
+		free(plan->threads[i].name);
 	}
-	free(plan->lanes);
+	free(plan->threads);
 }
