@@ -198,6 +198,16 @@ END
   [[ $output == *"/dev/full: cannot write: No space left on device" ]]
 }
 
+@test "a name for one of the caller's descriptors is written through it" {
+  describe_story
+  ovnitrace export -f chrome -o whole
+  ln -s /proc/self/fd/1 link
+  for name in link /dev/stdout /dev/fd/5 got; do
+    { echo before && ovnitrace export -f chrome -o $name 5>&1 && echo after; } >got
+    cmp got <(echo before && cat whole && echo after)
+  done
+}
+
 @test "a damaged trace leaves no output" {
   describe_story
   truncate -s -5 "$trace"/loom.host/proc.10/thread.10/stream.obs
@@ -223,17 +233,21 @@ END
   describe_story
   mkdir out
   mkfifo messages
-  for format in chrome paraver otf2; do
+  for way in chrome:TERM paraver:TERM otf2:TERM chrome:USR1 ctf:ALRM heph:RTMIN; do
+    format=${way%:*} signal=$(kill -l "${way#*:}")
     # With its pipe full, the export stops at the warning, just before its end.
     exec {pipe}<>messages
     dd if=/dev/zero of=messages bs=4096 oflag=nonblock 2>/dev/null || true
-    ovnitrace export -f $format -o out/a 2>messages 3>&- &
+    ovnitrace export -f "$format" -o out/a 2>messages 3>&- &
     until [ -n "$(ls -A out)" ]; do kill -0 $!; done
-    kill -TERM $!
+    # timeout(1) sends its signal twice; a burst makes one come while the first is taken.
+    burst=()
+    for _ in {1..500}; do burst+=($!); done
+    kill "-$signal" "${burst[@]}" || true
     status=0
     wait $! || status=$?
     exec {pipe}>&-
-    [ "$status" -eq 143 ]
+    [ "$status" -eq $((128 + signal)) ]
     [ -z "$(ls -A out)" ]
   done
 }

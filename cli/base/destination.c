@@ -1,4 +1,5 @@
 #include "cli/base/destination.h"
+#include "base/files.h"
 #include "cli/base/memory.h"
 #include "cli/base/stamp.h"
 
@@ -9,7 +10,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGBUS};
 static const char *volatile unfinished_path;
 
 /* Safe in a signal handler, which nftw() is not. */
@@ -40,19 +40,28 @@ static void remove_unfinished(void)
 	unfinished_path = NULL;
 }
 
+/* The action is reset only now: a second signal would kill at once, before the removal. */
 static void on_fatal_signal(int number)
 {
 	remove_unfinished();
+	signal(number, SIG_DFL);
 	raise(number);
+}
+
+static bool is_fatal(int number)
+{
+	return number != SIGCHLD && number != SIGCONT && number != SIGURG && number != SIGWINCH &&
+	       number != SIGTSTP && number != SIGTTIN && number != SIGTTOU;
 }
 
 static void guard_unfinished(void)
 {
-	struct sigaction action = {.sa_handler = on_fatal_signal, .sa_flags = SA_RESETHAND}, old;
+	struct sigaction action = {.sa_handler = on_fatal_signal}, old;
 	sigfillset(&action.sa_mask);
-	for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
-		if (sigaction(fatal_signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-			sigaction(fatal_signals[i], &action, NULL);
+	for (int number = 1; number < NSIG; number++)
+		if (is_fatal(number) && sigaction(number, NULL, &old) == 0 &&
+		    old.sa_handler == SIG_DFL)
+			sigaction(number, &action, NULL);
 	static bool is_registered;
 	if (!is_registered)
 		is_registered = atexit(remove_unfinished) == 0;
@@ -153,6 +162,33 @@ static int stage(struct destination *destination, bool is_directory)
 	return result;
 }
 
+struct descriptor_search {
+	struct stat file;
+	int fd;
+};
+
+static void compare_descriptor(const char *name, void *context)
+{
+	struct descriptor_search *search = context;
+	int fd = *name == '.' ? -1 : (int)strtol(name, NULL, 10);
+	struct stat other;
+	if (search->fd < 0 && fstat(fd, &other) == 0 && other.st_dev == search->file.st_dev &&
+	    other.st_ino == search->file.st_ino && (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY)
+		search->fd = fd;
+}
+
+/* The descriptor by which our caller writes to the file `name`, as with /dev/stdout,
+ * or -1. To replace that file would lose whatever else goes there. */
+static int find_own_descriptor(const char *name)
+{
+	struct descriptor_search search = {.fd = -1};
+	int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (stat(name, &search.file) == 0)
+		file_list_opened(listing, compare_descriptor, &search);
+	file_close(listing);
+	return search.fd;
+}
+
 static int start(struct destination *destination, bool is_directory)
 {
 	const char *name = destination->name;
@@ -165,6 +201,8 @@ static int start(struct destination *destination, bool is_directory)
 		if (is_directory)
 			return fail(NULL, "a directory cannot go to standard output; use -o DIR");
 		fd = dup(STDOUT_FILENO);
+	} else if (!is_directory && (fd = find_own_descriptor(name)) >= 0) {
+		fd = dup(fd);
 	} else if (!is_directory && stat(name, &status) == 0 &&
 		   (S_ISFIFO(status.st_mode) || S_ISCHR(status.st_mode))) {
 		fd = open(name, O_WRONLY | O_NOCTTY);

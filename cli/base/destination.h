@@ -12,7 +12,7 @@ struct destination {
 	/* As the user gave it, for messages. */
 	const char *name;
 	/* Where it is being written, and where it will be. Both are NULL for
-	 * standard output, a pipe or a device, which are written directly. */
+	 * a descriptor of ours, a pipe or a device, which are written directly. */
 	char *staging, *path;
 	/* NULL for a directory. */
 	FILE *file;

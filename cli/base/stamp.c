@@ -1,4 +1,5 @@
 #include "cli/base/stamp.h"
+#include "cli/base/litter.h"
 
 #include <ftw.h>
 #include <stdint.h>
@@ -13,6 +14,8 @@ static uint64_t fingerprint_sum;
 static int fingerprint_entry(const char *path, const struct stat *status, int kind, struct FTW *at)
 {
 	(void)kind;
+	if (at->level > 0 && name_is_litter(path + at->base))
+		return FTW_SKIP_SUBTREE;
 	uint64_t hash = 0;
 	if (!S_ISDIR(status->st_mode))
 		hash = (uint64_t)status->st_mtim.tv_sec * 1000000000 +
@@ -20,14 +23,14 @@ static int fingerprint_entry(const char *path, const struct stat *status, int ki
 	for (const char *letter = path + at->base; at->level > 0 && *letter; letter++)
 		hash = (hash ^ (unsigned char)*letter) * 0x100000001b3;
 	fingerprint_sum += hash;
-	return 0;
+	return FTW_CONTINUE;
 }
 
 /* Changes when any file below `path` is written, added, renamed or removed. */
 static bool fingerprint(const char *path, uint64_t *sum)
 {
 	fingerprint_sum = 0;
-	bool is_whole = nftw(path, fingerprint_entry, 8, FTW_PHYS) == 0;
+	bool is_whole = nftw(path, fingerprint_entry, 8, FTW_PHYS | FTW_ACTIONRETVAL) == 0;
 	*sum = fingerprint_sum;
 	return is_whole;
 }

@@ -12,6 +12,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -78,6 +79,11 @@ static int add_host(struct parser *parser, const char *name, const char *median)
 			parser->path,
 			"line %zu: the median '%.40s' is not a number of nanoseconds such as -1250",
 			parser->line, median);
+	if (fnmatch("?([-+])[1-9]?([0-9])?([0-9]).[0-9][0-9][0-9]", median, FNM_EXTMATCH) == 0)
+		return fail(parser->path,
+			    "line %zu: the point in the median '%s' may mark thousands or "
+			    "decimals; write whole nanoseconds, without it",
+			    parser->line, median);
 	char key[HOST_LIMIT];
 	size_t length = host_key(name, key);
 	struct host_offset *host =
