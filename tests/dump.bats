@@ -132,7 +132,7 @@ EOF
     # shellcheck disable=SC2086 # A command and its options.
     run -0 --separate-stderr ovnitrace $reader "$trace"
     # shellcheck disable=SC2154 # `run` sets it.
-    [[ $stderr == *"warning: 3,030 events (1,010 calls, 2 whole threads) were lost: No space left on device" ]]
+    [[ $stderr == *"warning: 3,030 events (1,010 calls, 2 whole threads) were lost: No space left on device"* ]]
   done
   [ "$(jq -c .loss <<<"$output")" = '{"events":3030,"calls":1010,"threads":2,"cause":"ENOSPC"}' ]
   dump_lines | grep -Fx -e '--- 3,000 events (1,000 calls) were lost: No space left on device ---'

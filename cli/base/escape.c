@@ -90,3 +90,20 @@ char *escape_to_utf8(const char *bytes, size_t size)
 	}
 	return reallocate_array(escaped, (size_t)(to - escaped) + 1, 1);
 }
+
+void put_shell_word(FILE *to, const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-./,@";
+	if (*word && !word[strspn(word, plain)]) {
+		fprintf(to, " %s", word);
+		return;
+	}
+	fputs(" '", to);
+	for (; *word; word++)
+		if (*word == '\'')
+			fputs("'\\''", to);
+		else
+			fputc(*word, to);
+	fputc('\'', to);
+}

@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdio.h>
 
 /* For a terminal or one line of a text file: printable UTF-8 stays; controls,
  * marks that reorder text and invalid bytes become \n, \t, \r or \xNN. */
@@ -16,3 +17,6 @@ char *escape_into(char *to, const char *bytes, size_t size, bool quoted);
 /* Valid UTF-8, for JSON and other formats with their own escapes: controls
  * stay; a NUL or an invalid byte becomes the four characters \xNN. */
 char *escape_to_utf8(const char *bytes, size_t size);
+
+/* Writes a space and the word, quoted if a shell needs that. It escapes nothing. */
+void put_shell_word(FILE *to, const char *word);

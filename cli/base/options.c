@@ -10,7 +10,7 @@
 #include <strings.h>
 
 static const char *command_name = "";
-static char option_name[64];
+static char option_name[PATH_MAX];
 
 void usage_error(const char *format, ...)
 {
@@ -23,12 +23,18 @@ void usage_error(const char *format, ...)
 	exit(EXIT_TROUBLE);
 }
 
+void option_set_current(const char *origin, const char *name)
+{
+	snprintf(option_name, sizeof option_name, "%s%s--%s", origin ? origin : "",
+		 origin ? ": " : "", name);
+}
+
 static void name_option(int value, const struct option *options)
 {
 	snprintf(option_name, sizeof option_name, "-%c", value);
 	for (; options->name; options++)
 		if (options->val == value)
-			snprintf(option_name, sizeof option_name, "--%s", options->name);
+			option_set_current(NULL, options->name);
 }
 
 static void refuse_long_option(const char *word, const struct option *options)

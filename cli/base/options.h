@@ -26,6 +26,9 @@ int option_next(int argc, char **argv, const char *letters, const struct option 
 /* Adds the command's name, and where to find help. */
 _Noreturn void usage_error(const char *format, ...) PRINTF_LIKE(1);
 
+/* For an option that comes from elsewhere: `origin` may be "FILE:LINE", or NULL. */
+void option_set_current(const char *origin, const char *name);
+
 /* Parse the argument of the current option; cli/base/units.h gives the forms. */
 int64_t option_duration_ns(const char *text);
 uint64_t option_count(const char *text);

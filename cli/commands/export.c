@@ -31,9 +31,8 @@ static const char help[] =
 	"  -f, --format FORMAT   one of those below; default: by the suffix of OUT\n"
 	"  -o, --output OUT      a file or directory, or - for standard output;\n"
 	"                        default: 'trace' and the format's suffix\n"
-	"      --follow          go on while the traced program runs (heph)\n" FILTER_HELP
-	"  -h, --help            show this help\n\n"
-	"Formats:\n"
+	"      --follow          go on while the traced program runs (heph)\n"
+	"  -h, --help            show this help\n" FILTER_HELP "\nFormats:\n"
 #define FORMAT(name, suffix, traits, summary) "  " #name " (" suffix "): " summary "\n"
 #include "cli/formats/formats.def"
 #undef FORMAT
@@ -59,7 +58,7 @@ int export_open_trace(struct export_job *job, const struct trace_options *option
 	free(directory);
 	if (is_input)
 		return fail(job->destination->name, "is the trace that is being exported");
-	return filter_start(&job->filter, job->trace);
+	return filter_start(&job->filter, job->trace, false);
 }
 
 int64_t export_wall_origin_ns(const struct trace *trace)
@@ -94,9 +93,8 @@ int export_main(int argc, char **argv)
 		{"format", required_argument, NULL, 'f'},
 		{"output", required_argument, NULL, 'o'},
 		{"follow", no_argument, NULL, 'F'},
-		FILTER_OPTIONS,
 		HELP_OPTION,
-		{0},
+		FILTER_OPTIONS{0},
 	};
 	struct export_job job = {0};
 	const char *output = NULL;

@@ -15,15 +15,13 @@ void view_option(struct view *view, int option, const char *argument)
 bool view_open(struct view *view, int argc, char **argv)
 {
 	const struct filter *filter = &view->filter;
-	if (view->raw && filter->selects_calls)
-		usage_error("--raw shows events, not calls, so it takes no --calls, --min-duration "
-			    "or --failed");
-	if (view->raw && (filter->processes.pattern_count || filter->threads.pattern_count))
-		usage_error("with --raw, --pid and --tid take numbers only");
+	if (view->raw && (filter_wants_calls_only(filter) || filter->has_names))
+		usage_error("--raw shows events, not calls, so its only filters are --from, --to, "
+			    "and --pid and --tid with numbers");
 	view->trace =
 		trace_open(option_directory(argc, argv),
 			   &(struct trace_options){.follow = view->follow, .as_stored = view->raw});
-	return view->trace && filter_start(&view->filter, view->trace) == 0;
+	return view->trace && filter_start(&view->filter, view->trace, false) == 0;
 }
 
 void view_close(struct view *view)

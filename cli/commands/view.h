@@ -20,7 +20,7 @@ enum { VIEW_JSON = 0x2000, VIEW_RAW };
 	{"json", no_argument, NULL, VIEW_JSON}, \
 	{"raw", no_argument, NULL, VIEW_RAW}, \
 	{"follow", no_argument, NULL, 'f'}, \
-	FILTER_OPTIONS, \
+	FILTER_OPTIONS \
 	HELP_OPTION
 // clang-format on
 
@@ -38,9 +38,12 @@ static inline bool view_selects(struct view *view, const struct event *event)
 {
 	if (event->is_jumbo && event->payload_size && event->payload[0] == RECORD_LOSS)
 		view_note_loss(view, *event);
-	return !view->filter.is_active ||
-	       (filter_span(&view->filter, event->clock_ns, event->clock_ns) &&
-		filter_stream(&view->filter, event->stream));
+	if (!view->filter.kinds)
+		return true;
+	bool is_selected = filter_stream(&view->filter, event->stream) &&
+			   filter_span(&view->filter, event->clock_ns, event->clock_ns);
+	view->filter.has_selected |= is_selected;
+	return is_selected;
 }
 
 /* The three bytes of an MCV. */

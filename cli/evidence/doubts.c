@@ -1,5 +1,6 @@
 #include "cli/evidence/doubts.h"
 #include "cli/base/memory.h"
+#include "cli/base/table.h"
 #include "cli/base/units.h"
 #include "cli/evidence/markers.h"
 
@@ -9,7 +10,7 @@ enum {
 	UNEXPLAINED_BYTES_ALLOWED = 4096,
 };
 
-static const struct span always = {INT64_MIN, INT64_MAX};
+static const struct time_span always = {INT64_MIN, INT64_MAX};
 static uint64_t *written_by_thread;
 static size_t written_count;
 
@@ -24,13 +25,19 @@ void doubts_clear(void)
 	written_count = 0;
 }
 
-static void doubt_name(struct strings *doubts, struct question *question, enum narrowing narrowing,
-		       struct strings *known)
+static void doubt_name(struct strings *doubts, const struct filter *filter, unsigned kinds,
+		       const char *noun, struct strings *known)
 {
-	char *list = strings_join(known, NAMES_SHOWN);
-	strings_add(doubts, "no %s matches '%s'; the trace has: %s", narrowing_names[narrowing],
-		    question->scope.globs[narrowing], list);
+	struct strings wanted = {0};
+	for (size_t i = 0; i < filter->argument_count; i++)
+		if (kinds >> filter->arguments[i].kind & 1)
+			strings_add(&wanted, "'%s'", filter->arguments[i].text);
+	char *patterns = strings_join(&wanted, NAMES_SHOWN),
+	     *list = strings_join(known, NAMES_SHOWN);
+	strings_add(doubts, "no %s matches %s; the trace has: %s", noun, patterns, list);
+	free(patterns);
 	free(list);
+	strings_free(&wanted);
 	strings_free(known);
 }
 
@@ -38,20 +45,20 @@ static void doubt_thread_name(struct strings *doubts, struct question *question,
 			      const struct replay *replay)
 {
 	for (size_t i = 0; i < replay->thread_count; i++)
-		if (scope_has_thread(&question->scope, replay->threads[i]))
+		if (scope_has_thread(&question->filter, replay->threads[i]))
 			return;
 	struct strings known = {0};
 	for (size_t i = 0; i < replay->thread_count; i++)
 		if (!markers_have_process(replay->threads[i]->process))
 			strings_add(&known, "%s", replay->threads[i]->name);
-	doubt_name(doubts, question, NARROW_THREAD, &known);
+	doubt_name(doubts, &question->filter, BY_THREAD, "thread", &known);
 }
 
 static void doubt_program_name(struct strings *doubts, struct question *question,
 			       const struct replay *replay)
 {
 	for (size_t i = 0; i < replay->process_count; i++)
-		if (scope_has_process(&question->scope, replay->processes[i]))
+		if (scope_has_process(&question->filter, replay->processes[i]))
 			return;
 	struct strings known = {0};
 	for (size_t i = 0; i < replay->process_count; i++)
@@ -59,15 +66,16 @@ static void doubt_program_name(struct strings *doubts, struct question *question
 		     image = image->previous)
 			if (!markers_have_image(image))
 				strings_add(&known, "%s", image->program);
-	doubt_name(doubts, question, NARROW_PROGRAM, &known);
+	doubt_name(doubts, &question->filter, BY_PROCESS, "program", &known);
 }
 
-static void doubt_phase_name(struct strings *doubts, struct question *question)
+static void doubt_phase_name(struct strings *doubts, struct question *question,
+			     const struct replay *replay)
 {
 	struct strings known = {0};
-	for (size_t i = 0; history_phase_name(i); i++)
-		strings_add(&known, "%s", history_phase_name(i));
-	doubt_name(doubts, question, NARROW_PHASE, &known);
+	TABLE_FOR_EACH (entry, replay_phase_names(replay))
+		strings_add(&known, "%s", entry->key);
+	doubt_name(doubts, &question->filter, BY(PHASE), "phase", &known);
 }
 
 static void doubt_levels(struct strings *doubts, struct question *question,
@@ -93,7 +101,7 @@ static void doubt_levels(struct strings *doubts, struct question *question,
 }
 
 static void doubt_process(struct strings *doubts, struct question *question,
-			  const struct process *process, struct span span)
+			  const struct process *process, struct time_span span)
 {
 	const char *program = process->image->program;
 	if (process->ending == ENDING_EXEC)
@@ -111,7 +119,7 @@ static void doubt_process(struct strings *doubts, struct question *question,
 			    program, process->pid);
 	bool is_in_scope = false;
 	for (const struct image *image = process->image; image; image = image->previous) {
-		if (markers_have_image(image) || !scope_has_image(&question->scope, image))
+		if (markers_have_image(image) || !filter_image(&question->filter, image))
 			continue;
 		is_in_scope = true;
 		if (image->is_recorded)
@@ -135,8 +143,8 @@ static void doubt_written_bytes(struct strings *doubts, struct question *questio
 	uint64_t traced = thread->index < written_count ? written_by_thread[thread->index] : 0;
 	if (thread->written_bytes < 0 ||
 	    (uint64_t)thread->written_bytes <= traced + UNEXPLAINED_BYTES_ALLOWED ||
-	    !scope_has_process(&question->scope, process) ||
-	    !scope_has_thread(&question->scope, thread) || history_paused_during(process, always))
+	    !scope_has_process(&question->filter, process) ||
+	    !scope_has_thread(&question->filter, thread) || history_paused_during(process, always))
 		return;
 	strings_add(
 		doubts,
@@ -171,13 +179,16 @@ static void doubt_whole_trace(struct strings *doubts, const struct replay *repla
 
 void doubts_collect(struct strings *doubts, struct question *question, const struct replay *replay)
 {
-	const char *const *globs = question->scope.globs;
-	struct span span = always;
-	if (globs[NARROW_PHASE] && !history_phase_span(globs[NARROW_PHASE], &span))
-		doubt_phase_name(doubts, question);
-	if (globs[NARROW_PROGRAM] && !question->asks_if_name_occurs)
+	struct filter *filter = &question->filter;
+	struct time_span span = always;
+	if (filter->kinds & BY(PHASE) && !history_phase_span(filter, &span))
+		doubt_phase_name(doubts, question, replay);
+	if (filter->from_ns > replay->end_ns - replay->start_ns)
+		strings_add(doubts, "--from lies past the end of the trace, at %s",
+			    human_duration(replay->end_ns - replay->start_ns).text);
+	if (filter->kinds & BY_PROCESS && !question->asks_if_name_occurs)
 		doubt_program_name(doubts, question, replay);
-	if (globs[NARROW_THREAD] && !question->asks_if_name_occurs)
+	if (filter->kinds & BY_THREAD && !question->asks_if_name_occurs)
 		doubt_thread_name(doubts, question, replay);
 	for (size_t i = 0; i < replay->process_count; i++)
 		if (!markers_have_process(replay->processes[i]))

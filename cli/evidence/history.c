@@ -1,17 +1,16 @@
 #include "cli/evidence/history.h"
 #include "cli/base/memory.h"
-#include "cli/base/paths.h"
 #include "cli/base/table.h"
 
 #include <sys/wait.h>
 
 struct phase_name {
-	struct span span;
+	struct time_span span;
 	size_t open_count;
 };
 
 struct pauses {
-	struct span *spans;
+	struct time_span *spans;
 	size_t count;
 };
 
@@ -32,7 +31,7 @@ static struct pauses *pauses_of(const struct phase *phase)
 void history_note_phase_begin(void *context, const struct phase *phase)
 {
 	(void)context;
-	struct span span = {phase->start_ns, INT64_MAX};
+	struct time_span span = {phase->start_ns, INT64_MAX};
 	if (phase->kind == PHASE_IS_PAUSE) {
 		struct pauses *pauses = pauses_of(phase);
 		ARRAY_APPEND(pauses->spans, pauses->count, span);
@@ -64,35 +63,18 @@ void history_note_phase_end(void *context, const struct phase *phase)
 	}
 }
 
-bool moment_matches(struct moment moment, const char *glob)
+bool history_phase_span(struct filter *filter, struct time_span *span)
 {
-	for (const struct nest *region = moment.regions; region; region = region->outer)
-		if (name_matches(glob, region->name))
-			return true;
-	return moment.mark && name_matches(glob, moment.mark);
-}
-
-bool history_phase_span(const char *glob, struct span *span)
-{
-	*span = (struct span){INT64_MAX, INT64_MIN};
+	*span = (struct time_span){INT64_MAX, INT64_MIN};
 	TABLE_FOR_EACH (entry, &names) {
 		const struct phase_name *name = entry->value;
-		if (!name_matches(glob, entry->key))
-			continue;
-		if (name->span.start_ns < span->start_ns)
-			span->start_ns = name->span.start_ns;
-		if (name->span.end_ns > span->end_ns)
-			span->end_ns = name->span.end_ns;
+		if (filter_name(filter, FILTER_PHASE, 0, entry->key))
+			*span = span_around(*span, name->span);
 	}
 	return span->start_ns <= span->end_ns;
 }
 
-const char *history_phase_name(size_t index)
-{
-	return index < names.count ? names.entries[index].key : NULL;
-}
-
-bool history_paused_during(const struct process *process, struct span span)
+bool history_paused_during(const struct process *process, struct time_span span)
 {
 	const struct pauses *pauses = table_get(&pauses_by_process, process->index);
 	for (size_t i = 0; pauses && i < pauses->count; i++)

@@ -2,7 +2,7 @@
  * paused, and who started and awaited a thread or process. The pass feeds it. */
 #pragma once
 
-#include "cli/replay/replay.h"
+#include "cli/replay/filter.h"
 
 /* A call that made a thread or process. */
 struct origin {
@@ -16,24 +16,15 @@ struct origin {
 	struct origin *previous;
 };
 
-/* INT64_MAX as the end: still open when the trace ends. */
-struct span {
-	int64_t start_ns, end_ns;
-};
-
 phase_hook history_note_phase_begin, history_note_phase_end;
 void history_note_call(const struct call *call);
 void history_note_loss(const struct process *process);
 /* Before another pass. Origins end with it. */
 void history_clear(void);
 
-bool moment_matches(struct moment moment, const char *glob);
-
 /* From the first start of a matching phase to the last end; false if there is none. */
-bool history_phase_span(const char *glob, struct span *span);
-/* NULL past the last. */
-const char *history_phase_name(size_t index);
-bool history_paused_during(const struct process *process, struct span span);
+bool history_phase_span(struct filter *filter, struct time_span *span);
+bool history_paused_during(const struct process *process, struct time_span span);
 /* Whether it has paused tracing or lost events so far. */
 bool history_may_lack_calls(const struct process *process);
 

@@ -42,7 +42,7 @@ int64_t export_wall_origin_ns(const struct trace *trace);
 /* For what is no call, but follows --min-duration as one. */
 static inline bool export_keeps_duration(const struct filter *filter, int64_t duration_ns)
 {
-	return !filter->call_word_count && !filter->failed_only &&
+	return !(filter->kinds & (BY_CALL | BY(PHASE)) & ~BY(MIN_DURATION)) &&
 	       duration_ns >= filter->min_duration_ns;
 }
 

@@ -53,7 +53,7 @@ static int64_t advance(struct builder *builder, struct track *track, int64_t clo
 static bool is_wanted(const struct builder *builder, const struct track *track, int64_t start_ns,
 		      int64_t end_ns)
 {
-	return !builder->filter->is_active ||
+	return !builder->filter->kinds ||
 	       (filter_thread(builder->filter, track->thread) &&
 		filter_span(builder->filter, builder->origin_ns + start_ns,
 			    builder->origin_ns + end_ns));
@@ -158,7 +158,7 @@ static void on_call_begin(void *context, const struct call *call)
 {
 	struct builder *builder = context;
 	struct track *track = track_of(builder, call->thread);
-	if (!builder->filter->is_active || filter_call_name(builder->filter, call))
+	if (!builder->filter->kinds || filter_call_name(builder->filter, call))
 		track_open_span(track, call_label(builder, call),
 				advance(builder, track, call->start_ns));
 	if (builder->arrows)
@@ -174,7 +174,7 @@ static void on_call_end(void *context, const struct call *call)
 		if (track->spans[at].label == label) {
 			track_close_span(&builder->timeline, track, at,
 					 advance(builder, track, call->end_ns), call,
-					 !builder->filter->is_active ||
+					 !builder->filter->kinds ||
 						 filter_call(builder->filter, call));
 			break;
 		}
@@ -259,7 +259,7 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 static void on_mark(void *context, struct thread *thread, int type, int64_t value, int64_t clock_ns)
 {
 	struct builder *builder = context;
-	if (builder->filter->selects_calls)
+	if (filter_wants_calls_only(builder->filter))
 		return;
 	const char *title = builder->timeline.job->trace->mark_types[type].title;
 	values_add_text(&builder->timeline.values, FIELD_NAME, title ? title : "mark");
@@ -358,6 +358,7 @@ int timeline_run(struct export_job *job, const struct timeline_hooks *hooks, voi
 		builder.arrows = arrows_open(on_arrow, &builder);
 	struct replay *replay = replay_run(job->trace, &replay_hooks, &builder);
 	if (replay) {
+		filter_finish(&job->filter, replay);
 		if (hooks->finish)
 			hooks->finish(&builder.timeline);
 		replay_free(replay);

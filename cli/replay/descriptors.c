@@ -107,8 +107,7 @@ static bool may_be_same(const struct process_state *process, const struct openin
 	const struct image *image = process->process.image;
 	if (process->listing == LISTING_AT_START)
 		image = process->inherits_by_number ? image->previous : NULL;
-	bool is_tracked = image && image->levels[CALL_open] && image->levels[CALL_close] &&
-			  image->levels[CALL_dup2];
+	bool is_tracked = image && image_follows_descriptors(image);
 	return opening->file == file || file->kind == FILE_SOCKET ||
 	       (is_tracked && opening->opener);
 }

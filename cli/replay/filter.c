@@ -1,179 +1,126 @@
+/* Whether a thing in the trace passes a filter. */
 #include "cli/replay/filter.h"
 #include "base/pattern.h"
 #include "cli/base/memory.h"
-#include "cli/base/table.h"
-#include "cli/trace/models/models.h"
+#include "cli/replay/files.h"
 
-enum verdict { UNDECIDED, SELECTED, LEFT_OUT };
-
-/* Holds for as long as the thread keeps its name and program. */
-struct thread_verdict {
-	const char *name, *program;
-	bool is_selected;
-};
-
-/* Appends the comma-separated words, without the spaces around them. */
-static void split_words(const char *list, char ***words, size_t *count)
+static bool word_matches(const struct selector_word *word, enum filter_kind kind, const char *name)
 {
-	size_t old_count = *count;
-	for (const char *at = list; *(at += strspn(at, ", \t")); at += strcspn(at, ","))
-		ARRAY_APPEND(*words, *count, copy_trimmed(at, strcspn(at, ",")));
-	if (*count == old_count)
-		usage_error("the list '%s' names nothing", list);
+	const char *pattern = word->glob.pattern;
+	if (kind == FILTER_PATH)
+		return path_glob_matches(&word->glob, name);
+	return kind == FILTER_PHASE ? name_matches(pattern, name)
+				    : pattern_matches(pattern, strlen(pattern), name);
 }
 
-static void add_to_list(struct filter_list *list, const char *argument)
+bool filter_name(struct filter *filter, enum filter_kind kind, int id, const char *name)
 {
-	char **words = NULL;
-	size_t count = 0;
-	split_words(argument, &words, &count);
-	for (size_t i = 0; i < count; i++) {
-		if (words[i][strspn(words[i], "0123456789")]) {
-			ARRAY_APPEND(list->patterns, list->pattern_count, words[i]);
-			continue;
-		}
-		ARRAY_APPEND(list->ids, list->id_count, option_id(words[i]));
-		free(words[i]);
+	const struct selector *selector = &filter->selectors[kind];
+	bool is_selected = !selector->count;
+	for (size_t i = 0; i < selector->count; i++) {
+		struct selector_word *word = &selector->words[i];
+		if (word->id ? word->id == id : name && word_matches(word, kind, name))
+			is_selected = word->has_matched = true;
 	}
-	free(words);
+	return is_selected;
 }
 
-bool filter_option(struct filter *filter, int option, const char *argument)
+static struct decision *decision_at(struct decisions *decisions, size_t index)
 {
-	switch (option) {
-	case FILTER_PID:
-		add_to_list(&filter->processes, argument);
-		break;
-	case FILTER_TID:
-		add_to_list(&filter->threads, argument);
-		break;
-	case FILTER_CALLS:
-		if (!call_list_next(&(struct call_list){.rest = argument}, &(struct call_word){0}))
-			usage_error("the list '%s' names nothing", argument);
-		ARRAY_APPEND(filter->call_lists, filter->call_list_count, argument);
-		filter->selects_calls = true;
-		break;
-	case FILTER_FROM:
-		filter->from_ns = option_duration_ns(argument);
-		filter->has_from = true;
-		break;
-	case FILTER_TO:
-		filter->to_ns = option_duration_ns(argument);
-		filter->has_to = true;
-		break;
-	case FILTER_MIN_DURATION:
-		filter->min_duration_ns = option_duration_ns(argument);
-		filter->selects_calls = true;
-		break;
-	case FILTER_FAILED:
-		filter->failed_only = filter->selects_calls = true;
-		break;
-	default:
-		return false;
-	}
-	if (filter->has_from && filter->has_to && filter->from_ns > filter->to_ns)
-		usage_error("--from is later than --to");
-	filter->is_active = true;
-	return true;
+	return ARRAY_AT(decisions->items, decisions->count, index);
 }
 
-static bool names_mark(const struct call_word *word, const struct mark_type *type)
+bool filter_file(struct filter *filter, const struct file *file)
 {
-	if (!type->title)
-		return false;
-	TABLE_FOR_EACH (label, type->labels)
-		if (call_word_matches(word, label->value))
-			return true;
-	return call_word_matches(word, type->title);
+	if (!(filter->kinds & BY(PATH)) || !file)
+		return !(filter->kinds & BY(PATH));
+	struct decision *decision = decision_at(&filter->files, file->index);
+	if (!decision->name)
+		*decision = (struct decision){file->name,
+					      filter_name(filter, FILTER_PATH, 0, file->name)};
+	return decision->is_selected;
 }
 
-static bool names_other_call(const struct call_word *word, const void *context)
+/* People know a program by the name that they call it: sh and python3 are links.
+ * --program also goes by the two paths. */
+static bool selects_program(struct filter *filter, enum filter_kind kind, const struct image *image)
 {
-	const struct trace *trace = context;
-	for (size_t i = 0; i < event_table_size; i++)
-		if ((event_table[i].mcv & 0xff) == 'M' &&
-		    call_word_matches(word, event_table[i].text))
-			return true;
-	for (int type = 0; type < MARK_TYPE_LIMIT; type++)
-		if (names_mark(word, &trace->mark_types[type]))
-			return true;
-	return false;
-}
-
-static int refuse_word(const struct call_word *word)
-{
-	const char *suggestion = call_word_suggest(word);
-	if (suggestion)
-		return fail("--calls", "unknown name '%.*s'; did you mean '%s'?", (int)word->length,
-			    word->text, suggestion);
-	return fail("--calls", "'%.*s' is no call, group or mark of this trace", (int)word->length,
-		    word->text);
-}
-
-int filter_start(struct filter *filter, const struct trace *trace)
-{
-	filter->origin_ns = trace->start_ns;
-	for (size_t i = 0; i < filter->call_list_count; i++) {
-		struct call_list list = {filter->call_lists[i], .is_other_name = names_other_call,
-					 .context = trace};
-		for (struct call_word word; call_list_next(&list, &word);) {
-			if (!call_word_is_known(&word) && !names_other_call(&word, trace))
-				return refuse_word(&word);
-			ARRAY_APPEND(filter->call_words, filter->call_word_count, word);
-		}
-	}
-	return 0;
-}
-
-static void free_words(char **words, size_t count)
-{
+	char *called = copy_bytes(image->command, strcspn(image->command, " "));
+	const char *const names[] = {image->program, basename(called), image->path, called};
+	size_t count = kind == FILTER_PROGRAM ? COUNT_OF(names) : 2;
+	bool is_selected = false;
 	for (size_t i = 0; i < count; i++)
-		free(words[i]);
-	free(words);
+		is_selected |= filter_name(filter, kind, image->process->pid, names[i]);
+	free(called);
+	return is_selected;
 }
 
-void filter_free(struct filter *filter)
+bool filter_image(struct filter *filter, const struct image *image)
 {
-	free_words(filter->processes.patterns, filter->processes.pattern_count);
-	free_words(filter->threads.patterns, filter->threads.pattern_count);
-	free(filter->call_lists);
-	free(filter->call_words);
-	free(filter->processes.ids);
-	free(filter->threads.ids);
-	free(filter->verdicts);
-	free(filter->thread_verdicts);
+	if (!(filter->kinds & BY_PROCESS))
+		return true;
+	struct decision *decision = decision_at(&filter->images, image->index);
+	if (decision->name != image->program) {
+		bool has_pid = selects_program(filter, FILTER_PID, image);
+		*decision = (struct decision){
+			image->program, selects_program(filter, FILTER_PROGRAM, image) && has_pid};
+	}
+	return decision->is_selected;
 }
 
-static bool list_selects(const struct filter_list *list, int id, const char *name)
+bool filter_moment(struct filter *filter, struct moment moment)
 {
-	for (size_t i = 0; i < list->id_count; i++)
-		if (list->ids[i] == id)
+	for (const struct nest *region = moment.regions; region; region = region->outer)
+		if (filter_name(filter, FILTER_PHASE, 0, region->name))
 			return true;
-	for (size_t i = 0; name && i < list->pattern_count; i++)
-		if (pattern_matches(list->patterns[i], strlen(list->patterns[i]), name))
-			return true;
-	return !list->id_count && !list->pattern_count;
+	return filter_name(filter, FILTER_PHASE, 0, moment.mark);
 }
 
-bool filter_thread(const struct filter *filter, const struct thread *thread)
+static bool selects_own_name(struct filter *filter, const struct thread *thread)
 {
-	return list_selects(&filter->processes, thread->process->pid,
-			    thread->process->image->program) &&
-	       list_selects(&filter->threads, thread->tid, thread->name);
+	if (!(filter->kinds & BY_THREAD))
+		return true;
+	struct decision *decision = decision_at(&filter->threads, thread->index);
+	if (decision->name != thread->name) {
+		bool has_name = thread->index < filter->last_names.count
+					? filter->last_names.items[thread->index].is_selected
+					: filter_name(filter, FILTER_THREAD, 0, thread->name);
+		*decision = (struct decision){
+			thread->name,
+			filter_name(filter, FILTER_TID, thread->tid, thread->name) && has_name};
+	}
+	return decision->is_selected;
 }
 
-bool filter_stream(const struct filter *filter, const struct stream *stream)
+bool filter_thread(struct filter *filter, const struct thread *thread)
 {
-	return list_selects(&filter->processes,
-			    stream->format ? stream->pid % ALIAS_STEP : stream->pid, NULL) &&
-	       list_selects(&filter->threads,
-			    stream->format ? stream->tid % ALIAS_STEP : stream->tid, NULL);
+	return selects_own_name(filter, thread) && filter_image(filter, thread->process->image);
+}
+
+bool filter_stream(struct filter *filter, const struct stream *stream)
+{
+	int pid = stream->format ? stream->pid % ALIAS_STEP : stream->pid;
+	int tid = stream->format ? stream->tid % ALIAS_STEP : stream->tid;
+	bool has_tid = filter_name(filter, FILTER_TID, tid, NULL);
+	return filter_name(filter, FILTER_PID, pid, NULL) && has_tid;
+}
+
+struct time_span filter_window(const struct filter *filter)
+{
+	struct time_span window = {INT64_MIN, INT64_MAX};
+	if (filter->kinds & BY(FROM) &&
+	    __builtin_add_overflow(filter->origin_ns, filter->from_ns, &window.start_ns))
+		window.start_ns = INT64_MAX;
+	if (filter->kinds & BY(TO) &&
+	    __builtin_add_overflow(filter->origin_ns, filter->to_ns, &window.end_ns))
+		window.end_ns = INT64_MAX;
+	return window;
 }
 
 bool filter_span(const struct filter *filter, int64_t start_ns, int64_t end_ns)
 {
-	return (!filter->has_from || end_ns - filter->origin_ns >= filter->from_ns) &&
-	       (!filter->has_to || start_ns - filter->origin_ns <= filter->to_ns);
+	return (!(filter->kinds & BY(FROM)) || end_ns - filter->origin_ns >= filter->from_ns) &&
+	       (!(filter->kinds & BY(TO)) || start_ns - filter->origin_ns <= filter->to_ns);
 }
 
 static bool word_has(const struct call_word *word, const struct call *call)
@@ -190,36 +137,47 @@ bool filter_call_name(struct filter *filter, const struct call *call)
 {
 	if (filter->call_word_count == 0)
 		return true;
-	unsigned char *verdict =
-		ARRAY_AT(filter->verdicts, filter->verdict_count, call->name_index);
-	if (*verdict == UNDECIDED) {
+	struct decision *decision = decision_at(&filter->calls, call->name_index);
+	if (!decision->name) {
 		/* A list that starts by leaving something out starts from all. */
-		bool is_selected = filter->call_words[0].sign == '-';
+		*decision = (struct decision){call->name, filter->call_words[0].sign == '-'};
 		for (size_t i = 0; i < filter->call_word_count; i++) {
 			const struct call_word *word = &filter->call_words[i];
-			is_selected = call_word_apply(word, word_has(word, call), is_selected);
+			decision->is_selected =
+				call_word_apply(word, word_has(word, call), decision->is_selected);
 		}
-		*verdict = is_selected ? SELECTED : LEFT_OUT;
 	}
-	return *verdict == SELECTED;
+	return decision->is_selected;
 }
 
-static bool selects_caller(struct filter *filter, const struct thread *thread)
+bool filter_caller(struct filter *filter, const struct call *call)
 {
-	struct thread_verdict *verdict =
-		ARRAY_AT(filter->thread_verdicts, filter->thread_verdict_count, thread->index);
-	const char *program = thread->process->image->program;
-	if (verdict->name != thread->name || verdict->program != program)
-		*verdict = (struct thread_verdict){thread->name, program,
-						   filter_thread(filter, thread)};
-	return verdict->is_selected;
+	return filter_image(filter, call->image) &&
+	       filter_span(filter, call->start_ns, call->end_ns) &&
+	       (!(filter->kinds & BY(PHASE)) || filter_moment(filter, call_moment(call)));
+}
+
+static bool selects_path(struct filter *filter, const struct call *call)
+{
+	/* The descriptor may have been closed and reused unseen. */
+	if (call->opening && call->effect != EFFECT_OPEN && !image_follows_descriptors(call->image))
+		return false;
+	return filter_file(filter, call->file) || filter_file(filter, call->to_file);
+}
+
+bool filter_call_values(struct filter *filter, const struct call *call)
+{
+	return filter_call_name(filter, call) && (call->error || !(filter->kinds & BY(FAILED))) &&
+	       call->end_ns - call->start_ns >= filter->min_duration_ns &&
+	       (!(filter->kinds & BY(PATH)) || selects_path(filter, call));
 }
 
 bool filter_call(struct filter *filter, const struct call *call)
 {
-	return !filter->is_active ||
-	       (filter_call_name(filter, call) && (call->error || !filter->failed_only) &&
-		call->end_ns - call->start_ns >= filter->min_duration_ns &&
-		filter_span(filter, call->start_ns, call->end_ns) &&
-		selects_caller(filter, call->thread));
+	if (!filter->kinds)
+		return true;
+	bool is_selected = filter_call_values(filter, call) && filter_caller(filter, call) &&
+			   selects_own_name(filter, call->thread);
+	filter->has_selected |= is_selected;
+	return is_selected;
 }

@@ -1,82 +1,128 @@
-/* The selection that dump, top and export share. A zeroed struct selects all.
+/* The part of a trace that a command is to read. A zeroed struct selects all.
  * Put FILTER_OPTIONS among a command's options and FILTER_HELP in its help, and
  * give each option that it does not know to filter_option(). */
 #pragma once
 
 #include "calls/list.h"
 #include "cli/base/options.h"
+#include "cli/base/paths.h"
+#include "cli/base/span.h"
 #include "cli/replay/replay.h"
 
-enum {
-	FILTER_PID = 0x1000,
-	FILTER_TID,
-	FILTER_CALLS,
-	FILTER_FROM,
-	FILTER_TO,
-	FILTER_MIN_DURATION,
-	FILTER_FAILED,
-};
-
 // clang-format off
-#define FILTER_OPTIONS \
-	{"pid", required_argument, NULL, FILTER_PID}, \
-	{"tid", required_argument, NULL, FILTER_TID}, \
-	{"calls", required_argument, NULL, FILTER_CALLS}, \
-	{"from", required_argument, NULL, FILTER_FROM}, \
-	{"to", required_argument, NULL, FILTER_TO}, \
-	{"min-duration", required_argument, NULL, FILTER_MIN_DURATION}, \
-	{"failed", no_argument, NULL, FILTER_FAILED}
+/* To expect, --calls is an assertion. */
+#define FILTERS_BUT_CALLS(ROW) \
+	ROW(PATH, "path", true, " GLOB       only calls on such a file: '*.db'") \
+	ROW(THREAD, "thread", true, " GLOB     only threads that end with such a name") \
+	ROW(PROGRAM, "program", true, " GLOB    only such programs") \
+	ROW(PHASE, "phase", true, " GLOB      only what began in such a phase or region") \
+	ROW(PID, "pid", true, " LIST        only these processes, by pid or program") \
+	ROW(TID, "tid", true, " LIST        only these threads, by tid or name") \
+	ROW(FROM, "from", true, " TIME       only from this time since the trace began: 1.5s") \
+	ROW(TO, "to", true, " TIME         only up to this time") \
+	ROW(MIN_DURATION, "min-duration", true, " D  only calls that lasted at least D: 1ms") \
+	ROW(FAILED, "failed", false, "          only calls that failed")
+#define FILTERS(ROW) FILTERS_BUT_CALLS(ROW) \
+	ROW(CALLS, "calls", true, " LIST      only these calls, groups or marks: io,open*,-read")
+
+#define FILTER_AS_KIND(kind, ...) FILTER_##kind,
+#define FILTER_AS_OPTION(kind, name, has_value, help) {name, has_value, NULL, FILTER_OPTION + FILTER_##kind},
+#define FILTER_AS_HELP(kind, name, has_value, help) "      --" name help "\n"
 // clang-format on
 
-#define FILTER_HELP \
-	"      --pid LIST        only these processes, by pid or program name\n" \
-	"      --tid LIST        only these threads, by tid or name\n" \
-	"      --calls LIST      only these calls, groups or marks: io,open,-read\n" \
-	"      --from TIME       only from this time since the trace began: 1.5s\n" \
-	"      --to TIME         only up to this time\n" \
-	"      --min-duration D  only calls that lasted at least D: 1ms\n" \
-	"      --failed          only calls that failed\n"
+enum filter_kind { FILTERS(FILTER_AS_KIND) FILTER_KIND_COUNT };
+/* The kinds up to FILTER_TID select by name or id. */
+enum { SELECTOR_COUNT = FILTER_TID + 1, FILTER_OPTION = 0x1000 };
 
-/* Ids, and shell patterns for names. */
-struct filter_list {
-	int *ids;
-	char **patterns;
-	size_t id_count, pattern_count;
+/* Ends with its own comma. */
+#define FILTER_OPTIONS FILTERS(FILTER_AS_OPTION)
+#define FILTER_HELP "\nFilters:\n" FILTERS(FILTER_AS_HELP)
+
+extern const struct option filter_options[FILTER_KIND_COUNT];
+
+/* Sets of kinds. */
+#define BY(kind) (1U << FILTER_##kind)
+#define BY_PROCESS (BY(PROGRAM) | BY(PID))
+#define BY_THREAD (BY(THREAD) | BY(TID))
+#define BY_TIME (BY(PHASE) | BY(FROM) | BY(TO))
+#define BY_CALL (BY(PATH) | BY(MIN_DURATION) | BY(FAILED) | BY(CALLS))
+
+/* The ids and shell patterns of one kind, of which any may match. */
+struct selector {
+	struct selector_word {
+		struct path_glob glob;
+		/* 0 for a pattern. */
+		int id;
+		bool has_matched;
+	} * words;
+	size_t count;
+};
+
+/* What was decided for each index, and about which name. */
+struct decisions {
+	struct decision {
+		const char *name;
+		bool is_selected;
+	} * items;
+	size_t count;
 };
 
 struct filter {
-	/* False while it selects all. */
-	bool is_active;
-	/* Some option selects among calls: --calls, --min-duration or --failed. */
-	bool selects_calls;
-	bool failed_only, has_from, has_to;
-	/* `from_ns` and `to_ns` count from `origin_ns`, which filter_start() sets. */
+	/* The kinds that were given; 0 while it selects all. */
+	unsigned kinds;
+	/* As typed, with a NULL text for a kind that takes no value. */
+	struct filter_argument {
+		enum filter_kind kind;
+		const char *text;
+	} * arguments;
+	size_t argument_count;
+	struct selector selectors[SELECTOR_COUNT];
+	/* `from_ns` and `to_ns` count from `origin_ns`. */
 	int64_t origin_ns, from_ns, to_ns, min_duration_ns;
-	struct filter_list processes, threads;
-	/* The words of --calls, and what they mean for each name_index met so far. */
-	const char **call_lists;
+	/* A name was given, not just ids. */
+	bool has_names;
+
+	/* The rest is of the trace that it was started on. */
 	struct call_word *call_words;
-	unsigned char *verdicts;
-	size_t call_list_count, call_word_count, verdict_count;
-	/* By thread index. */
-	struct thread_verdict *thread_verdicts;
-	size_t thread_verdict_count;
+	size_t call_word_count;
+	struct decisions calls, files, images, threads, last_names;
+	bool has_selected;
 };
 
-/* Returns false if the option is not one of FILTER_OPTIONS. */
-bool filter_option(struct filter *filter, int option, const char *argument);
-
-/* Call once the trace is open. Prints the cause and returns a negative errno if
- * --calls names something that is no call, group or mark of this trace. */
-int filter_start(struct filter *filter, const struct trace *trace);
+/* filter_options.c. A mistake ends the command. `origin` may be NULL, and `text` must last. */
+void filter_add(struct filter *filter, const char *origin, enum filter_kind kind, const char *text);
+void filter_option(struct filter *filter, int option, const char *argument);
+/* The options that give it, each after a space and quoted for a shell. Free it. */
+char *filter_text(const struct filter *filter);
 void filter_free(struct filter *filter);
 
-/* By --pid and --tid. A stream has ids only, so names never select one. */
-bool filter_thread(const struct filter *filter, const struct thread *thread);
-bool filter_stream(const struct filter *filter, const struct stream *stream);
-/* Whether the span, in corrected clocks, overlaps --from … --to. */
+/* filter_pass.c. Call it before each trace. For --thread it reads the trace once, to
+ * learn how threads end, unless the caller `asks_at_end`. Prints the cause and returns
+ * a negative errno if it cannot, or if --calls names what this trace does not have. */
+int filter_start(struct filter *filter, struct trace *trace, bool asks_at_end);
+/* Warns if a name matched nothing, or nothing passed. `replay` is NULL after raw events. */
+void filter_finish(struct filter *filter, const struct replay *replay);
+
+/* filter.c. Whether a name or id passes the selector of this kind; `name` may be NULL. */
+bool filter_name(struct filter *filter, enum filter_kind kind, int id, const char *name);
+bool filter_file(struct filter *filter, const struct file *file);
+bool filter_image(struct filter *filter, const struct image *image);
+bool filter_moment(struct filter *filter, struct moment moment);
+/* By BY_PROCESS and BY_THREAD. A stream has ids only, so names never select one. */
+bool filter_thread(struct filter *filter, const struct thread *thread);
+bool filter_stream(struct filter *filter, const struct stream *stream);
+/* --from … --to in corrected clocks, and whether a span overlaps that. */
+struct time_span filter_window(const struct filter *filter);
 bool filter_span(const struct filter *filter, int64_t start_ns, int64_t end_ns);
 /* By --calls alone, so also for a call that has only begun. */
 bool filter_call_name(struct filter *filter, const struct call *call);
-/* By every option, for a call that has ended. */
+/* These are for a call that has ended: by BY_PROCESS and BY_TIME, by BY_CALL, and by all. */
+bool filter_caller(struct filter *filter, const struct call *call);
+bool filter_call_values(struct filter *filter, const struct call *call);
 bool filter_call(struct filter *filter, const struct call *call);
+
+/* What is not a call is then left out. */
+static inline bool filter_wants_calls_only(const struct filter *filter)
+{
+	return filter->kinds & (BY_CALL | BY(PHASE));
+}

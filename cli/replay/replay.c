@@ -61,8 +61,14 @@ struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks,
 		replay_free(&state->replay);
 		return NULL;
 	}
-	loss_warn(trace, &state->replay.loss);
+	if (!state->hooks.is_quiet)
+		loss_warn(trace, &state->replay.loss);
 	return &state->replay;
+}
+
+const struct table *replay_phase_names(const struct replay *replay)
+{
+	return &((const struct replay_state *)replay)->phases.names;
 }
 
 static void free_host(void *value)

@@ -78,6 +78,12 @@ struct file {
 	char *name;
 };
 
+/* Otherwise a descriptor's number may be closed and reused unseen. */
+static inline bool image_follows_descriptors(const struct image *image)
+{
+	return image->levels[CALL_open] && image->levels[CALL_close] && image->levels[CALL_dup2];
+}
+
 /* One opening of a file, shared by the descriptors that dup, fork and exec make
  * of it. Valid while a descriptor refers to it, and during the closing call. */
 struct opening {
@@ -265,12 +271,17 @@ struct replay_hooks {
 	 * after another, which is faster. Files and relations are then unreliable. */
 	bool any_order;
 	bool sees_every_event;
+	/* Another pass will warn of lost events. */
+	bool is_quiet;
 };
 
 /* Shows progress if stderr is a terminal, and warns once on stderr if events
  * were lost. Prints the cause and returns NULL if the trace cannot be read. */
 struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks, void *context);
 void replay_free(struct replay *replay);
+
+/* The names of its marks and regions, as keys. */
+const struct table *replay_phase_names(const struct replay *replay);
 
 /* "returned", "abandoned", "unfinished" or "lost". */
 const char *outcome_name(enum outcome outcome);

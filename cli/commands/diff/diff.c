@@ -11,8 +11,9 @@ static const char help[] =
 	"Pids, addresses and temporary names make no difference.\n\n"
 	"  -t, --threshold [WHAT=]GROWTH  fail if WHAT grew by more; may be repeated\n"
 	"      --all                      list every change, not only the largest of each kind\n"
-	"      --json                     print JSON\n\n"
-	"WHAT is calls by name ('fsync', 'rename*', '@io'), or one of: processes, threads, calls,\n"
+	"      --json                     print JSON\n" FILTER_HELP
+	"\nWHAT is calls by name ('fsync', 'rename*', '@io'), or one of: processes, threads, "
+	"calls,\n"
 	"errors, files, read-bytes, written-bytes; without it, each of these seven. It may also "
 	"be\n"
 	"lock-waits, lock-wait-time, wait-time or duration, which depend on timing.\n"
@@ -217,8 +218,9 @@ int diff_main(int argc, char **argv)
 						{"all", no_argument, NULL, 'a'},
 						{"json", no_argument, NULL, 'j'},
 						HELP_OPTION,
-						{0}};
+						FILTER_OPTIONS{0}};
 	static struct comparison comparison;
+	static struct question question;
 	size_t limit = CHANGES_SHOWN;
 	bool as_json = false;
 	for (int option; (option = option_next(argc, argv, "t:", options, help)) != -1;) {
@@ -226,16 +228,21 @@ int diff_main(int argc, char **argv)
 			thresholds_add(&comparison.thresholds, optarg);
 		else if (option == 'a')
 			limit = SIZE_MAX;
-		else
+		else if (option == 'j')
 			as_json = true;
+		else
+			filter_option(&question.filter, option, optarg);
 	}
 	if (argc - optind != 2)
 		usage_error("give two trace directories");
 	struct call_set needed = thresholds_needed_calls(&comparison.thresholds);
+	question_need_calls(&question, &needed, LEVEL_CONTENDED);
 	struct profile **profiles = comparison.profiles;
 	for (int side = 0; side < 2; side++)
-		if (!(profiles[side] = profile_read(argv[optind + side], &needed)))
+		if (!(profiles[side] = profile_read(argv[optind + side], &question)))
 			return EXIT_TROUBLE;
+	if (question.filter.kinds && !question.filter.has_selected)
+		warning(NULL, "no call of either trace passes the filters");
 	for (int side = 0; side < 2; side++)
 		doubt_unequal_levels(profiles[side], profiles[!side]);
 	profiles_match_names(profiles[0], profiles[1]);

@@ -21,14 +21,14 @@ const struct measure_info measures[MEASURE_COUNT] = {
 };
 
 struct file_use {
-	const struct file *file;
+	/* NULL until a selected call uses it. */
 	struct figures *figures;
 	bool was_created;
 };
 
 struct reading {
 	struct profile *profile;
-	struct question question;
+	struct question *question;
 	/* By index, to spare a look-up by name for each call. */
 	struct file_use *files;
 	struct figures **calls;
@@ -41,27 +41,31 @@ static void add(struct profile *profile, struct figures *row, enum measure measu
 	profile->totals.of[measure] += amount;
 }
 
-static struct file_use *use_file(struct reading *reading, const struct file *file)
+static struct file_use *use_of(struct reading *reading, const struct file *file)
 {
-	struct file_use *use = ARRAY_AT(reading->files, reading->file_count, file->index);
-	if (!use->file) {
-		use->file = file;
+	return ARRAY_AT(reading->files, reading->file_count, file->index);
+}
+
+static struct figures *count_file(struct reading *reading, const struct file *file)
+{
+	struct file_use *use = use_of(reading, file);
+	if (!use->figures) {
 		use->figures = profile_row(&reading->profile->sections[SECTION_FILE], file->name);
 		add(reading->profile, use->figures, MEASURE_FILES, file->kind == FILE_PATH);
 	}
-	return use;
+	return use->figures;
 }
 
 static void add_bytes(struct reading *reading, const struct opening *opening, enum measure measure,
 		      uint64_t bytes)
 {
-	if (!opening)
+	if (!opening || !filter_file(&reading->question->filter, opening->file))
 		return;
 	/* Where the output goes is the harness's choice, and often new for each run. */
 	bool is_inherited = !opening->opener && opening->file->kind == FILE_PATH;
 	struct figures *row =
 		is_inherited ? profile_row(&reading->profile->sections[SECTION_FILE], "<inherited>")
-			     : use_file(reading, opening->file)->figures;
+			     : count_file(reading, opening->file);
 	add(reading->profile, row, measure, bytes);
 }
 
@@ -82,7 +86,7 @@ static bool has_random_name(const struct call *call, bool is_new)
 static void note_name(struct reading *reading, const struct call *call)
 {
 	int64_t flags = fields_number(call->fields, FIELD_OPEN_FLAGS, 0);
-	struct file_use *use = use_file(reading, call->file);
+	struct file_use *use = use_of(reading, call->file);
 	bool makes_directory = call->effect == EFFECT_MAKE_DIRECTORY;
 	if (makes_directory || flags & O_CREAT) {
 		use->was_created = true;
@@ -93,25 +97,37 @@ static void note_name(struct reading *reading, const struct call *call)
 		note_temporary(reading, call->file);
 }
 
-static void note_files(struct reading *reading, const struct call *call)
+/* Also the calls that are left out show which names are temporary. */
+static void note_files(struct reading *reading, const struct call *call, bool is_selected)
 {
 	uint64_t effect = UINT64_C(1) << call->effect;
-	if (effect & (EFFECTS(READ) | EFFECTS(COPY)))
+	if (is_selected && effect & (EFFECTS(READ) | EFFECTS(COPY)))
 		add_bytes(reading, call->opening, MEASURE_READ_BYTES, call->bytes);
-	if (effect & (EFFECTS(WRITE) | EFFECTS(COPY)))
+	if (is_selected && effect & (EFFECTS(WRITE) | EFFECTS(COPY)))
 		add_bytes(reading, call->effect == EFFECT_COPY ? call->to_opening : call->opening,
 			  MEASURE_WRITTEN_BYTES, call->bytes);
-	if (call->file &&
-	    effect & (EFFECTS(OPEN) | EFFECTS(MAKE_DIRECTORY) | EFFECTS(REMOVE) | EFFECTS(RENAME)))
+	if (call->file && effect & (EFFECTS(OPEN) | EFFECTS(MAKE_DIRECTORY) | EFFECTS(REMOVE) |
+				    EFFECTS(RENAME))) {
 		note_name(reading, call);
-	if (call->to_file && effect & (EFFECTS(RENAME) | EFFECTS(LINK)))
-		use_file(reading, call->to_file)->was_created = true;
+		if (is_selected)
+			count_file(reading, call->file);
+	}
+	if (call->to_file && effect & (EFFECTS(RENAME) | EFFECTS(LINK))) {
+		use_of(reading, call->to_file)->was_created = true;
+		if (is_selected)
+			count_file(reading, call->to_file);
+	}
 }
 
 static void on_call(void *context, const struct call *call)
 {
 	struct reading *reading = context;
 	struct profile *profile = reading->profile;
+	bool is_selected = filter_call(&reading->question->filter, call);
+	if (call_succeeded(call))
+		note_files(reading, call, is_selected);
+	if (!is_selected)
+		return;
 	struct figures **row = ARRAY_AT(reading->calls, reading->call_count, call->name_index);
 	if (!*row)
 		*row = profile_row(&profile->sections[SECTION_CALL], call->name);
@@ -127,8 +143,6 @@ static void on_call(void *context, const struct call *call)
 	}
 	if (call->waited && WAIT_EFFECTS >> call->effect & 1)
 		add(profile, *row, MEASURE_WAIT_NS, duration_ns);
-	if (call_succeeded(call))
-		note_files(reading, call);
 }
 
 static void on_record(void *context, struct thread *thread, enum record_kind kind,
@@ -161,43 +175,65 @@ static char *without_numbers(const char *name)
 	return plain;
 }
 
-static void count_lives(struct profile *profile, const struct replay *replay)
+static void count_lives(struct profile *profile, struct filter *filter, const struct replay *replay)
 {
+	bool *has_begun = allocate_array(replay->process_count + 1, sizeof *has_begun);
 	for (size_t i = 0; i < replay->thread_count; i++) {
 		const struct thread *thread = replay->threads[i];
+		bool is_first = !has_begun[thread->process->index];
+		has_begun[thread->process->index] = true;
 		*table_slot(&profile->ids, (uint64_t)thread->tid) = profile;
-		if (markers_have_process(thread->process))
+		if (!scope_has_thread_start(filter, thread))
 			continue;
-		const struct image *image = markers_last_own_image(thread->process);
-		bool is_main = thread->tid == thread->process->pid;
-		char *name = without_numbers(is_main ? image->program : thread->name);
+		const char *program = markers_last_own_image(thread->process)->program;
+		char *name = without_numbers(thread->tid == thread->process->pid ? program
+										 : thread->name);
 		add(profile, profile_row(&profile->sections[SECTION_THREAD], name), MEASURE_THREADS,
 		    1);
 		free(name);
-	}
-	for (size_t i = 0; i < replay->process_count; i++)
-		if (!markers_have_process(replay->processes[i]))
-			add(profile,
-			    profile_row(&profile->sections[SECTION_PROGRAM],
-					markers_last_own_image(replay->processes[i])->program),
+		if (is_first)
+			add(profile, profile_row(&profile->sections[SECTION_PROGRAM], program),
 			    MEASURE_PROCESSES, 1);
-	profile->totals.of[MEASURE_DURATION_NS] = (uint64_t)(replay->end_ns - replay->start_ns);
+	}
+	free(has_begun);
+}
+
+/* From the first selected instant to the last. */
+static uint64_t duration_of(struct filter *filter, const struct replay *replay)
+{
+	struct time_span span = {replay->start_ns, replay->end_ns}, part = {INT64_MAX, INT64_MIN};
+	for (size_t i = 0; i < replay->thread_count; i++) {
+		const struct thread *thread = replay->threads[i];
+		if (scope_has_thread(filter, thread) && scope_has_process(filter, thread->process))
+			part = span_around(part,
+					   (struct time_span){thread->start_ns, thread->end_ns});
+	}
+	if (filter->kinds & (BY_PROCESS | BY_THREAD))
+		span = part;
+	if (filter->kinds & BY(PHASE)) {
+		history_phase_span(filter, &part);
+		span = span_common(span, part);
+	}
+	return (uint64_t)span_ns(span_common(span, filter_window(filter)));
 }
 
 static void on_finish(void *context, const struct replay *replay)
 {
 	struct reading *reading = context;
-	doubts_collect(&reading->profile->doubts, &reading->question, replay);
-	count_lives(reading->profile, replay);
+	doubts_collect(&reading->profile->doubts, reading->question, replay);
+	count_lives(reading->profile, &reading->question->filter, replay);
+	reading->profile->totals.of[MEASURE_DURATION_NS] =
+		duration_of(&reading->question->filter, replay);
 }
 
-struct profile *profile_read(const char *directory, const struct call_set *needed)
+struct profile *profile_read(const char *directory, struct question *question)
 {
 	static const struct pass_hooks hooks = {on_call, on_record, on_finish};
-	struct reading reading = {.profile = allocate(sizeof *reading.profile)};
-	question_need_calls(&reading.question, needed, LEVEL_CONTENDED);
+	struct reading reading = {.profile = allocate(sizeof *reading.profile),
+				  .question = question};
 	struct trace *trace = trace_open(directory, NULL);
-	struct replay *replay = trace ? pass_run(trace, &hooks, &reading) : NULL;
+	bool is_ready = trace && question_start(question, trace, false) == 0;
+	struct replay *replay = is_ready ? pass_run(trace, &hooks, &reading) : NULL;
 	if (replay) {
 		replay_free(replay);
 	} else {

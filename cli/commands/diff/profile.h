@@ -4,8 +4,8 @@
 #include "cli/base/memory.h"
 #include "cli/base/strings.h"
 #include "cli/base/table.h"
-#include "cli/evidence/call_set.h"
 #include "cli/evidence/quantity.h"
+#include "cli/evidence/question.h"
 
 enum measure {
 	MEASURE_PROCESSES,
@@ -54,9 +54,9 @@ struct profile {
 	struct strings doubts;
 };
 
-/* It is a doubt if one of the `needed` calls was not recorded. Prints the cause
+/* Counts what the question's filter selects. Prints the cause
  * and returns NULL if the trace cannot be read. The profile is never freed. */
-struct profile *profile_read(const char *directory, const struct call_set *needed);
+struct profile *profile_read(const char *directory, struct question *question);
 
 /* Renames the files of both, so that what differs only by chance is one name. */
 void profiles_match_names(struct profile *a, struct profile *b);

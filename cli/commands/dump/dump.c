@@ -51,10 +51,12 @@ static void on_call(void *context, const struct call *call)
 
 static void print_note(struct dump *dump, const struct note *note)
 {
-	const struct filter *filter = &dump->view.filter;
-	if (!filter->selects_calls && filter_thread(filter, note->thread) &&
-	    filter_span(filter, note->clock_ns, note->clock_ns))
+	struct filter *filter = &dump->view.filter;
+	if (!filter_wants_calls_only(filter) && filter_thread(filter, note->thread) &&
+	    filter_span(filter, note->clock_ns, note->clock_ns)) {
+		filter->has_selected = true;
 		(dump->view.json ? lines_print_note : text_print_note)(dump, note);
+	}
 }
 
 static void on_thread_begin(void *context, struct thread *thread)
@@ -106,6 +108,8 @@ static int dump_calls(struct dump *dump)
 	};
 	struct replay *replay = replay_run(dump->view.trace, &hooks, dump);
 	int result = replay ? 0 : -EINVAL;
+	if (replay)
+		filter_finish(&dump->view.filter, replay);
 	replay_free(replay);
 	for (size_t i = 0; i < dump->file_count; i++)
 		free((char *)dump->file_notes[i].bytes);
@@ -139,6 +143,8 @@ int dump_main(int argc, char **argv)
 	bool is_done = view_open(&dump.view, argc, argv) &&
 		       (dump.view.raw ? dump_events(&dump) : dump_calls(&dump)) == 0;
 	output_close(dump.out);
+	if (is_done && dump.view.raw)
+		filter_finish(&dump.view.filter, NULL);
 	view_close(&dump.view);
 	return is_done ? EXIT_HOLDS : EXIT_TROUBLE;
 }

@@ -72,7 +72,7 @@ static void see_if_named(struct assertion *assertion, const struct call *call, u
 	struct amounts *amounts = assertion->state;
 	if (!amounts->calls.has[call->id] && !amounts->relatives.has[call->id])
 		return;
-	if (!scope_has_call(&assertion->question.scope, call))
+	if (!scope_has_call(&assertion->question.filter, call))
 		amounts->outside_count += amounts->calls.has[call->id];
 	else if (amounts->calls.has[call->id])
 		assertion_see(assertion, sighting_of_call(call), amount);
@@ -104,8 +104,8 @@ static void count_bytes(struct assertion *assertion, const struct call *call)
 	if (!call->bytes || !amounts->calls.has[call->id])
 		return;
 	bool is_destination = call->effect == EFFECT_COPY && !amounts->counts_reads;
-	if (scope_has_call(&assertion->question.scope, call) &&
-	    scope_has_file(&assertion->question.scope, is_destination ? call->to_file : call->file))
+	if (scope_has_call(&assertion->question.filter, call) &&
+	    filter_file(&assertion->question.filter, is_destination ? call->to_file : call->file))
 		assertion_see(assertion, sighting_of_call(call), call->bytes);
 }
 
@@ -185,7 +185,8 @@ static void judge_longest(struct assertion *assertion, const struct replay *repl
 
 #define AMOUNT_KIND(option, prepare_hook, call_hook, judge_hook) \
 	{ \
-		.name = (option), .form = VALUE_CONDITION, .narrowings = BY_ANYTHING, \
+		.name = (option), .form = VALUE_CONDITION, \
+		.filters = BY_PROCESS | BY_THREAD | BY_TIME | BY_CALL, \
 		.state_size = sizeof(struct amounts), .prepare = (prepare_hook), \
 		.call = (call_hook), .judge = (judge_hook), \
 	}

@@ -1,24 +1,9 @@
 #include "cli/commands/expect/assertion.h"
 
+#include "cli/base/escape.h"
+
 #include <stddef.h>
 #include <stdio.h>
-
-static void put_word(FILE *to, const char *word)
-{
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-./,@";
-	if (*word && !word[strspn(word, plain)]) {
-		fprintf(to, " %s", word);
-		return;
-	}
-	fputs(" '", to);
-	for (; *word; word++)
-		if (*word == '\'')
-			fputs("'\\''", to);
-		else
-			fputc(*word, to);
-	fputc('\'', to);
-}
 
 char *assertion_text(const struct assertion *assertion)
 {
@@ -29,14 +14,11 @@ char *assertion_text(const struct assertion *assertion)
 	for (size_t i = 0; i < assertion->values.count; i++) {
 		if (i && assertion->kind->accumulates)
 			fprintf(to, " --%s", assertion->kind->name);
-		put_word(to, assertion->values.items[i]);
+		put_shell_word(to, assertion->values.items[i]);
 	}
-	for (int narrowing = 0; narrowing < NARROWING_COUNT; narrowing++) {
-		if (!assertion->question.scope.globs[narrowing])
-			continue;
-		fprintf(to, " --%s", narrowing_names[narrowing]);
-		put_word(to, assertion->question.scope.globs[narrowing]);
-	}
+	char *filters = filter_text(&assertion->question.filter);
+	fputs(filters, to);
+	free(filters);
 	fclose(to);
 	return text;
 }
@@ -88,7 +70,7 @@ void assertion_settle_sightings(struct assertion *assertion)
 {
 	size_t kept = 0;
 	for (size_t i = 0; i < assertion->sighting_count; i++)
-		if (scope_has_thread(&assertion->question.scope, assertion->sightings[i]->thread))
+		if (scope_has_thread(&assertion->question.filter, assertion->sightings[i]->thread))
 			assertion->sightings[kept++] = assertion->sightings[i];
 	assertion->sighting_count = kept;
 }

@@ -4,6 +4,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/strings.h"
+#include "cli/base/table.h"
 #include "cli/base/units.h"
 #include "cli/commands/expect/condition.h"
 #include "cli/evidence/question.h"
@@ -50,8 +51,8 @@ struct assertion_kind {
 	/* The option, without its dashes. */
 	const char *name;
 	enum value_form form;
-	/* A bit for each enum narrowing that it takes. */
-	unsigned narrowings;
+	/* The kinds of filter that it takes. */
+	unsigned filters;
 	/* Repeating it adds values to one assertion. */
 	bool accumulates;
 	size_t state_size;

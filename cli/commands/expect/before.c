@@ -32,7 +32,7 @@ static void on_call(struct assertion *assertion, const struct call *call)
 	struct before *before = assertion->state;
 	int id = call->id;
 	if (!(before->first.has[id] || before->second.has[id] || before->relatives.has[id]) ||
-	    !scope_has_call(&assertion->question.scope, call))
+	    !scope_has_call(&assertion->question.filter, call))
 		return;
 	if (before->relatives.has[id] && !before->first.has[id])
 		before->stand_in = id;
@@ -58,7 +58,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 	TABLE_FOR_EACH (entry, &before->successes) {
 		const struct first_success *success = entry->value;
 		if (success->end_ns < first_ns &&
-		    scope_has_thread(&assertion->question.scope, success->thread))
+		    scope_has_thread(&assertion->question.filter, success->thread))
 			first_ns = success->end_ns;
 	}
 	assertion_settle_sightings(assertion);
@@ -87,7 +87,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 const struct assertion_kind before_kind = {
 	.name = "before",
 	.form = VALUE_TWO_WORDS,
-	.narrowings = BY_ANYTHING,
+	.filters = BY_PROCESS | BY_THREAD | BY_TIME | BY(PATH),
 	.state_size = sizeof(struct before),
 	.prepare = prepare,
 	.call = on_call,

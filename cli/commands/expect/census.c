@@ -16,23 +16,11 @@ static void prepare(struct assertion *assertion)
 	assertion->expected = condition->bound.words;
 }
 
-static bool is_counted(struct scope *scope, const struct thread *thread,
-		       const struct origin *origin)
-{
-	bool is_main = thread->tid == thread->process->pid;
-	struct moment moment = origin ? origin->moment : (struct moment){thread->phase, NULL};
-	return !markers_have_process(thread->process) && scope_has_thread(scope, thread) &&
-	       scope_has_moment(scope, moment) &&
-	       (is_main || !thread->image ? scope_has_process(scope, thread->process)
-					  : scope_has_image(scope, thread->image));
-}
-
 /* A child that left no stream has a name and a program, but the trace knows neither. */
 static uint64_t count_unseen(struct assertion *assertion, const struct replay *replay)
 {
-	for (int i = 0; i < NARROWING_COUNT; i++)
-		if (assertion->question.scope.globs[i])
-			return 0;
+	if (assertion->question.filter.kinds)
+		return 0;
 	for (size_t i = 0; i < replay->unseen_child_count; i++)
 		assertion_see(assertion,
 			      (struct sighting){.call = "a child that left no trace",
@@ -54,7 +42,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		is_process_counted[process->index] = true;
 		const struct origin *origin = history_origin_of_thread(thread);
 		if (!(counts_threads || is_first) ||
-		    !is_counted(&assertion->question.scope, thread, origin))
+		    !scope_has_thread_start(&assertion->question.filter, thread))
 			continue;
 		count++;
 		struct sighting sighting =
@@ -75,7 +63,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 const struct assertion_kind threads_kind = {
 	.name = "threads",
 	.form = VALUE_CONDITION,
-	.narrowings = BY(THREAD) | BY(PROGRAM) | BY(PHASE),
+	.filters = BY_THREAD | BY_PROCESS | BY_TIME,
 	.state_size = sizeof(struct condition),
 	.prepare = prepare,
 	.judge = judge,
@@ -84,7 +72,7 @@ const struct assertion_kind threads_kind = {
 const struct assertion_kind processes_kind = {
 	.name = "processes",
 	.form = VALUE_CONDITION,
-	.narrowings = BY(PROGRAM) | BY(PHASE),
+	.filters = BY_PROCESS | BY_TIME,
 	.state_size = sizeof(struct condition),
 	.prepare = prepare,
 	.judge = judge,

@@ -129,15 +129,15 @@ static void judge_row(struct assertion *assertion, struct thread *thread, int fd
 	struct fd_leaks *leaks = assertion->state;
 	struct process *process = thread->process;
 	const struct descriptor *descriptor = descriptor_at(leaks, process, fd);
-	struct scope *scope = &assertion->question.scope;
+	struct filter *filter = &assertion->question.filter;
 	if (!is_leak(table_of(leaks, process), descriptor, process->image, path) ||
-	    !scope_has_image(scope, process->image))
+	    !filter_image(filter, process->image))
 		return;
 	struct sighting sighting = descriptor->maker;
-	if (!scope_has_path(scope, path) &&
-	    !(sighting.path && scope_has_path(scope, sighting.path)))
+	if (!filter_name(filter, FILTER_PATH, 0, path) &&
+	    !(sighting.path && filter_name(filter, FILTER_PATH, 0, sighting.path)))
 		return;
-	if (!sighting.thread && (scope->globs[NARROW_THREAD] || scope->globs[NARROW_PHASE])) {
+	if (!sighting.thread && filter->kinds & (BY_THREAD | BY(PHASE))) {
 		strings_add(
 			&assertion->doubts,
 			"descriptor %d (%s) leaks, but no traced call says when or by whom it was "
@@ -145,7 +145,7 @@ static void judge_row(struct assertion *assertion, struct thread *thread, int fd
 			fd, path);
 		return;
 	}
-	if (!scope_has_moment(scope, descriptor->moment))
+	if (!filter_moment(filter, descriptor->moment))
 		return;
 	sighting.remark = format_string("descriptor %d is still open at exit%s", fd,
 					sighting.thread ? "" : "; no traced call opened it");
@@ -200,7 +200,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		const struct image *image = process->image;
 		if (!image->is_recorded || markers_have_image(image) ||
 		    process->ending == ENDING_EXEC ||
-		    !scope_has_image(&assertion->question.scope, image))
+		    !filter_image(&assertion->question.filter, image))
 			continue;
 		if (!table->has_exit_listing && process->ending != ENDING_RUNNING)
 			strings_add(
@@ -219,7 +219,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 
 const struct assertion_kind fd_leaks_kind = {
 	.name = "no-fd-leaks",
-	.narrowings = BY_ANYTHING,
+	.filters = BY_PROCESS | BY_THREAD | BY(PHASE) | BY(PATH),
 	.state_size = sizeof(struct fd_leaks),
 	.prepare = prepare,
 	.call = on_call,

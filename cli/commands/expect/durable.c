@@ -115,7 +115,7 @@ static void note_change(struct assertion *assertion, const struct call *call,
 {
 	struct writer writer = writer_of(assertion->state, opening, file);
 	struct inode *inode = writer.inode;
-	if (!inode || !scope_has_caller(&assertion->question.scope, call))
+	if (!inode || !filter_caller(&assertion->question.filter, call))
 		return;
 	inode->last_change = sighting_of_call(call);
 	if (inode->renamed_ns > writer.opened_ns)
@@ -302,7 +302,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 const struct assertion_kind durable_kind = {
 	.name = "durable",
 	.form = VALUE_WORD,
-	.narrowings = BY(PROGRAM) | BY(PHASE),
+	.filters = BY_PROCESS | BY_TIME,
 	.state_size = sizeof(struct durable),
 	.prepare = prepare,
 	.call = on_call,

@@ -4,7 +4,7 @@
 #include "cli/commands/expect/results.h"
 
 static const char help[] =
-	"Usage: ovnitrace expect [DIR] ASSERTION [NARROWING]... [ASSERTION]...\n"
+	"Usage: ovnitrace expect [DIR] ASSERTION [FILTER]... [ASSERTION]...\n"
 	"Check what a traced command did. OP is one of = < <= > >=.\n\n"
 	"Assertions:\n"
 	"  --calls 'CALLS OP N'       how often they were made: 'fsync>=1'\n"
@@ -24,14 +24,16 @@ static const char help[] =
 	"  --no-lock-inversion        no locks are taken in both orders (needs the group 'locks')\n"
 	"  -f, --file FILE            assertions from FILE, one a line; - is standard input\n"
 	"CALLS are names, globs or groups, with commas: 'fsync,fdatasync', 'rename*', '@net'.\n\n"
-	"Narrowings apply to the assertion before them or, if they come first, to all:\n"
-	"  --path GLOB  --thread GLOB  --program GLOB  --phase GLOB\n\n"
-	"Output:\n"
-	"  -q, --quiet                leave out the assertions that hold\n"
-	"  --tap, --junit, --json     print that format instead of text\n\n"
-	"Exit status: 0 all hold, 1 one fails, 2 the trace cannot decide or could not be read.\n";
+	"Filters apply to the assertion before them or, if they come first, to "
+	"all:\n" FILTERS_BUT_CALLS(
+		FILTER_AS_HELP) "\n"
+				"Output:\n"
+				"  -q, --quiet                leave out the assertions that hold\n"
+				"  --tap, --junit, --json     print that format instead of text\n\n"
+				"Exit status: 0 all hold, 1 one fails, 2 the trace cannot decide "
+				"or could not be read.\n";
 
-enum { OPTION_KIND = 0x100, OPTION_NARROWING = 0x200, OPTION_FORMAT = 0x300, OPTION_LIMIT = 32 };
+enum { OPTION_KIND = 0x100, OPTION_FORMAT = 0x200, OPTION_LIMIT = 48 };
 
 static const struct option *make_options(void)
 {
@@ -42,7 +44,7 @@ static const struct option *make_options(void)
 		{"tap", no_argument, NULL, OPTION_FORMAT + RESULTS_TAP},
 		{"junit", no_argument, NULL, OPTION_FORMAT + RESULTS_JUNIT},
 		{"json", no_argument, NULL, OPTION_FORMAT + RESULTS_JSON},
-	};
+		FILTERS_BUT_CALLS(FILTER_AS_OPTION)};
 	struct option *end = options;
 	while (end->name)
 		end++;
@@ -50,9 +52,6 @@ static const struct option *make_options(void)
 		*end++ = (struct option){assertion_kinds[i]->name,
 					 assertion_kinds[i]->form != VALUE_NONE, NULL,
 					 OPTION_KIND + i};
-	for (int i = 0; i < NARROWING_COUNT; i++)
-		*end++ = (struct option){narrowing_names[i], required_argument, NULL,
-					 OPTION_NARROWING + i};
 	return options;
 }
 
@@ -79,10 +78,10 @@ int expect_main(int argc, char **argv)
 			list_read_file(&list, optarg);
 		else if (option == 'q')
 			is_quiet = true;
-		else if (option < OPTION_NARROWING)
-			add_assertion(&list, assertion_kinds[option - OPTION_KIND], argc, argv);
+		else if (option >= FILTER_OPTION)
+			list_narrow(&list, NULL, option - FILTER_OPTION, optarg);
 		else if (option < OPTION_FORMAT)
-			list_narrow(&list, NULL, option - OPTION_NARROWING, optarg);
+			add_assertion(&list, assertion_kinds[option - OPTION_KIND], argc, argv);
 		else if (format == RESULTS_TEXT)
 			format = option - OPTION_FORMAT;
 		else

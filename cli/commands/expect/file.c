@@ -125,8 +125,8 @@ static bool take_name(struct line *line, const char *name, bool only_look)
 
 static bool at_name(struct line *line)
 {
-	for (int i = 0; i < NARROWING_COUNT; i++)
-		if (take_name(line, narrowing_names[i], true))
+	for (int i = 0; i < FILTER_CALLS; i++)
+		if (take_name(line, filter_options[i].name, true))
 			return true;
 	for (int i = 0; assertion_kinds[i]; i++)
 		if (take_name(line, assertion_kinds[i]->name, true))
@@ -193,17 +193,18 @@ static const char *find_look_alike(const char *glob)
 	return NULL;
 }
 
-static bool take_narrowing(struct line *line, struct assertion_list *list, size_t count_before)
+static bool take_filter(struct line *line, struct assertion_list *list, size_t count_before)
 {
-	for (int i = 0; i < NARROWING_COUNT; i++) {
-		if (!take_name(line, narrowing_names[i], false))
+	for (int i = 0; i < FILTER_CALLS; i++) {
+		if (!take_name(line, filter_options[i].name, false))
 			continue;
 		if (list->count == count_before)
 			die(line->origin,
 			    "%s must follow the assertion that it narrows, on its line",
-			    narrowing_names[i]);
-		const char *glob = take_word(line, narrowing_names[i]);
-		if (find_look_alike(glob))
+			    filter_options[i].name);
+		const char *glob =
+			filter_options[i].has_arg ? take_word(line, filter_options[i].name) : NULL;
+		if (glob && find_look_alike(glob))
 			die(line->origin, "'%s' has %s; retype it, or write '*' for it", glob,
 			    find_look_alike(glob));
 		list_narrow(list, line->origin, i, glob);
@@ -217,7 +218,7 @@ static void take_line(struct line *line, struct assertion_list *list)
 	size_t count_before = list->count;
 	while (line->next < line->words.count) {
 		const char *word = line->words.items[line->next];
-		if (take_assertion(line, list) || take_narrowing(line, list, count_before))
+		if (take_assertion(line, list) || take_filter(line, list, count_before))
 			continue;
 		if (line->next)
 			die(line->origin, "'%s' is unexpected here; quote a value that has spaces",

@@ -42,9 +42,9 @@ static void judge_thread(struct assertion *assertion, struct thread *thread)
 	if (thread->tid == thread->process->pid || !origin || thread->joined ||
 	    table_get(&leaks->finishers, thread->index) ||
 	    (thread->ending == ENDING_THREAD && thread->detached) ||
-	    !scope_has_thread(&assertion->question.scope, thread) ||
-	    !scope_has_image(&assertion->question.scope, origin->site.image) ||
-	    !scope_has_moment(&assertion->question.scope, origin->moment))
+	    !scope_has_thread(&assertion->question.filter, thread) ||
+	    !filter_image(&assertion->question.filter, origin->site.image) ||
+	    !filter_moment(&assertion->question.filter, origin->moment))
 		return;
 	enum ending ending = thread->process->ending;
 	if (ending == ENDING_SIGNAL || ending == ENDING_KILLED)
@@ -72,7 +72,7 @@ static void judge_threads(struct assertion *assertion, const struct replay *repl
 
 const struct assertion_kind thread_leaks_kind = {
 	.name = "no-thread-leaks",
-	.narrowings = BY(THREAD) | BY(PROGRAM) | BY(PHASE),
+	.filters = BY_THREAD | BY_PROCESS | BY(PHASE),
 	.state_size = sizeof(struct thread_leaks),
 	.prepare = prepare_threads,
 	.call = note_exec,
@@ -93,11 +93,11 @@ static const struct origin *origin_of(const struct process *process)
 }
 
 /* The outermost ancestor in scope: the one whose end its descendants must not outlast. */
-static const struct process *command_above(struct scope *scope, const struct process *parent)
+static const struct process *command_above(struct filter *filter, const struct process *parent)
 {
 	const struct process *command = NULL;
 	for (; parent; parent = parent->parent)
-		if (scope_has_process(scope, parent))
+		if (scope_has_process(filter, parent))
 			command = parent;
 	return command;
 }
@@ -136,13 +136,13 @@ static bool has_ended(const struct process *command)
 
 static void judge_children(struct assertion *assertion, const struct replay *replay)
 {
-	struct scope *scope = &assertion->question.scope;
+	struct filter *filter = &assertion->question.filter;
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *child = replay->processes[i];
-		const struct process *command = command_above(scope, child->parent);
+		const struct process *command = command_above(filter, child->parent);
 		const struct origin *origin = origin_of(child);
 		if (!has_ended(command) || markers_have_process(child) ||
-		    (origin && !scope_has_moment(scope, origin->moment)))
+		    (origin && !filter_moment(filter, origin->moment)))
 			continue;
 		const char *why = why_left(child, origin, command);
 		if (why)
@@ -153,8 +153,8 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 		const struct origin *origin =
 			history_origin_of_pid(child->parent->loom, child->pid, INT64_MAX);
 		if (origin && !origin->reaped && !origin->signalled &&
-		    scope_has_moment(scope, origin->moment) &&
-		    has_ended(command_above(scope, child->parent)))
+		    filter_moment(filter, origin->moment) &&
+		    has_ended(command_above(filter, child->parent)))
 			see_child(assertion, origin, child->command, child->pid, unawaited);
 	}
 	assertion->found = copy_string(
@@ -164,7 +164,7 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 
 const struct assertion_kind child_left_kind = {
 	.name = "no-child-left",
-	.narrowings = BY(PROGRAM) | BY(PHASE),
+	.filters = BY_PROCESS | BY(PHASE),
 	.prepare = prepare_children,
 	.judge = judge_children,
 };

@@ -32,20 +32,20 @@ void list_add(struct assertion_list *list, const char *origin, const struct asse
 
 /* Leaves out the assertions that cannot take it, but some must. */
 static void narrow_from(struct assertion_list *list, size_t first, const char *origin,
-			enum narrowing narrowing, const char *glob)
+			enum filter_kind kind, const char *text)
 {
-	const char *name = narrowing_names[narrowing];
+	const char *name = filter_options[kind].name;
 	bool is_used = false;
 	for (size_t i = first; i < list->count; i++) {
 		struct assertion *assertion = list->items[i];
-		if (!(assertion->kind->narrowings >> narrowing & 1))
+		if (!(assertion->kind->filters >> kind & 1))
 			continue;
-		if (assertion->question.scope.globs[narrowing])
+		if (assertion->question.filter.kinds >> kind & 1)
 			die(origin,
 			    "--%s is given twice for --%s; put it after each assertion that it "
 			    "narrows, or once before all of them",
 			    name, assertion->kind->name);
-		assertion->question.scope.globs[narrowing] = glob;
+		filter_add(&assertion->question.filter, origin, kind, text);
 		is_used = true;
 	}
 	if (!is_used)
@@ -53,32 +53,31 @@ static void narrow_from(struct assertion_list *list, size_t first, const char *o
 		    name);
 }
 
-void list_narrow(struct assertion_list *list, const char *origin, enum narrowing narrowing,
-		 const char *glob)
+void list_narrow(struct assertion_list *list, const char *origin, enum filter_kind kind,
+		 const char *text)
 {
-	if (!*glob)
-		die(origin, "--%s has an empty value", narrowing_names[narrowing]);
 	if (list->count)
-		narrow_from(list, list->first_open, origin, narrowing, copy_string(glob));
-	else if (list->shared[narrowing])
-		usage_error("--%s is given twice", narrowing_names[narrowing]);
+		narrow_from(list, list->first_open, origin, kind, text ? copy_string(text) : NULL);
+	else if (list->shared.kinds >> kind & 1)
+		usage_error("--%s is given twice", filter_options[kind].name);
 	else
-		list->shared[narrowing] = glob;
+		filter_add(&list->shared, origin, kind, text);
 }
 
-static bool same_scope(const struct scope *a, const struct scope *b)
+static bool same_filter(const struct filter *a, const struct filter *b)
 {
-	for (int i = 0; i < NARROWING_COUNT; i++)
-		if (strcmp(a->globs[i] ? a->globs[i] : "", b->globs[i] ? b->globs[i] : "") != 0)
-			return false;
-	return true;
+	char *first = filter_text(a), *second = filter_text(b);
+	bool is_same = strcmp(first, second) == 0;
+	free(first);
+	free(second);
+	return is_same;
 }
 
 static bool joins_earlier(struct assertion **earlier, size_t count, struct assertion *assertion)
 {
 	for (size_t i = 0; assertion->kind->accumulates && i < count; i++) {
 		if (earlier[i]->kind == assertion->kind &&
-		    same_scope(&earlier[i]->question.scope, &assertion->question.scope)) {
+		    same_filter(&earlier[i]->question.filter, &assertion->question.filter)) {
 			add_value(earlier[i], assertion->values.items[0]);
 			return true;
 		}
@@ -90,9 +89,9 @@ void list_finish(struct assertion_list *list)
 {
 	if (list->count == 0)
 		usage_error("no assertion is given");
-	for (int narrowing = 0; narrowing < NARROWING_COUNT; narrowing++)
-		if (list->shared[narrowing])
-			narrow_from(list, 0, NULL, narrowing, list->shared[narrowing]);
+	for (size_t i = 0; i < list->shared.argument_count; i++)
+		narrow_from(list, 0, NULL, list->shared.arguments[i].kind,
+			    list->shared.arguments[i].text);
 	size_t kept = 0;
 	for (size_t i = 0; i < list->count; i++)
 		if (!joins_earlier(list->items, kept, list->items[i]))
@@ -101,9 +100,6 @@ void list_finish(struct assertion_list *list)
 	for (size_t i = 0; i < list->count; i++) {
 		struct assertion *assertion = list->items[i];
 		assertion->state = allocate(assertion->kind->state_size + 1);
-		scope_prepare(&assertion->question.scope);
-		if (assertion->question.scope.globs[NARROW_PATH])
-			question_need_effects(&assertion->question, DESCRIPTOR_EFFECTS);
 		assertion->kind->prepare(assertion);
 	}
 }

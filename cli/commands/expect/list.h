@@ -7,10 +7,10 @@
 struct assertion_list {
 	struct assertion **items;
 	size_t count;
-	/* A narrowing applies to the items from this one on. */
+	/* A filter applies to the items from this one on. */
 	size_t first_open;
-	/* Narrowings that came before any assertion, and so apply to all. */
-	const char *shared[NARROWING_COUNT];
+	/* What came before any assertion, and so applies to all. */
+	struct filter shared;
 	/* After the pass; sightings point into it. */
 	struct replay *replay;
 };
@@ -21,8 +21,8 @@ extern const struct assertion_kind *const assertion_kinds[];
 /* Values that the kind does not take are NULL. */
 void list_add(struct assertion_list *list, const char *origin, const struct assertion_kind *kind,
 	      const char *value, const char *second_value);
-void list_narrow(struct assertion_list *list, const char *origin, enum narrowing narrowing,
-		 const char *glob);
+void list_narrow(struct assertion_list *list, const char *origin, enum filter_kind kind,
+		 const char *text);
 /* "-" is standard input. */
 void list_read_file(struct assertion_list *list, const char *path);
 /* Makes each assertion ready for the pass. */

@@ -117,7 +117,7 @@ static void release(struct holdings *holdings, struct lock *lock)
 static void note_wanted(struct assertion *assertion, const struct call *call,
 			const struct holdings *holdings, struct node *wanted)
 {
-	if (!holdings->count || !scope_has_caller(&assertion->question.scope, call))
+	if (!holdings->count || !filter_caller(&assertion->question.filter, call))
 		return;
 	struct edge edge = {wanted, sighting_of_call(call)};
 	/* After a gap, a lock may only seem to be held. */
@@ -144,7 +144,7 @@ static void note_lock(struct assertion *assertion, const struct call *call)
 		call->effect == EFFECT_READ_LOCK || call->id == CALL_pthread_rwlock_tryrdlock;
 	struct holding wanted = {lock, is_shared ? SHARED : EXCLUSIVE};
 	if (call->outcome == OUTCOME_UNFINISHED &&
-	    scope_has_caller(&assertion->question.scope, call)) {
+	    filter_caller(&assertion->question.filter, call)) {
 		holdings->stuck = (struct edge){&lock->nodes[wanted.mode], sighting_of_call(call)};
 		holdings->stuck_behind = process_find_tid(
 			call->thread->process, (int)fields_number(call->fields, FIELD_HOLDER, 0));
@@ -262,7 +262,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 
 const struct assertion_kind lock_inversion_kind = {
 	.name = "no-lock-inversion",
-	.narrowings = BY(PROGRAM) | BY(PHASE),
+	.filters = BY_PROCESS | BY_TIME,
 	.state_size = sizeof(struct lock_order),
 	.prepare = prepare,
 	.call = on_call,

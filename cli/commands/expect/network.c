@@ -10,9 +10,8 @@ static void prepare(struct assertion *assertion)
 	struct call_set calls = call_set_parse(NULL, "@net");
 	question_need_calls(&assertion->question, &calls, LEVEL_ALWAYS);
 	/* The connection may have been made outside the scope, and only used inside it. */
-	for (int i = 0; i < NARROWING_COUNT; i++)
-		if (assertion->question.scope.globs[i])
-			question_need_effects(&assertion->question, EFFECTS(READ) | EFFECTS(WRITE));
+	if (assertion->question.filter.kinds)
+		question_need_effects(&assertion->question, EFFECTS(READ) | EFFECTS(WRITE));
 	assertion->expected = copy_string("no use of a network socket, and no look-up of a host");
 }
 
@@ -64,7 +63,7 @@ static void see_look_up(struct assertion *assertion, const struct call *call)
 
 static void on_call(struct assertion *assertion, const struct call *call)
 {
-	if (!scope_has_caller(&assertion->question.scope, call))
+	if (!filter_caller(&assertion->question.filter, call))
 		return;
 	if (call->effect == EFFECT_RESOLVE)
 		see_look_up(assertion, call);
@@ -81,7 +80,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 
 const struct assertion_kind network_kind = {
 	.name = "no-network",
-	.narrowings = BY(THREAD) | BY(PROGRAM) | BY(PHASE),
+	.filters = BY_THREAD | BY_PROCESS | BY_TIME,
 	.state_size = sizeof(struct table),
 	.prepare = prepare,
 	.call = on_call,

@@ -12,7 +12,7 @@ enum target { TARGET_CONTENTS, TARGET_ENTRY, TARGET_COUNT };
 
 struct writes_under {
 	struct strings directories;
-	struct answers outside[TARGET_COUNT];
+	struct decisions outside[TARGET_COUNT];
 	/* By index: the files that the command found open at its start. */
 	struct table given;
 	/* By index: the first processes, while they list those. */
@@ -75,13 +75,13 @@ static bool is_outside(struct assertion *assertion, const struct call *call,
 				    ? "a file whose name fell into a gap in the trace"
 				    : "a descriptor that no traced call opened; leave it out with "
 				      "--program");
-	if (!file || file->kind != FILE_PATH || !scope_has_file(&assertion->question.scope, file))
+	if (!file || file->kind != FILE_PATH || !filter_file(&assertion->question.filter, file))
 		return false;
-	struct answers *answers = &writes->outside[target];
-	unsigned char *answer = ARRAY_AT(answers->items, answers->count, file->index);
-	if (!*answer)
-		*answer = 1 + lies_outside(writes, file->name, target);
-	return *answer == 2;
+	struct decisions *outside = &writes->outside[target];
+	struct decision *decision = ARRAY_AT(outside->items, outside->count, file->index);
+	if (!decision->name)
+		*decision = (struct decision){file->name, lies_outside(writes, file->name, target)};
+	return decision->is_selected;
 }
 
 /* Where standard output leads is the choice of whoever started the command. */
@@ -125,7 +125,7 @@ static bool changes_outside(struct assertion *assertion, const struct call *call
 
 static void on_call(struct assertion *assertion, const struct call *call)
 {
-	if (call_succeeded(call) && scope_has_caller(&assertion->question.scope, call) &&
+	if (call_succeeded(call) && filter_caller(&assertion->question.filter, call) &&
 	    changes_outside(assertion, call))
 		assertion_see(assertion, sighting_of_call(call), 0);
 }
@@ -161,7 +161,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 const struct assertion_kind writes_under_kind = {
 	.name = "writes-only-under",
 	.form = VALUE_WORD,
-	.narrowings = BY_ANYTHING,
+	.filters = BY_PROCESS | BY_THREAD | BY_TIME | BY(PATH),
 	.accumulates = true,
 	.state_size = sizeof(struct writes_under),
 	.prepare = prepare,

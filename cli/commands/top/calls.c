@@ -162,11 +162,11 @@ static void show(const struct tally *tally, const struct replay *replay)
 	size_t count = 0;
 	for (size_t i = 0; i < tally->row_count; i++) {
 		struct row row = tally->rows[i];
-		const uint64_t keys[] = {[BY_COUNT] = row.count,
-					 [BY_TIME] = row.total_ns,
-					 [BY_ERRORS] = row.errors,
-					 [BY_BYTES] = row.bytes,
-					 [BY_NAME] = 0};
+		const uint64_t keys[] = {[SORT_BY_COUNT] = row.count,
+					 [SORT_BY_TIME] = row.total_ns,
+					 [SORT_BY_ERRORS] = row.errors,
+					 [SORT_BY_BYTES] = row.bytes,
+					 [SORT_BY_NAME] = 0};
 		row.key = keys[tally->top->order];
 		if (row.count)
 			ARRAY_APPEND(rows, count, row);
@@ -192,19 +192,19 @@ int top_calls(struct top *top)
 {
 	struct tally tally = {.top = top};
 	struct replay_hooks hooks = {
-		.call_end = top->view.filter.is_active ? count_selected_call : count_call,
+		.call_end = top->view.filter.kinds ? count_selected_call : count_call,
 		.thread_begin = count_thread,
 		.record = count_loss,
 		.idle = show_if_due,
-		/* Names of threads and programs change with time. */
-		.any_order = !top->view.filter.processes.pattern_count &&
-			     !top->view.filter.threads.pattern_count,
+		/* What a name stands for depends on the other streams. */
+		.any_order = !top->view.filter.has_names,
 	};
 	struct replay *replay = replay_run(top->view.trace, &hooks, &tally);
 	int result = replay ? 0 : -EINVAL;
 	if (replay) {
 		tally.loss = replay->loss;
 		show(&tally, replay);
+		filter_finish(&top->view.filter, replay);
 	}
 	replay_free(replay);
 	free(tally.rows);

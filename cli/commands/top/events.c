@@ -58,7 +58,7 @@ static void show(const struct census *census, bool is_last)
 			if (!row.count)
 				continue;
 			mcv_put(row.mcv, model | rest << 8);
-			row.key = census->top->order == BY_COUNT ? row.count : 0;
+			row.key = census->top->order == SORT_BY_COUNT ? row.count : 0;
 			ARRAY_APPEND(rows, count, row);
 		}
 	}

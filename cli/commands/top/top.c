@@ -79,10 +79,12 @@ int top_main(int argc, char **argv)
 		else
 			view_option(&top.view, option, optarg);
 	}
-	if (top.view.raw && top.order != BY_COUNT && top.order != BY_NAME)
+	if (top.view.raw && top.order != SORT_BY_COUNT && top.order != SORT_BY_NAME)
 		usage_error("--raw sorts by count or name only");
 	bool is_done = view_open(&top.view, argc, argv) &&
 		       (top.view.raw ? top_events(&top) : top_calls(&top)) == 0;
+	if (is_done && top.view.raw)
+		filter_finish(&top.view.filter, NULL);
 	view_close(&top.view);
 	return is_done ? EXIT_HOLDS : EXIT_TROUBLE;
 }

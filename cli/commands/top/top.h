@@ -5,7 +5,7 @@
 
 struct top {
 	struct view view;
-	enum { BY_COUNT, BY_TIME, BY_ERRORS, BY_BYTES, BY_NAME } order;
+	enum { SORT_BY_COUNT, SORT_BY_TIME, SORT_BY_ERRORS, SORT_BY_BYTES, SORT_BY_NAME } order;
 	/* Rows; SIZE_MAX for all. */
 	size_t limit;
 	/* Of --follow. */

@@ -13,7 +13,7 @@ int64_t chart_time(const struct chart *chart, int64_t clock_ns)
 
 int64_t chart_start(const struct chart *chart)
 {
-	return chart->filter->has_from ? chart->filter->from_ns : 0;
+	return chart->filter->from_ns;
 }
 
 struct chart_thread *chart_thread(struct chart *chart, const struct thread *thread)
@@ -63,7 +63,7 @@ static struct lane *row_lane(struct row *row, struct lanes *lanes, enum shelf sh
 void chart_place(struct chart *chart, const struct thread *thread, const struct stretch *stretch,
 		 int64_t end_ns, const struct call *call)
 {
-	if (chart->filter->is_active && !filter_span(chart->filter, stretch->start_ns, end_ns))
+	if (chart->filter->kinds && !filter_span(chart->filter, stretch->start_ns, end_ns))
 		return;
 	struct row *row = chart_row(chart, thread) ?: chart_add_row(chart, thread);
 	if (!row)
@@ -89,7 +89,7 @@ void chart_place(struct chart *chart, const struct thread *thread, const struct 
 static int64_t census_time(const struct chart *chart, int64_t clock_ns)
 {
 	int64_t time_ns = chart_time(chart, clock_ns), start_ns = chart_start(chart);
-	if (chart->filter->has_to && time_ns > chart->filter->to_ns)
+	if (chart->filter->kinds & BY(TO) && time_ns > chart->filter->to_ns)
 		time_ns = chart->filter->to_ns;
 	return time_ns > start_ns ? time_ns - start_ns : 0;
 }
@@ -104,7 +104,7 @@ void chart_count_stretch(struct chart *chart, const struct thread *thread, enum 
 			 int64_t start_ns, int64_t end_ns)
 {
 	if (state == STATE_CALL || state == STATE_REGION ||
-	    (chart->filter->is_active && !filter_thread(chart->filter, thread)))
+	    (chart->filter->kinds && !filter_thread(chart->filter, thread)))
 		return;
 	int64_t start = census_time(chart, start_ns), end = census_time(chart, end_ns);
 	census_add(&chart->census, start, end, STATE_RUNNING, -1);

@@ -143,7 +143,7 @@ static void on_call_end(void *context, const struct call *call)
 	track->open_calls--;
 	track->seen_ns = call->end_ns;
 
-	if (!chart->filter->is_active || filter_call(chart->filter, call)) {
+	if (!chart->filter->kinds || filter_call(chart->filter, call)) {
 		struct stretch stretch = {
 			.shelf = SHELF_CALLS,
 			.depth = call->depth,
@@ -177,7 +177,7 @@ static void on_flush(void *context, struct thread *thread, int64_t start_ns, int
 static void add_phase(struct chart *chart, const struct phase *phase)
 {
 	int64_t start_ns = chart_time(chart, phase->start_ns);
-	if (chart->filter->has_to && start_ns > chart->filter->to_ns)
+	if (chart->filter->kinds & BY(TO) && start_ns > chart->filter->to_ns)
 		return;
 	/* Of those before --from, only the last is still going on. */
 	if (chart->phase_count && start_ns <= chart_start(chart))

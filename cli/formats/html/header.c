@@ -63,10 +63,10 @@ static void warn_of_loss(cJSON *notices, const struct replay *replay)
 /* What the trace has and the page lacks. */
 static void note_omissions(cJSON *notices, const struct chart *chart, const struct pack *pack)
 {
-	if (chart->filter->is_active)
+	if (chart->filter->kinds)
 		add_notice(notices, false,
 			   "The timeline is filtered%s. The findings are of the whole trace.",
-			   chart->filter->selects_calls
+			   filter_wants_calls_only(chart->filter)
 				   ? ", and shows the calls left out as running"
 				   : "");
 	if (chart->lanes.summarised_calls)

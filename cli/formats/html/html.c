@@ -53,6 +53,7 @@ int html_export(struct export_job *job)
 	struct chart *chart = chart_open(job);
 	struct analysis *analysis = analysis_run(job->trace, &chart_hooks, chart);
 	if (analysis) {
+		filter_finish(&job->filter, analysis->replay);
 		chart_finish(chart);
 		struct pack pack;
 		pack_chart(&pack, chart, analysis->replay,

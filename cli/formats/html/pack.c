@@ -227,7 +227,7 @@ void pack_chart(struct pack *pack, struct chart *chart, const struct replay *rep
 {
 	*pack = (struct pack){.start_ns = chart_start(chart)};
 	pack->end_ns = chart_time(chart, replay->end_ns);
-	if (chart->filter->has_to && chart->filter->to_ns < pack->end_ns)
+	if (chart->filter->kinds & BY(TO) && chart->filter->to_ns < pack->end_ns)
 		pack->end_ns = chart->filter->to_ns;
 	if (pack->start_ns > pack->end_ns)
 		pack->start_ns = pack->end_ns;

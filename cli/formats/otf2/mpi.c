@@ -73,7 +73,7 @@ static int count_ranks(const struct trace *trace)
 
 struct otf2_mpi *otf2_mpi_open(const struct export_job *job)
 {
-	struct otf2_mpi mpi = {.rank_count = job->filter.is_active ? 0 : count_ranks(job->trace)};
+	struct otf2_mpi mpi = {.rank_count = job->filter.kinds ? 0 : count_ranks(job->trace)};
 	return mpi.rank_count ? copy_bytes(&mpi, sizeof mpi) : NULL;
 }
 

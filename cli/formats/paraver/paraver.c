@@ -24,7 +24,7 @@ int paraver_export(struct export_job *job)
 	struct paraver_selection *selection = NULL;
 	int result = export_open_trace(
 		job, &(struct trace_options){.visit = paraver_visit_stream, .context = &layout});
-	if (result == 0 && job->filter.is_active && !(selection = paraver_select(job)))
+	if (result == 0 && job->filter.kinds && !(selection = paraver_select(job)))
 		result = -EINVAL;
 	if (result == 0)
 		result = write_files(job, &layout, selection);

@@ -244,9 +244,9 @@ static int emulate(struct emulator *emulator, struct reader *reader,
 	const struct trace *trace = emulator->job->trace;
 	int64_t origin_ns = first_clock_ns(trace);
 	int64_t from_ns =
-		filter->has_from ? rebase(filter->from_ns, trace->start_ns, origin_ns) : 0;
-	int64_t to_ns =
-		filter->has_to ? rebase(filter->to_ns, trace->start_ns, origin_ns) : INT64_MAX;
+		filter->kinds & BY(FROM) ? rebase(filter->from_ns, trace->start_ns, origin_ns) : 0;
+	int64_t to_ns = filter->kinds & BY(TO) ? rebase(filter->to_ns, trace->start_ns, origin_ns)
+					       : INT64_MAX;
 	struct event event;
 	int result;
 	/* The files begin or end after this time. */

@@ -106,6 +106,7 @@ struct paraver_selection *paraver_select(struct export_job *job)
 		paraver_selection_free(selection);
 		return NULL;
 	}
+	filter_finish(&job->filter, replay);
 	replay_free(replay);
 	save_window(selection);
 	selection->event_count = 0;
