@@ -1,7 +1,7 @@
 """Measures ovnitrace beside its peers, and against its targets. See docs/performance.md.
 
-Exit status: 0 every target that could be measured is met, 1 one is missed or lost in the
-noise, 2 a run failed."""
+Exit status: 0 every target that could be measured is met, 1 one is missed or unclear,
+2 a run failed."""
 
 import argparse
 import os
@@ -19,6 +19,7 @@ import per_thread
 import reading
 import tables
 import whole_programs
+from headline import HEADLINE, Selection
 from machine import Failure, Machine
 from rounds import Figure, NotInstalled
 from session import Section, Session
@@ -45,7 +46,6 @@ SECTIONS: dict[str, Section] = {
         reading.wide,
     ]
 }
-FORMATS = {"json": tables.json_text, "markdown": tables.markdown}
 
 
 def parse_options() -> argparse.Namespace:
@@ -58,18 +58,21 @@ def parse_options() -> argparse.Namespace:
     )
     option = parser.add_argument
     option("sections", nargs="*", metavar="SECTION", help="what to run (default: all)")
+    option("--headline", action="store_true", help="only the figures of the manual")
     option("--build", type=Path, default="build", metavar="DIR", help="where ovnitrace was built")
     option("--scratch", type=Path, metavar="DIR", help="where traces go (default: the build)")
     option("--rounds", type=int, metavar="N", help="rounds of every section")
     option("--scale", type=float, default=1, metavar="F", help="multiplies the size of each job")
     option("--large-trace", type=float, default=1, metavar="GB", help="for `large` (default: 1)")
-    for name in FORMATS:
+    for name in "json", "markdown":
         option(f"--{name}", dest="format", action="store_const", const=name, help=f"print {name}")
     options = parser.parse_intermixed_args()
 
+    known = list(HEADLINE if options.headline else SECTIONS)
+    options.sections = options.sections or known
     for name in options.sections:
-        if name not in SECTIONS:
-            parser.error(f"unknown section '{name}'; choose from: {' '.join(SECTIONS)}")
+        if name not in known:
+            parser.error(f"unknown section '{name}'; choose from: {' '.join(known)}")
     for name in "rounds", "scale", "large_trace":
         if vars(options)[name] is not None and not 0 < vars(options)[name] < 1e6:
             parser.error(f"--{name.replace('_', '-')} must be a positive number")
@@ -81,7 +84,9 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-def run_section(name: str, session: Session, table: TextIO) -> tables.Result:
+def run_section(
+    name: str, selection: Selection | None, session: Session, table: TextIO
+) -> tables.Result:
     title = SECTIONS[name].__doc__ or name
     print(f"\n{name}: {title}", file=table, flush=True)
     start = time.monotonic()
@@ -91,8 +96,10 @@ def run_section(name: str, session: Session, table: TextIO) -> tables.Result:
         figures.append(figure)
         print(tables.row_text(figure), file=table, flush=True)
 
+    session.without = selection.without if selection else ()
     try:
-        for figure in SECTIONS[name](session):
+        measured = SECTIONS[name](session)
+        for figure in selection.pick(measured) if selection else measured:
             add(figure)
     except NotInstalled as missing:
         add(Figure(name, "", "skipped", note=f"{missing} is not installed"))
@@ -120,10 +127,13 @@ def main() -> int:
         machine = Machine(options.build, scratch)
         large_trace_bytes = round(options.large_trace * 1e9)
         session = Session(machine, cleanup, options.rounds, options.scale, large_trace_bytes)
-        results = [run_section(name, session, table) for name in options.sections or SECTIONS]
+        selections = HEADLINE if options.headline else {}
+        results = [run_section(n, selections.get(n), session, table) for n in options.sections]
 
-    for name, suffix in ("json", "json"), ("markdown", "md"):
-        text = FORMATS[name](described, results)
+    for name, suffix, text in [
+        ("json", "json", tables.json_text(described, results)),
+        ("markdown", "md", tables.markdown(described, results, as_one_table=options.headline)),
+    ]:
         (options.build / f"bench/results.{suffix}").write_text(text)
         if name == options.format:
             sys.stdout.write(text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from interval import FEWEST_ROUNDS
 from machine import Failure, Sample
 from rounds import OURS, UNTRACED, Figure, Formula, Trial, added, of, ratio, scaled
 from session import Session
@@ -36,9 +37,6 @@ def call(session: Session) -> Iterator[Figure]:
     yield rounds.figure("ovnitrace / uftrace", "x", against("uftrace"), 0.45)
     yield rounds.figure("ovnitrace / LTTng-UST", "x", against("LTTng-UST"), 0.25)
     yield rounds.figure("ovnitrace / EZTrace", "x", against("EZTrace"))
-    # These two were set for a call without values; ours always has them.
-    yield rounds.figure("ovnitrace / libovni, bare-call target", "x", against("libovni"), 0.40)
-    yield rounds.figure("ovnitrace / uftrace, bare-call target", "x", against("uftrace"), 0.35)
     yield rounds.figure("ovnitrace, two threads / one", "x", two_against_one(OURS), 1.05)
     yield rounds.figure("floor, two threads / one", "x", two_against_one("floor"))
     yield rounds.figure("ovnitrace, trace per call", "B", scaled(of(OURS, "bytes"), 1 / calls))
@@ -53,10 +51,10 @@ def syscall(session: Session) -> Iterator[Figure]:
         (session.floor, 100_000, None),
         (session.libovni, 100_000, None),
         (session.uftrace, 100_000, None),
-        (session.lttng, 100_000, 6),
-        (session.eztrace, 100_000, 6),
-        (session.strace, 5_000, 4),
-        (session.ltrace, 2_000, 4),
+        (session.lttng, 100_000, FEWEST_ROUNDS),
+        (session.eztrace, 100_000, FEWEST_ROUNDS),
+        (session.strace, 5_000, FEWEST_ROUNDS),
+        (session.ltrace, 2_000, FEWEST_ROUNDS),
     ]:
         calls = session.size(usual_calls)
         command = session.workload("real", 1, calls)
@@ -93,7 +91,7 @@ def unrecorded(session: Session) -> Iterator[Figure]:
         "traced calls": silent(without_io, "stub", calls, "write"),
         "traced locks": silent(session.ours, "locks", pairs, "pthread_mutex_lock"),
     }
-    rounds = session.interleave(trials, 15)
+    rounds = session.interleave(trials, 30)
     group_off = added("traced calls", "step_cpu", "calls")
     yield rounds.figure("a call whose group is off", "ns", group_off, 2)
     lock_pair = added("traced locks", "step_cpu", "locks")

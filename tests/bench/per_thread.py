@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from interval import FEWEST_ROUNDS
 from rounds import OURS, Figure, Rounds, added, of, ratio, scaled
 from session import Session
-from tracers import Files
+from tracers import Files, Launcher
 
 KIB = 1 << 10
 
@@ -28,11 +29,12 @@ def startup(session: Session) -> Iterator[Figure]:
         for tracer, most_rounds in [
             (session.untraced, None),
             (session.ours, None),
+            (Launcher(session.machine), None),
             *((floor, None) for floor in floors),
             (session.libovni, None),
             (session.uftrace, 10),
-            (session.lttng, 5),
-            (session.eztrace, 5),
+            (session.lttng, FEWEST_ROUNDS),
+            (session.eztrace, FEWEST_ROUNDS),
         ]
     }
     # The stub makes no system call for strace to see.
@@ -55,9 +57,9 @@ def thread(session: Session) -> Iterator[Figure]:
         (session.ours, 200, None),
         (floor, 200, None),
         (session.libovni, 200, None),
-        (session.uftrace, 200, 5),
-        (session.lttng, 200, 5),
-        (session.eztrace, 10, 3),
+        (session.uftrace, 200, FEWEST_ROUNDS),
+        (session.lttng, 200, FEWEST_ROUNDS),
+        (session.eztrace, 10, FEWEST_ROUNDS),
     ]:
         threads = session.size(usual_threads)
         command = session.workload("serial", threads, 1)
@@ -83,7 +85,7 @@ def memory(session: Session) -> Iterator[Figure]:
         trials[name] = session.trial(session.ours, session.workload("stub", 1, count), count)
     for name, count in ("few", threads), ("many", 10 * threads):
         trials[name] = session.trial(session.ours, session.workload("serial", count, 1), count)
-    rounds = session.interleave(trials, 5)
+    rounds = session.interleave(trials, 10)
 
     for name, limit in (OURS, 512), ("libovni", None):
         per_thread = scaled(added(name, "peak"), 1 / threads / KIB)

@@ -9,6 +9,7 @@ from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 
+from interval import FEWEST_ROUNDS
 from machine import Command, Machine, Sample, bytes_under, files_under, output_of
 from rounds import Figure, Formula, Trial, added, of, ratio, scaled
 from session import Session
@@ -107,7 +108,7 @@ def readers(session: Session) -> Iterator[Figure]:
         for tool, _ in rivals.values():
             trials[tool] = reader(machine, [tool, trace], is_peer=True)
         trials["uftrace report"] = Trial(lambda: uftrace_report().run(), is_peer=True)
-        rounds = session.interleave(trials, 8)
+        rounds = session.interleave(trials, 9)
 
     def speed(name: str) -> Formula:
         count = 2 * uftrace_calls if name == "uftrace report" else events
@@ -146,7 +147,7 @@ def tenfold(session: Session, jobs: list[tuple[Command, int]], flat: bool) -> It
             same_size = {"tracing": Trial(partial(trace_again, runs, job))}
             same_size |= our_readers(session.machine, *(t.path for t in record(kept, runs, job)))
             trials |= {f"{name}, {size}": trial for name, trial in same_size.items()}
-        rounds = session.interleave(trials, 5)
+        rounds = session.interleave(trials, 9)
 
     for name in same_size:
         longer = ratio(of(f"{name}, large", "cpu"), of(f"{name}, small", "cpu"))
@@ -178,7 +179,8 @@ def large(session: Session) -> Iterator[Figure]:
     calls = session.size(round(session.large_trace_bytes / bytes_per_call))
     with two_thread_trace(session, session.ours, calls) as trace:
         yield Figure("the trace", "GB", "measured", bytes_under(trace) / 1e9)
-        rounds = session.interleave({"report": our_readers(session.machine, trace)["report"]}, 1)
+        report = our_readers(session.machine, trace)["report"]
+        rounds = session.interleave({"report": report}, FEWEST_ROUNDS)
     yield rounds.figure("report, wall time", "s", scaled(of("report", "wall"), 1e-9))
     yield rounds.figure("report, peak memory", "MB", scaled(of("report", "peak"), 1 / MB), 100)
 
@@ -195,7 +197,7 @@ def wide(session: Session) -> Iterator[Figure]:
         yield Figure("the traced run", "s", "measured", trace.sample["wall"] / 1e9)
         limited: Command = ["prlimit", "--nofile=1024", machine.ovnitrace]
         trials = {n: reader(machine, [*limited, n, trace.path]) for n in ("check", "report")}
-        rounds = session.interleave(trials, 2)
+        rounds = session.interleave(trials, FEWEST_ROUNDS)
     for name in trials:
         yield rounds.figure(f"{name}, wall time", "s", scaled(of(name, "wall"), 1e-9))
         yield rounds.figure(f"{name}, peak memory", "MB", scaled(of(name, "peak"), 1 / MB), 1000)

@@ -1,11 +1,13 @@
 """Interleaved rounds of trials, and the figures that follow from them."""
 
+import math
 import random
 import statistics
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from interval import Interval, judge, median_interval
 from machine import Failure, Sample
 
 Verdict = Literal["met", "missed", "unclear", "measured", "skipped", "failed"]
@@ -22,7 +24,7 @@ class NotInstalled(Exception):
 @dataclass
 class Trial:
     run: Callable[[], Sample]
-    # A slow peer takes part in the first rounds only.
+    # A slow peer takes part in the first rounds only: at least FEWEST_ROUNDS.
     most_rounds: int | None = None
     # A peer that breaks is skipped; anything else that breaks fails the benchmark.
     is_peer: bool = False
@@ -33,9 +35,9 @@ class Figure:
     name: str
     unit: str
     verdict: Verdict
+    # The median over the rounds, and its confidence interval.
     value: float | None = None
-    # The quartiles of the same formula, applied to each round alone.
-    quartiles: list[float] | None = None
+    interval: Interval | None = None
     rounds: int = 0
     at_most: float | None = None
     at_least: float | None = None
@@ -47,23 +49,6 @@ class Rounds:
     rounds: list[dict[str, Sample]] = field(default_factory=list)
     dropped: dict[str, tuple[Verdict, str]] = field(default_factory=dict)
 
-    def minima(self) -> Round:
-        """Noise only adds, so the least of each measure is nearest to its true cost."""
-        least: dict[str, Sample] = {}
-        for one_round in self.rounds:
-            for name, sample in one_round.items():
-                if name not in self.dropped:
-                    so_far = least.get(name, sample)
-                    least[name] = {key: min(sample[key], so_far[key]) for key in sample}
-        return least
-
-    def by_round(self, formula: Formula) -> Iterator[float]:
-        for one_round in self.rounds:
-            try:
-                yield formula(one_round)
-            except (KeyError, Failure):
-                continue
-
     def figure(
         self,
         name: str,
@@ -71,44 +56,36 @@ class Rounds:
         formula: Formula,
         at_most: float | None = None,
         at_least: float | None = None,
-        by_median: bool = False,
     ) -> Figure:
-        """`by_median` is for trials whose noise has been cancelled, and so goes both ways."""
+        """Applies the formula to each round alone, so that it compares trials that met the
+        same state of the machine."""
         figure = Figure(name, unit, "measured", at_most=at_most, at_least=at_least)
-        try:
-            value = figure.value = formula(self.minima())
-        except KeyError as trial:
-            figure.verdict, figure.note = self.dropped[trial.args[0]]
-            return figure
-        except Failure as failure:
-            figure.verdict, figure.note = "failed", str(failure)
-            return figure
+        values = []
+        for one_round in self.rounds:
+            try:
+                values.append(formula(one_round))
+            except KeyError as absent:
+                if absent.args[0] in self.dropped:
+                    figure.verdict, figure.note = self.dropped[absent.args[0]]
+                    return figure
+                if not values:
+                    raise
 
-        values = list(self.by_round(formula))
         figure.rounds = len(values)
-        if by_median:
-            value = figure.value = statistics.median(values)
-        if len(values) > 1:
-            figure.quartiles = statistics.quantiles(values, method="inclusive")
-        if at_most is not None:
-            figure.verdict = "met" if value <= at_most else "missed"
-        if at_least is not None:
-            figure.verdict = "met" if value >= at_least else "missed"
+        median, interval = statistics.median(values), median_interval(values)
+        if math.isfinite(median):
+            figure.value = median
+        if all(map(math.isfinite, interval or [median])):
+            figure.interval = interval
+        else:
+            figure.note = "the cost to compare with is lost in the noise"
+        figure.verdict = judge(figure.interval, at_least, at_most)
         return figure
 
 
-def doubted(figure: Figure, control: Figure) -> Figure:
-    """`control` is the same figure where the truth is 0. A verdict that lies within
-    that error of its limit is chance."""
-    if figure.value is not None and figure.at_most is not None and control.value is not None:
-        if abs(figure.value - figure.at_most) < abs(control.value):
-            figure.verdict = "unclear"
-    return figure
-
-
-def interleave(trials: Mapping[str, Trial], count: int) -> Rounds:
+def interleave(trials: Mapping[str, Trial], count: int, without: Collection[str] = ()) -> Rounds:
     """Runs each trial once a round, in an order that changes, so that drift meets all alike."""
-    result = Rounds()
+    result = Rounds(dropped={name: ("skipped", "left out") for name in without})
     order = random.Random(0)
     for number in range(count):
         result.rounds.append({})
@@ -140,8 +117,7 @@ def scaled(formula: Formula, factor: float) -> Formula:
 def ratio(top: Formula, bottom: Formula) -> Formula:
     def divide(one_round: Round) -> float:
         dividend, divisor = top(one_round), bottom(one_round)
-        if divisor <= 0:
-            raise Failure("the cost to compare with is lost in the noise")
-        return dividend / divisor
+        # Leaving such a round out would flatter the median.
+        return dividend / divisor if divisor > 0 else math.inf
 
     return divide

@@ -22,6 +22,8 @@ class Session:
         self.rounds = rounds
         self.scale = scale
         self.large_trace_bytes = large_trace_bytes
+        # The trials that the running section is to leave out.
+        self.without: tuple[str, ...] = ()
         self.untraced = Tracer(machine)
         self.ours = Ours(machine)
         self.floor = Floor(machine)
@@ -36,7 +38,7 @@ class Session:
         return max(2, round(usual * self.scale))
 
     def interleave(self, trials: Mapping[str, Trial], usual_rounds: int) -> Rounds:
-        return interleave(trials, self.rounds or usual_rounds)
+        return interleave(trials, self.rounds or usual_rounds, self.without)
 
     def workload(self, *arguments: Word) -> Command:
         return [self.machine.program("workload"), *arguments]

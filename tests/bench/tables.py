@@ -38,23 +38,23 @@ def number(value: float) -> str:
 
 
 def cells(figure: Figure) -> list[str]:
-    """Name, value, spread, target and verdict."""
+    """Name, value, interval, target and verdict."""
     unit = UNITS.get(figure.unit, figure.unit)
     value = "" if figure.value is None else f"{number(figure.value)} {unit}".strip()
-    spread = " to ".join(map(number, figure.quartiles[::2])) if figure.quartiles else ""
+    interval = " to ".join(map(number, figure.interval or ()))
     target = ""
     if figure.at_most is not None:
         target = f"≤ {number(figure.at_most)}"
     if figure.at_least is not None:
         target = f"≥ {number(figure.at_least)}"
     verdict = "" if figure.verdict == "measured" else figure.verdict
-    return [figure.name, value, spread, target, verdict]
+    return [figure.name, value, interval, target, verdict]
 
 
 def row_text(figure: Figure) -> str:
-    name, value, spread, target, verdict = cells(figure)
+    name, value, interval, target, verdict = cells(figure)
     note = f": {figure.note}" if figure.note else ""
-    return f"  {name:<44} {value:>12}  {spread:<20} {target:<7} {verdict}{note}".rstrip()
+    return f"  {name:<44} {value:>12}  {interval:<20} {target:<7} {verdict}{note}".rstrip()
 
 
 def machine_text(machine: dict[str, str]) -> str:
@@ -62,12 +62,17 @@ def machine_text(machine: dict[str, str]) -> str:
     return template.format_map(machine)
 
 
-def markdown(machine: dict[str, str], results: list[Result]) -> str:
+def markdown(machine: dict[str, str], results: list[Result], as_one_table: bool) -> str:
+    def table(figures: list[Figure]) -> list[str]:
+        head = ["", "| Figure | Median | 95% interval | Target | |", "|---|--:|---|---|---|"]
+        return head + ["| " + " | ".join(cells(figure)) + " |" for figure in figures]
+
     lines = [machine_text(machine)]
-    for result in results:
-        lines += ["", f"### `{result.name}`: {result.title}", ""]
-        lines += ["| Figure | Value | Spread | Target | |", "|---|--:|---|---|---|"]
-        lines += ["| " + " | ".join(cells(figure)) + " |" for figure in result.figures]
+    if as_one_table:
+        lines += table([figure for result in results for figure in result.figures])
+    else:
+        for result in results:
+            lines += ["", f"### `{result.name}`: {result.title}", *table(result.figures)]
     return "\n".join(lines) + "\n"
 
 

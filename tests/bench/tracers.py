@@ -67,6 +67,15 @@ class Ours(Tracer):
         return sum(row["count"] for row in top["calls"] if re.fullmatch(call, row["name"]))
 
 
+class Launcher(Ours):
+    """The library as users start it: with a second process, and the work after the command."""
+
+    name = "ovnitrace run"
+
+    def wrap(self, command: Command, folder: Path) -> Command:
+        return [self.machine.ovnitrace, "run", "-o", folder / "trace", "--", *command]
+
+
 class Peer(Tracer):
     is_peer = True
 

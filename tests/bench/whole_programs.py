@@ -42,8 +42,8 @@ def pigz(session: Session) -> Iterator[Figure]:
         text.write_text(" ".join(dice.choices(words, k=session.size(4_000_000))))
         blocks = text.stat().st_size >> 17
         run = batch_job(session, [installed("pigz"), "-c", text], "read", max(1, blocks))
-        yield from in_turn(session, run, 2, session.uftrace, session.strace)
         yield from at_once(session, run, 2)
+        yield from in_turn(session, run, 2, session.uftrace, session.strace)
 
 
 def sqlite3(session: Session) -> Iterator[Figure]:
@@ -58,9 +58,9 @@ def sqlite3(session: Session) -> Iterator[Figure]:
         select customer, sum(amount) from orders group by 1 order by 2 desc, 1 limit 5;"""
     command = [installed("sqlite3"), "-batch", "-init", os.devnull, "orders.db", script]
     run = batch_job(session, command, "p?write", max(1, rows // 200))
+    yield from at_once(session, run, 2, session.floor, on_one_core=True)
     # uftrace sees only the calls of the main program, and these are a library's.
     yield from in_turn(session, run, 2, session.strace)
-    yield from at_once(session, run, 2, session.floor, on_one_core=True)
 
 
 def make(session: Session) -> Iterator[Figure]:
@@ -78,8 +78,8 @@ def make(session: Session) -> Iterator[Figure]:
         compiler = [f"CC={installed('cc')}", "CFLAGS=-O2"]
         command: Command = [installed("make"), "-s", jobs, "-f", sources / "Makefile", *compiler]
         run = batch_job(session, command, "exec.*|posix_spawnp?", count)
-        yield from in_turn(session, run, 10, session.uftrace, session.strace)
         yield from at_once(session, run, 10)
+        yield from in_turn(session, run, 10, session.uftrace, session.strace)
 
 
 def free_port() -> int:
@@ -144,8 +144,8 @@ def mpi(session: Session) -> Iterator[Figure]:
 
     eztrace = Eztrace(session.machine, "mpich")
     trials = {t.name: Trial(partial(run, t)) for t in (session.untraced, session.ours)}
-    trials[eztrace.name] = Trial(partial(run, eztrace), most_rounds=10, is_peer=True)
-    rounds = session.interleave(trials, 30)
+    trials[eztrace.name] = Trial(partial(run, eztrace), is_peer=True)
+    rounds = session.interleave(trials, 20)
     yield rounds.figure("the message itself", "ns", of(UNTRACED, "step_wall"))
     for name in OURS, eztrace.name:
         yield rounds.figure(name, "ns", added(name, "step_wall"))

@@ -1,0 +1,91 @@
+"""The figures that docs/performance.md shows, and the trials that they can do without."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from rounds import Figure
+
+
+@dataclass
+class Selection:
+    # From a figure's name in its section to the name that it has alone.
+    titles: dict[str, str]
+    without: tuple[str, ...] = ()
+
+    def pick(self, figures: Iterator[Figure]) -> Iterator[Figure]:
+        """Stops at the last wanted figure, so that the rest of the section does not run."""
+        left = dict(self.titles)
+        for figure in figures:
+            if figure.name in left:
+                yield replace(figure, name=left.pop(figure.name))
+            if not left:
+                return
+        for title in left.values():
+            yield Figure(title, "", "failed", note="the section has no such figure")
+
+
+AT_ONCE = "ovnitrace, more CPU time at once"
+
+HEADLINE = {
+    "call": Selection(
+        {
+            "ovnitrace": "A call, with its values",
+            "ovnitrace / floor": "A call / its floor",
+            "ovnitrace / libovni": "A call / libovni",
+            "ovnitrace / uftrace": "A call / uftrace",
+            "ovnitrace / LTTng-UST": "A call / LTTng-UST",
+            "ovnitrace, two threads / one": "A call, two threads / one",
+            "ovnitrace, trace per call": "A call, in the trace",
+        },
+        without=("EZTrace", "floor twice"),
+    ),
+    "syscall": Selection(
+        {"ovnitrace / strace": "A system call / strace"},
+        without=("floor", "libovni", "uftrace", "LTTng-UST", "EZTrace", "ltrace"),
+    ),
+    "unrecorded": Selection(
+        {"an uncontended lock and unlock": "A free lock and its unlock"},
+        without=("calls", "traced calls"),
+    ),
+    "startup": Selection(
+        {
+            "ovnitrace": "A process",
+            "ovnitrace run": "A short command under `run`",
+            "ovnitrace / libovni": "A process / libovni",
+        },
+        without=("uftrace", "LTTng-UST", "EZTrace", "strace", "ltrace"),
+    ),
+    "thread": Selection(
+        {"ovnitrace": "A thread", "ovnitrace / libovni": "A thread / libovni"},
+        without=("floor", "uftrace", "LTTng-UST", "EZTrace"),
+    ),
+    "memory": Selection(
+        {"ovnitrace, per live thread": "Memory of a live thread"},
+        without=("libovni", "short", "long", "few", "many"),
+    ),
+    "pigz": Selection({AT_ONCE: "pigz, CPU time"}),
+    "sqlite3": Selection({AT_ONCE: "sqlite3, CPU time"}, without=("floor",)),
+    "make": Selection({AT_ONCE: "`make -j`, CPU time"}),
+    "memcached": Selection(
+        {"ovnitrace, slower by": "memcached, its clients' wall time"},
+        without=("uftrace", "strace", "untraced again"),
+    ),
+    "mpi": Selection({"ovnitrace / EZTrace": "An MPI message / EZTrace"}),
+    "harness": Selection({"the same with the helpers": "A shell test with the helpers"}),
+    "readers": Selection(
+        {
+            "report": "Speed of `report`",
+            "report / uftrace report": "Speed of `report` / `uftrace report`",
+            "top / ovnitop": "Speed of `top` / `ovnitop`",
+        },
+        without=(
+            "check",
+            "export -f html",
+            "export -f paraver",
+            "ovniemu",
+            "dump --raw",
+            "ovnidump",
+        ),
+    ),
+    "large": Selection({"report, peak memory": "Memory of `report` on a large trace"}),
+}
