@@ -136,6 +136,29 @@ starts() {
   [ "$(ls -A)" = $'one\ntwo' ]
 }
 
+@test "a trace is not merged with its copy, its snapshot or a merge that holds it" {
+  ovnitrace run -o real -- true
+  host forged a 5000
+  cp -r real copy
+  cp -r forged forged_copy
+  ovnitrace snapshot -o snapshot real
+  ovnitrace run -o other -- true
+  ovnitrace merge -o both other real
+  for pair in "real copy" "forged forged_copy" "snapshot real" "real both"; do
+    run -2 ovnitrace merge -o all "${pair% *}" "${pair#* }"
+    [[ $output == *"${pair#* }: holds the same streams as ${pair% *}, such as loom."* ]]
+    [ ! -e all ]
+  done
+}
+
+@test "a directory with nothing but a desktop's litter can take the output" {
+  host one a 5000
+  mkdir all
+  touch all/.DS_Store
+  run -0 ovnitrace merge -o all one
+  assert_valid all
+}
+
 @test "bad arguments change nothing" {
   host one a 5000
   mkdir empty

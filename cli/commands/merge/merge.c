@@ -1,8 +1,10 @@
 /* Opens the inputs, and publishes the output only once it has passed the check. */
 #include "cli/commands/merge/merge.h"
 #include "cli/base/json.h"
+#include "cli/base/litter.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
+#include "cli/commands/merge/copies.h"
 #include "cli/recovery/recovery.h"
 #include "cli/trace/survey.h"
 #include "cli/validity/metadata_file.h"
@@ -18,8 +20,8 @@ static bool holds_anything(const char *path)
 {
 	DIR *directory = opendir(path);
 	int count = 0;
-	while (directory && count <= 2 && readdir(directory))
-		count++;
+	for (const struct dirent *entry; directory && count <= 2 && (entry = readdir(directory));)
+		count += !name_is_litter(entry->d_name);
 	if (directory)
 		closedir(directory);
 	return count > 2;
@@ -128,7 +130,7 @@ int merge_traces(const char *output, const char *const *directories, size_t coun
 	}
 
 	enum attempt result = ATTEMPT_FAILED;
-	if (is_open) {
+	if (is_open && copies_refuse(&merge) == 0) {
 		clocks_find(&merge, aligns);
 		/* Two runs on one host may disagree about its CPUs, or on having ranks. */
 		result = merge.clock_count && count > 1 ? attempt(&merge, output, false)
