@@ -275,9 +275,9 @@ int file_create_text(int directory, const char *name, const char *text)
 
 bool file_system_is_safe_to_map(int directory)
 {
-	/* Not btrfs or ZFS, where rewriting a page needs a new block; not NFS. */
+	/* Not btrfs or ZFS, where rewriting a page needs a new block, nor XFS, where it
+	 * does once a copy shares the old one; not NFS. */
 	struct statfs system = {0};
 	SYSTEM(fstatfs, directory, &system);
-	return system.f_type == TMPFS_MAGIC || system.f_type == EXT4_SUPER_MAGIC ||
-	       system.f_type == XFS_SUPER_MAGIC;
+	return system.f_type == TMPFS_MAGIC || system.f_type == EXT4_SUPER_MAGIC;
 }

@@ -2,6 +2,9 @@
 
 #include "writer/placement.h"
 
+/* The emulator allows an hour between the starts of two streams. */
+#define LATE_NS (30ULL * 60 * 1000000000)
+
 static uint8_t *put_fields(uint8_t *to, const struct iovec *fields)
 {
 	if (!fields || !fields->iov_len)
@@ -29,7 +32,15 @@ uint8_t *closing_put_call(uint8_t *to, uint64_t clock_ns, unsigned id, bool wait
 		      : event_put_mark(to, EVENT_MARK_POP, clock_ns, id, MARK_TYPE_CALL);
 }
 
-static uint8_t *put_loss(uint8_t *event, uint64_t clock_ns, const struct ring_loss *loss)
+uint8_t *closing_put_start(uint8_t *to, uint64_t origin_ns, uint64_t clock_ns, int creator_tid,
+			   uint64_t routine)
+{
+	if (clock_ns > origin_ns + LATE_NS)
+		to = record_finish(to, record_begin(to, RECORD_NOTHING), origin_ns);
+	return event_put_thread_start(to, clock_ns, VIRTUAL_CPU, creator_tid, routine);
+}
+
+uint8_t *closing_put_loss(uint8_t *event, uint64_t clock_ns, const struct ring_loss *loss)
 {
 	uint8_t *to = record_begin(event, RECORD_LOSS);
 	to = record_put_number(to, FIELD_EVENTS, (int64_t)loss->events);
@@ -64,7 +75,7 @@ static void bridge_gap(struct continuation *next, struct ring *ring)
 
 	add_part(next, ring_kept(ring), ring_kept(ring) + checkpoint->kept_size);
 
-	to = put_loss(next->after_gap, after->clock_ns, &checkpoint->gap);
+	to = closing_put_loss(next->after_gap, after->clock_ns, &checkpoint->gap);
 	if (after->cpu)
 		to = placement_put_move(to, after->clock_ns, after->cpu);
 	for (unsigned depth = 1; depth <= after->depth; depth++)
@@ -119,8 +130,8 @@ int continuation_close(struct continuation *next, struct ring *ring, const struc
 
 	uint8_t *to =
 		placement_put_ending(next->closers, ring, next->head, last->clock_ns, clock_ns);
-	if (ring->dropped.events)
-		to = put_loss(to, clock_ns, &ring->dropped);
+	if (ring->dropped.events || ring->dropped.threads)
+		to = closing_put_loss(to, clock_ns, &ring->dropped);
 	to = put_end(to, clock_ns, closing);
 	for (unsigned depth = last->depth; depth > 0; depth--) {
 		unsigned id = last->ids[depth - 1];

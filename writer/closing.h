@@ -46,6 +46,12 @@ void continuation_gather(struct continuation *next, struct ring *ring, uint64_t 
 /* Adds the events that end the stream. Returns -EBADMSG if the ring is damaged. */
 int continuation_close(struct continuation *next, struct ring *ring, const struct closing *closing);
 
+/* Starts a thread in a loom that began at `origin_ns`. */
+uint8_t *closing_put_start(uint8_t *to, uint64_t origin_ns, uint64_t clock_ns, int creator_tid,
+			   uint64_t routine);
+
+uint8_t *closing_put_loss(uint8_t *event, uint64_t clock_ns, const struct ring_loss *loss);
+
 enum { CALL_CLOSER_SIZE_LIMIT = 176 };
 
 /* Closes a call that did not return. `entry` and `fields` may be NULL. */

@@ -4,7 +4,7 @@
 
 #include <errno.h>
 
-enum { LARGEST_PAGE = 64 << 10 };
+enum { LARGEST_PAGE = 64 << 10, SPILL_LEAST = 2048 };
 
 size_t ring_size(uint64_t capacity)
 {
@@ -166,6 +166,20 @@ static size_t kept_share(const uint8_t *event, uint64_t at)
 	}
 }
 
+/* Adds an event to the gap or, if it fits within `share`, to the kept area. */
+static void drop_event(struct ring *ring, struct checkpoint *next, struct position *position,
+		       const uint8_t *event, size_t share)
+{
+	size_t size = event_size(event);
+	step(position, event, &next->gap);
+	if (next->kept_size + size <= share) {
+		memcpy(ring_kept(ring) + next->kept_size, event, size);
+		next->kept_size += size;
+		next->gap.events--;
+	}
+	next->has_gap = true;
+}
+
 void ring_drop(struct ring *ring, uint64_t least_tail, uint64_t head, int error)
 {
 	struct checkpoint next = *ring_checkpoint(ring);
@@ -178,17 +192,32 @@ void ring_drop(struct ring *ring, uint64_t least_tail, uint64_t head, int error)
 		}
 		if (next.tail >= least_tail && may_cut_before(event))
 			break;
-		size_t size = event_size(event);
-		step(&next.at_tail, event, &next.gap);
-		if (next.kept_size + size <= kept_share(event, next.tail)) {
-			memcpy(ring_kept(ring) + next.kept_size, event, size);
-			next.kept_size += size;
-			next.gap.events--;
-		}
-		next.tail += size;
-		next.has_gap = true;
+		drop_event(ring, &next, &next.at_tail, event, kept_share(event, next.tail));
+		next.tail += event_size(event);
 	}
 	if (!next.gap.error)
 		next.gap.error = error;
+	ring_commit_checkpoint(ring, &next);
+}
+
+void ring_drop_spilled(struct ring *ring, const uint8_t *bytes, uint64_t size_limit, int error)
+{
+	struct checkpoint next = *ring_checkpoint(ring);
+	struct position position = {0};
+	uint64_t at = STREAM_HEADER_SIZE, size = next.spill_size;
+	/* The first events always stay: they start the thread. */
+	for (; at < size && (at < SPILL_LEAST || at < size_limit || !may_cut_before(bytes + at));
+	     at += event_size(bytes + at))
+		step(&position, bytes + at, &(struct ring_loss){0});
+	if (at >= size)
+		return;
+	next.spill_size = at;
+	next.written = position;
+	/* What the kept area holds already is later, and must stay in order. */
+	bool may_keep = !next.kept_size;
+	for (; at < size; at += event_size(bytes + at))
+		drop_event(ring, &next, &position, bytes + at,
+			   may_keep ? kept_share(bytes + at, at) : 0);
+	next.gap.error = error;
 	ring_commit_checkpoint(ring, &next);
 }

@@ -166,6 +166,10 @@ int ring_scan(struct ring *ring, uint64_t head, struct position *position, struc
  * beyond. Counts them, and keeps the records that later events rely on. */
 void ring_drop(struct ring *ring, uint64_t least_tail, uint64_t head, int error);
 
+/* Drops the newest of the events under OVNI_TMPDIR, which are in `bytes`, until at most
+ * `size_limit` bytes are left. Counts and keeps as ring_drop() does. */
+void ring_drop_spilled(struct ring *ring, const uint8_t *bytes, uint64_t size_limit, int error);
+
 /* The two below are for the owner, with signals blocked. */
 
 /* Fills the rest of the lap. The bytes up to its end must be free. */

@@ -144,6 +144,24 @@ static bool parse_keep_secrets(struct settings *settings, const char *value,
 	return parse_flag(&settings->keeps_secrets, value, complaint);
 }
 
+static bool parse_reserve(struct settings *settings, const char *value, struct builder *complaint)
+{
+	const char *unit = value;
+	int64_t percent = digits_read(&unit), size = amount_bytes(value);
+	if (!strcmp(value, "auto"))
+		settings->reserve = (struct reserve_setting){RESERVE_AUTOMATIC, 0};
+	else if (!strcmp(value, "off") || !strcmp(value, "none"))
+		settings->reserve = (struct reserve_setting){RESERVE_BYTES, 0};
+	else if (percent >= 0 && percent <= 100 && !strcmp(spaces_skip(unit), "%"))
+		settings->reserve = (struct reserve_setting){RESERVE_PERCENT, percent};
+	else if (size >= 0)
+		settings->reserve = (struct reserve_setting){RESERVE_BYTES, size};
+	else
+		return refuse(complaint, value,
+			      "auto, off, a size such as 2G, or a share such as 10%");
+	return true;
+}
+
 const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_CALLS] = {"OVNITRACE_CALLS", parse_calls},
 	[SETTING_BUFFER] = {"OVNITRACE_BUFFER", parse_buffer},
@@ -152,6 +170,7 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_FOLLOW] = {"OVNITRACE_FOLLOW_ENV", parse_follow},
 	[SETTING_SWITCHES] = {"OVNITRACE_SWITCHES", parse_switches},
 	[SETTING_KEEP_SECRETS] = {"OVNITRACE_KEEP_SECRETS", parse_keep_secrets},
+	[SETTING_RESERVE] = {"OVNITRACE_RESERVE", parse_reserve},
 };
 
 void settings_default(struct settings *settings)

@@ -4,6 +4,7 @@
 
 #include "base/builder.h"
 #include "calls/table.h"
+#include "writer/reserve.h"
 
 #define STACKS_OFF UINT64_MAX
 
@@ -12,6 +13,7 @@ struct settings {
 	unsigned char levels[CALL_ID_LIMIT];
 	uint64_t ring_capacity;
 	bool flight;
+	struct reserve_setting reserve;
 	/* A call that lasts this long gets a stack; 0: every call. */
 	uint64_t stack_threshold_ns;
 	/* Put our variables back into an environment that lacks them. */
@@ -34,6 +36,7 @@ enum {
 	SETTING_FOLLOW,
 	SETTING_SWITCHES,
 	SETTING_KEEP_SECRETS,
+	SETTING_RESERVE,
 	SETTING_COUNT
 };
 extern const struct setting setting_table[SETTING_COUNT];

@@ -6,22 +6,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
 
-enum { RESERVE_AHEAD_LIMIT = 4 << 20 };
+enum {
+	AHEAD_LIMIT = 4 << 20,
+	CLOSING_ROOM = 2 * CLOSING_SIZE_LIMIT,
+	/* A directory, a stream.json, and the rest of a last block. */
+	STREAM_OVERHEAD = 16 << 10,
+};
 
 static bool is_out_of_room(int error)
 {
 	return error == -ENOSPC || error == -EDQUOT || error == -EFBIG;
 }
 
-/* Also reserves room to close the stream, so that a full disk leaves it valid.
- * On ext4, reserving first makes the write a quarter cheaper as well. */
-static int reserve(int fd, struct ring *ring, uint64_t offset, uint64_t size)
+/* With room to close the stream, a full disk leaves it valid. On ext4, allocating
+ * first makes the write a quarter cheaper as well. */
+int stream_allocate(int fd, struct ring *ring, uint64_t offset, uint64_t size, uint64_t ahead)
 {
-	size += 2ULL * CLOSING_SIZE_LIMIT;
-	if (offset + size <= ring->reserved_size)
-		return 0;
-	uint64_t ahead = offset / 2 < RESERVE_AHEAD_LIMIT ? offset / 2 : RESERVE_AHEAD_LIMIT;
+	size += CLOSING_ROOM;
 	int error = file_reserve(fd, offset, size + ahead, true);
 	if (is_out_of_room(error) && ahead) {
 		ahead = 0;
@@ -33,31 +36,35 @@ static int reserve(int fd, struct ring *ring, uint64_t offset, uint64_t size)
 	return 0;
 }
 
-static int open_events(int directory, int tid, uint64_t size)
+/* What is spilled must also fit into the trace later, even on the same file system. */
+static int64_t spare_for_spill(const struct stream_home *home, int fd, uint64_t spill_size)
+{
+	return MIN(reserve_spare_in_scratch(&home->spill_reserve, fd),
+		   (reserve_spare(&home->reserve, home->directory) - (int64_t)spill_size) / 2);
+}
+
+static int allocate_within_reserve(const struct stream_home *home, bool spills, int fd,
+				   struct ring *ring, uint64_t offset, uint64_t size)
+{
+	if (offset + size + CLOSING_ROOM <= ring->reserved_size)
+		return 0;
+	int64_t spare =
+		spills ? spare_for_spill(home, fd, offset) : reserve_spare(&home->reserve, fd);
+	uint64_t cost = size + (offset ? 0 : STREAM_OVERHEAD);
+	if (spare < (int64_t)cost &&
+	    (spills || !reserve_borrow(&home->reserve, home->directory, cost, USE_LAP)))
+		return -ERROR_RESERVE;
+	uint64_t share = spare > 0 ? (uint64_t)spare / CONTENDERS : 0;
+	return stream_allocate(fd, ring, offset, size, MIN(MIN(offset / 2, AHEAD_LIMIT), share));
+}
+
+int stream_open_events(int directory, int tid, uint64_t size)
 {
 	return stream_open_file(directory, tid, EVENTS, O_WRONLY | (size ? 0 : O_CREAT));
 }
 
-static int write_lap(int directory, int tid, struct ring *ring, uint64_t *size)
+static int write_lap(const struct stream_home *home, struct ring *ring, bool spills)
 {
-	int fd = open_events(directory, tid, *size);
-	if (fd < 0)
-		return fd;
-	struct continuation next;
-	continuation_gather(&next, ring, state_head(ring->state), !*size);
-	int error = reserve(fd, ring, *size, next.size);
-	if (!error)
-		error = file_write_parts(fd, *size, next.parts, next.part_count);
-	file_close(fd);
-	*size += next.size;
-	return error;
-}
-
-int stream_drain(const struct stream_home *home, struct ring *ring)
-{
-	bool spills = home->spill_directory >= 0 && !home->spill_is_closed &&
-		      !ring_checkpoint(ring)->stream_tid;
-	int error = spills ? 0 : stream_move_in(home, ring);
 	struct checkpoint old = *ring_checkpoint(ring);
 	struct checkpoint next = {.tail = state_head(ring->state),
 				  .stream_tid = old.stream_tid,
@@ -65,17 +72,47 @@ int stream_drain(const struct stream_home *home, struct ring *ring)
 				  .spill_size = old.spill_size,
 				  .written = ring_position(ring),
 				  .at_tail = ring_position(ring)};
-	if (spills) {
-		if (!old.spill_size)
-			file_make_directory(home->spill_directory, NAME(ring->tid, ""));
-		error = write_lap(home->spill_directory, ring->tid, ring, &next.spill_size);
-	} else if (!error && !(error = stream_write_json(home, ring, false))) {
-		error = write_lap(home->directory, next.stream_tid, ring, &next.file_size);
+	uint64_t *size = spills ? &next.spill_size : &next.file_size;
+	int fd = spills ? stream_open_events(home->spill_directory, ring->tid, *size)
+			: stream_open_events(home->directory, next.stream_tid, *size);
+	if (fd < 0)
+		return fd;
+	struct continuation lap;
+	continuation_gather(&lap, ring, next.tail, !*size);
+	int error = allocate_within_reserve(home, spills, fd, ring, *size, lap.size);
+	if (!error)
+		error = file_write_parts(fd, *size, lap.parts, lap.part_count);
+	file_close(fd);
+	*size += lap.size;
+	if (!error)
+		ring_commit_checkpoint(ring, &next);
+	return error;
+}
+
+static int spill_lap(const struct stream_home *home, struct ring *ring)
+{
+	bool is_first = !ring_checkpoint(ring)->spill_size;
+	if (is_first)
+		file_make_directory(home->spill_directory, NAME(ring->tid, ""));
+	int error = write_lap(home, ring, true);
+	if (error && is_first) {
+		stream_remove_spill(home, ring);
+		ring->reserved_size = 0;
 	}
+	return error;
+}
+
+int stream_drain(const struct stream_home *home, struct ring *ring)
+{
+	/* Where the stand-in fails, the trace itself may still have room. */
+	if (home->spill_directory >= 0 && !home->spill_is_closed &&
+	    !ring_checkpoint(ring)->stream_tid && spill_lap(home, ring) == 0)
+		return 0;
+	int error = stream_move_in(home, ring);
+	if (!error && !(error = stream_write_json(home, ring, false)))
+		error = write_lap(home, ring, false);
 	if (error)
 		stream_abandon_if_empty(home, ring);
-	else
-		ring_commit_checkpoint(ring, &next);
 	return error;
 }
 
@@ -89,8 +126,8 @@ int stream_append(const struct stream_home *home, struct ring *ring, struct iove
 	uint64_t size = 0;
 	for (size_t i = 0; i < count; i++)
 		size += parts[i].iov_len;
-	int fd = open_events(home->directory, next.stream_tid, next.file_size);
-	error = fd < 0 ? fd : reserve(fd, ring, next.file_size, size);
+	int fd = stream_open_events(home->directory, next.stream_tid, next.file_size);
+	error = fd < 0 ? fd : allocate_within_reserve(home, false, fd, ring, next.file_size, size);
 	if (!error)
 		error = file_write_parts(fd, next.file_size, parts, count);
 	file_close(fd);
@@ -99,34 +136,6 @@ int stream_append(const struct stream_home *home, struct ring *ring, struct iove
 	next.file_size += size;
 	ring->last_clock_ns = next.written.clock_ns = next.at_tail.clock_ns = clock_ns;
 	ring_commit_checkpoint(ring, &next);
-	return 0;
-}
-
-int stream_move_in(const struct stream_home *home, struct ring *ring)
-{
-	int error = stream_claim(home, ring);
-	struct checkpoint next = *ring_checkpoint(ring);
-	if (error || !next.spill_size)
-		return error;
-	ring->reserved_size = 0;
-	uint64_t skipped = next.file_size ? STREAM_HEADER_SIZE : 0,
-		 size = next.spill_size - skipped;
-	int from = stream_open_file(home->spill_directory, ring->tid, EVENTS, O_RDONLY);
-	int to = from < 0 ? from : open_events(home->directory, next.stream_tid, next.file_size);
-	error = to < 0 ? to : reserve(to, ring, next.file_size, size);
-	if (!error && !(error = stream_write_json(home, ring, false)))
-		error = file_copy(to, next.file_size, from, skipped, size);
-	file_close(from);
-	file_close(to);
-	if (error) {
-		stream_abandon_if_empty(home, ring);
-		return error;
-	}
-	next.file_size += size;
-	next.spill_size = 0;
-	ring_commit_checkpoint(ring, &next);
-	SYSTEM(unlinkat, home->spill_directory, NAME(ring->tid, EVENTS), 0);
-	SYSTEM(unlinkat, home->spill_directory, NAME(ring->tid, ""), AT_REMOVEDIR);
 	return 0;
 }
 
@@ -139,7 +148,7 @@ static int write_ending(int fd, struct ring *ring, uint64_t head, const struct c
 	int error = continuation_close(&next, ring, closing);
 	if (!error)
 		error = file_write_parts(fd, size, next.parts, next.part_count);
-	/* Cuts off an earlier ending or half a drain, and frees the reserve. */
+	/* Cuts off an earlier ending or half a drain, and frees the blocks beyond. */
 	if (!error && may_be_longer)
 		error = (int)SYSTEM(ftruncate, fd, size + next.size);
 	return error;
@@ -155,7 +164,7 @@ static int write_shorter_ending(int fd, struct ring *ring, uint64_t head,
 	}
 	if (!is_out_of_room(error))
 		return error;
-	/* Only the reserve is left, so every text goes too; and the kept records,
+	/* Only the closing's room is left, so every text goes too; and the kept records,
 	 * unless the thread's start is among them. */
 	struct checkpoint next = *ring_checkpoint(ring);
 	if (next.written.clock_ns)
@@ -165,21 +174,39 @@ static int write_shorter_ending(int fd, struct ring *ring, uint64_t head,
 	return write_ending(fd, ring, head, &bare, true);
 }
 
+static bool ending_is_admitted(const struct stream_home *home, const struct ring *ring,
+			       uint64_t head)
+{
+	const struct checkpoint *checkpoint = ring_checkpoint(ring);
+	uint64_t size = head - checkpoint->tail + checkpoint->kept_size;
+	return checkpoint->file_size + size + CLOSING_SIZE_LIMIT <= ring->reserved_size ||
+	       reserve_admits(&home->reserve, home->directory,
+			      size + (checkpoint->file_size ? 0 : STREAM_OVERHEAD), USE_ENDING);
+}
+
 int stream_seal(const struct stream_home *home, struct ring *ring, const struct closing *closing,
-		int *dropped_because)
+		bool may_drop, int *dropped_because)
 {
 	bool claimed_before = ring_checkpoint(ring)->stream_tid;
 	int error = stream_move_in(home, ring);
 	if (error)
 		return error;
-	const struct checkpoint *checkpoint = ring_checkpoint(ring);
-	uint64_t size = checkpoint->file_size;
-	ring->reserved_size = 0;
-	int fd = open_events(home->directory, checkpoint->stream_tid, size);
+	uint64_t size = ring_checkpoint(ring)->file_size;
 	/* Paired with the owner's publishing store: the events before it are whole. */
 	uint64_t head = state_head(ring->state);
+	if (!ending_is_admitted(home, ring, head)) {
+		if (!size && ring->tid != home->identity->pid) {
+			stream_abandon_if_empty(home, ring);
+			return -ERROR_RESERVE;
+		}
+		ring_drop(ring, head, head, ERROR_RESERVE);
+	}
+	if (ring_checkpoint(ring)->gap.error == ERROR_RESERVE)
+		*dropped_because = ERROR_RESERVE;
+	ring->reserved_size = 0;
+	int fd = stream_open_events(home->directory, ring_checkpoint(ring)->stream_tid, size);
 	error = fd < 0 ? fd : write_ending(fd, ring, head, closing, claimed_before || size);
-	if (fd >= 0 && dropped_because && is_out_of_room(error)) {
+	if (fd >= 0 && may_drop && is_out_of_room(error)) {
 		*dropped_because = -error;
 		error = write_shorter_ending(fd, ring, head, closing, error);
 	}
@@ -191,5 +218,26 @@ int stream_seal(const struct stream_home *home, struct ring *ring, const struct 
 		error = stream_write_json(home, ring, true);
 	if (error)
 		stream_abandon_if_empty(home, ring);
+	return error;
+}
+
+int stream_write_loss(const struct stream_home *home, const struct ring_loss *loss,
+		      uint64_t origin_ns, uint64_t clock_ns)
+{
+	int tid = home->identity->pid;
+	struct ring ring = {.tid = tid, .checkpoints[0].stream_tid = tid};
+	uint8_t bytes[CLOSING_SIZE_LIMIT] = STREAM_HEADER;
+	uint8_t *to = closing_put_start(bytes + STREAM_HEADER_SIZE, origin_ns, clock_ns, -1, 0);
+	to = event_put(closing_put_loss(to, clock_ns, loss), EVENT_THREAD_END, clock_ns, NULL, 0);
+	bool is_new = file_make_directory(home->directory, NAME(tid, "")) == 0;
+	int fd = stream_open_events(home->directory, tid, 0);
+	int error = fd < 0 ? fd : file_write(fd, 0, bytes, (size_t)(to - bytes));
+	if (!error)
+		error = (int)SYSTEM(ftruncate, fd, to - bytes);
+	file_close(fd);
+	if (!error && is_new)
+		error = stream_write_json(home, &ring, true);
+	if (error && is_new)
+		stream_abandon_if_empty(home, &ring);
 	return error;
 }

@@ -7,6 +7,7 @@
 
 #include "writer/closing.h"
 #include "writer/format/metadata.h"
+#include "writer/reserve.h"
 
 enum { STREAM_NAME_SIZE = 32 };
 
@@ -16,6 +17,9 @@ struct stream_home {
 	const struct identity *identity;
 	/* The stand-in is about to be out of reach: what it holds may only move in. */
 	bool spill_is_closed;
+	/* Whoever seals from outside keeps none: the rings are freed in return. */
+	struct reserve reserve;
+	struct reserve_setting spill_reserve;
 };
 
 /* Writes out the ring's events. For the owner, with signals blocked. */
@@ -26,10 +30,16 @@ int stream_append(const struct stream_home *home, struct ring *ring, struct iove
 		  size_t count, uint64_t clock_ns);
 
 /* Leaves a finished stream. The ring keeps its events and may go on: a later
- * drain or seal takes the ending back. If `dropped_because` is not NULL, events that
- * no longer fit on disk are dropped, and it says why. */
+ * drain or seal takes the ending back. If `may_drop`, events that no longer fit on disk
+ * are dropped. Those that the reserve has no room for are dropped in any case, if the
+ * stream has begun or is the main thread's; `dropped_because` then says why. */
 int stream_seal(const struct stream_home *home, struct ring *ring, const struct closing *closing,
-		int *dropped_because);
+		bool may_drop, int *dropped_because);
+
+/* Writes, or writes again, a whole stream that only counts `loss`. Its thread is the
+ * main one of `home->identity`, and lives at `clock_ns` alone. */
+int stream_write_loss(const struct stream_home *home, const struct ring_loss *loss,
+		      uint64_t origin_ns, uint64_t clock_ns);
 
 /* Marks a sealed stream as unfinished again. */
 int stream_unseal(const struct stream_home *home, struct ring *ring);

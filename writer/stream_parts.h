@@ -10,6 +10,17 @@
 /* `file` is EVENTS or METADATA. */
 int stream_open_file(int directory, int tid, const char *file, int flags);
 
+/* For writing; it is created if it has no good bytes yet. */
+int stream_open_events(int directory, int tid, uint64_t size);
+
+/* So many may look at the free space at the same moment, and each take its share. */
+enum { CONTENDERS = 64 };
+
+/* Gets the blocks for `size` bytes and the stream's closing, and if it can for `ahead` more. */
+int stream_allocate(int fd, struct ring *ring, uint64_t offset, uint64_t size, uint64_t ahead);
+
+void stream_remove_spill(const struct stream_home *home, const struct ring *ring);
+
 /* Gives the ring a directory, unless it has one. */
 int stream_claim(const struct stream_home *home, struct ring *ring);
 

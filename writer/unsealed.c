@@ -303,7 +303,8 @@ static int seal_rings(struct rings *rings, int wait_status)
 			    (pass == 0 && !ring_checkpoint(ring)->stream_tid))
 				continue;
 			int error = ring_is_sound(ring, rings->header.capacity)
-					    ? stream_seal(&rings->home, ring, &closing, NULL)
+					    ? stream_seal(&rings->home, ring, &closing, false,
+							  &(int){0})
 					    : -EBADMSG;
 			if (error) {
 				first_error = first_error ? first_error : error;

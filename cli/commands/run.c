@@ -23,6 +23,7 @@ static const char help[] =
 	"      --mode MODE     stream (default), or flight to keep only the newest events\n"
 	"      --stacks WHEN   off, all, or the least duration of a call (default: 1ms)\n"
 	"      --tmpdir DIR    write to this fast directory first\n"
+	"      --reserve SIZE  room to leave on the disk: auto (default), off, 2G, 10%\n"
 	"      --follow-env    go on tracing programs that clear their environment\n"
 	"      --switches      record when each thread is off its CPU\n"
 	"      --keep-secrets  record passwords and tokens too, instead of ***\n"
@@ -39,6 +40,7 @@ static const struct option options[] = {
 	{"follow-env", no_argument, NULL, OPTION_SETTING + SETTING_FOLLOW},
 	{"switches", no_argument, NULL, OPTION_SETTING + SETTING_SWITCHES},
 	{"keep-secrets", no_argument, NULL, OPTION_SETTING + SETTING_KEEP_SECRETS},
+	{"reserve", required_argument, NULL, OPTION_SETTING + SETTING_RESERVE},
 	{"output", required_argument, NULL, 'o'},
 	{"tracedir", required_argument, NULL, 'o'},
 	{"append", no_argument, NULL, 'a'},

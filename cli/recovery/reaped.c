@@ -5,6 +5,7 @@
 #include "cli/recovery/repair.h"
 #include "writer/closing.h"
 #include "writer/notes.h"
+#include "writer/orphans.h"
 
 #include <limits.h>
 #include <sys/wait.h>
@@ -46,6 +47,7 @@ static int mend_without_rings(const char *directory, int pid, int wait_status)
 
 int repair_trace(const char *directory, int pid, const struct table *alike, int wait_status)
 {
+	orphans_remove();
 	if (access(directory, F_OK) < 0)
 		return 0;
 	const struct repair repair = {.directory = directory};

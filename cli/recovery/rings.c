@@ -2,6 +2,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/units.h"
 #include "cli/recovery/repair.h"
+#include "writer/orphans.h"
 #include "writer/unsealed.h"
 
 #include <errno.h>
@@ -80,6 +81,7 @@ int repair_seal(const struct repair *repair, const char *process, int wait_statu
 
 int repair_rings(const struct repair *repair)
 {
+	orphans_remove();
 	struct survey survey;
 	int first_error = survey_take(&survey, repair->directory, SURVEY_RINGS_ONLY);
 	for (size_t i = 0; i < survey.unsealed_count; i++) {

@@ -32,6 +32,8 @@ static char *fate_of(int error)
 	/* repair and import store ENODATA where events are missing for a reason unknown. */
 	if (error == ENODATA)
 		return copy_string("lost before reaching the trace");
+	if (error == ERROR_RESERVE)
+		return copy_string("lost: " RESERVE_EXPLANATION);
 	return error ? format_string("lost: %s", strerror(error))
 		     : copy_string("dropped by flight mode");
 }
@@ -53,7 +55,8 @@ cJSON *loss_to_json(const struct loss *loss)
 	json_add_unsigned(object, "events", loss->events);
 	json_add_unsigned(object, "calls", loss->calls);
 	json_add_unsigned(object, "threads", loss->threads);
-	char *error = number_to_string(READS_AS_ERROR, loss->error);
+	char *error = number_to_string(READS_AS_ERROR,
+				       loss->error == ERROR_RESERVE ? ENOSPC : loss->error);
 	json_add_text(object, "cause", !loss_is_any(loss) ? NULL : loss->error ? error : "flight");
 	free(error);
 	return object;

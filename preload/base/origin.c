@@ -9,7 +9,7 @@
 
 #define TITLE "ovnitrace origin "
 
-enum { TEXT_SIZE = 256 };
+enum { TEXT_SIZE = 384 };
 
 static void read_word(const char **text, char *word, size_t capacity)
 {
@@ -35,6 +35,9 @@ bool origin_read(int loom, struct origin *origin)
 	origin->wall_offset_ns = numbers[1] - numbers[0];
 	read_word(&field, origin->loom, sizeof origin->loom);
 	read_word(&field, origin->boot_id, sizeof origin->boot_id);
+	int64_t *room[] = {&origin->room.size, &origin->room.free_bytes, &origin->room.free_files};
+	for (size_t i = 0; i < sizeof room / sizeof *room; i++, field += !!*field)
+		*room[i] = digits_read(&field);
 	return numbers[0] >= 0 && numbers[1] >= 0;
 }
 
@@ -42,9 +45,10 @@ void origin_write(int loom, const struct origin *origin)
 {
 	char text[TEXT_SIZE];
 	struct builder builder = BUILDER_ON(text);
-	builder_add(&builder, TITLE "%D %D %s %s\n", (int64_t)origin->clock_ns,
+	builder_add(&builder, TITLE "%D %D %s %s %D %D %D\n", (int64_t)origin->clock_ns,
 		    (int64_t)origin->clock_ns + origin->wall_offset_ns, origin->loom,
-		    origin->boot_id);
+		    origin->boot_id, origin->room.size, origin->room.free_bytes,
+		    origin->room.free_files);
 	file_create_text(loom, ORIGIN_NAME, text);
 }
 
@@ -61,7 +65,7 @@ static int64_t measure_wall_offset_ns(void)
 	return least_ns;
 }
 
-void origin_join(int loom, struct origin *origin, struct identity *identity)
+bool origin_join(int loom, struct origin *origin, struct identity *identity)
 {
 	/* libc's own, so that a preloaded libfaketime cannot bend the trace. */
 	clock_reader *read = (clock_reader *)loader_find_in_libc("clock_gettime", NULL);
@@ -74,9 +78,11 @@ void origin_join(int loom, struct origin *origin, struct identity *identity)
 	int64_t now_ns = (int64_t)clock_now();
 	identity->clock_shift_ns = 0;
 
-	if (!origin_read(loom, origin)) {
+	bool is_new = !origin_read(loom, origin);
+	if (is_new) {
 		*origin = (struct origin){.clock_ns = now_ns,
-					  .wall_offset_ns = identity->wall_offset_ns};
+					  .wall_offset_ns = identity->wall_offset_ns,
+					  .room = room_measure(loom)};
 		memcpy(origin->boot_id, identity->boot_id, sizeof origin->boot_id);
 		memcpy(origin->loom, identity->loom, sizeof origin->loom);
 		origin_write(loom, origin);
@@ -89,4 +95,8 @@ void origin_join(int loom, struct origin *origin, struct identity *identity)
 		identity->wall_offset_ns -= identity->clock_shift_ns;
 		clock_start(read, identity->clock_shift_ns);
 	}
+	/* An older release did not note it. */
+	if (origin->room.free_files < 0)
+		origin->room = room_measure(loom);
+	return is_new;
 }

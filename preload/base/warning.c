@@ -2,6 +2,7 @@
 
 #include "base/builder.h"
 #include "base/system.h"
+#include "writer/format/record.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -48,7 +49,7 @@ void warning_failure(const char *action, const char *path, int error, const char
 		return;
 	char line[LINE_LIMIT];
 	struct builder builder = BUILDER_ON(line);
-	const char *cause = strerrordesc_np(error);
+	const char *cause = error == ERROR_RESERVE ? RESERVE_EXPLANATION : strerrordesc_np(error);
 	builder_add(&builder, "cannot %s %q: %s; %s", action, path, cause ? cause : "unknown error",
 		    outcome);
 	warning_print(line);

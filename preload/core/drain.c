@@ -2,11 +2,11 @@
 
 #include "base/files.h"
 #include "preload/base/environment.h"
-#include "preload/base/warning.h"
 #include "preload/core/guard.h"
 #include "preload/core/home.h"
 #include "preload/core/registry.h"
 #include "preload/core/rings.h"
+#include "preload/core/shortage.h"
 #include "writer/clock.h"
 #include "writer/placement.h"
 
@@ -21,7 +21,7 @@ enum {
 static void warn_of_loss(struct thread *thread, int error)
 {
 	thread->drain_error = error;
-	warning_failure("write to", home_path(), error, "the program goes on, and events are lost");
+	shortage_warn_of_events(error);
 }
 
 /* Asked at the first full ring: until then the vDSO costs less than the asking. */
@@ -172,7 +172,7 @@ int drain_seal(const struct stream_home *home, struct thread *thread, const stru
 	bool may_drop = ring_checkpoint(ring)->file_size || thread->ring_is_private;
 	int error = home->directory < 0
 			    ? home->directory
-			    : stream_seal(home, ring, closing, may_drop ? &dropped_because : NULL);
+			    : stream_seal(home, ring, closing, may_drop, &dropped_because);
 	if (error || dropped_because)
 		warn_of_loss(thread, error ? -error : dropped_because);
 	if (!error && final) {

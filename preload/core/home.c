@@ -14,12 +14,27 @@
 #include <fcntl.h>
 #include <sys/utsname.h>
 
+/* What a process writes even when there is room for none of its events. */
+enum { PROCESS_OVERHEAD = 24 << 10, PROCESS_NAME_SIZE = 32 };
+
 struct identity identity;
 static struct place loom_place, process_place, spill_place;
 static struct origin origin;
+static struct reserve reserve;
+static bool has_room, is_new;
 /* Children that start after the rights are gone go to a loom inside ours, which
  * belongs to the new user. Ours stays closed, so only OWN_FD_LOOM leads there. */
 static char held_loom[LOOM_NAME_SIZE];
+
+bool home_has_room(void)
+{
+	return has_room;
+}
+
+bool home_is_new(void)
+{
+	return is_new;
+}
 
 uint64_t home_origin_ns(void)
 {
@@ -56,6 +71,12 @@ static int open_loom_in(int parent, const char *loom, char name[static NAME_MAX]
 	return file_open_own_directory(parent, name);
 }
 
+static void join_loom(int loom)
+{
+	is_new = origin_join(loom, &origin, &identity);
+	reserve = reserve_for_trace(&settings.reserve, &origin.room);
+}
+
 static int open_first_loom(void)
 {
 	int trace = place_open_path(environment_trace_path());
@@ -72,7 +93,7 @@ static int open_first_loom(void)
 	file_close(trace);
 	if (loom >= 0) {
 		place_note(&loom_place, loom, environment_trace_path(), name);
-		origin_join(loom, &origin, &identity);
+		join_loom(loom);
 	}
 	return loom;
 }
@@ -94,24 +115,46 @@ static void adopt_held_loom(void)
 		return;
 	own_fd_adopt(OWN_FD_LOOM, loom);
 	memcpy(held_loom, origin.loom, sizeof held_loom);
-	origin_join(loom, &origin, &identity);
+	join_loom(loom);
 	if (SYSTEM(fcntl, process, F_GETFD) == 0 && SYSTEM(fcntl, process, F_GETFL) & O_PATH)
 		own_fd_adopt(OWN_FD_PROCESS, process);
+}
+
+static const char *name_process(char name[static PROCESS_NAME_SIZE], int64_t pid)
+{
+	struct builder builder = builder_on(name, PROCESS_NAME_SIZE);
+	builder_add(&builder, "proc.%D", pid);
+	return name;
+}
+
+/* Makes a directory for the first free alias from `pid` on, and returns that. */
+static int make_alias(int loom, int64_t pid, char name[static PROCESS_NAME_SIZE])
+{
+	for (; pid <= INT32_MAX; pid += ALIAS_STEP) {
+		int error = file_make_directory(loom, name_process(name, pid));
+		if (error != -EEXIST)
+			return error ? error : (int)pid;
+	}
+	return -EEXIST;
 }
 
 static int enter_process(int loom, bool forked, bool held)
 {
 	for (int64_t pid = identity.pid; pid <= INT32_MAX; pid += ALIAS_STEP) {
-		char name[32];
-		struct builder builder = BUILDER_ON(name);
-		builder_add(&builder, "proc.%D", pid);
-		int error = file_make_directory(loom, name);
+		char name[PROCESS_NAME_SIZE];
+		int error = file_make_directory(loom, name_process(name, pid));
 		if (error && error != -EEXIST)
 			return error;
+		identity.stream_pid = (int32_t)pid;
+		int birth = error ? BIRTH_EXEC : forked ? BIRTH_FORK : BIRTH_START;
+		has_room = error || reserve_admits(&reserve, loom, PROCESS_OVERHEAD, USE_PROCESS);
+		if (!has_room) {
+			SYSTEM(unlinkat, loom, name, AT_REMOVEDIR);
+			return birth;
+		}
 		int directory = error && forked ? -1 : file_open_directory(loom, name);
 		if (!error && directory < 0)
 			return directory;
-		identity.stream_pid = (int32_t)pid;
 		bool ours = !error || exec_note_take(directory);
 		if (ours)
 			notes_begin(directory, !error);
@@ -121,7 +164,7 @@ static int enter_process(int loom, bool forked, bool held)
 			place_note(&process_place, directory, loom_place.path, name);
 		file_close(directory);
 		if (ours)
-			return error ? BIRTH_EXEC : forked ? BIRTH_FORK : BIRTH_START;
+			return birth;
 	}
 	return -EEXIST;
 }
@@ -157,6 +200,8 @@ int home_enter(bool forked)
 {
 	identity.pid = (int32_t)SYSTEM(getpid);
 	*process_place.path = *spill_place.path = '\0';
+	has_room = true;
+	is_new = false;
 	if (!forked) {
 		identity.version = 1;
 		identity.rank = -1;
@@ -174,7 +219,7 @@ int home_enter(bool forked)
 		birth = enter_process(loom, forked, true);
 		file_close(loom);
 	}
-	if (birth > 0)
+	if (birth > 0 && has_room)
 		enter_spill();
 	return birth;
 }
@@ -183,10 +228,14 @@ int home_open(struct stream_home *home)
 {
 	int held = own_fd_get(OWN_FD_PROCESS);
 	*home = (struct stream_home){
-		.directory = held >= 0 ? file_duplicate(held) : place_open(&process_place),
+		.directory = !has_room	 ? -ERROR_RESERVE
+			     : held >= 0 ? file_duplicate(held)
+					 : place_open(&process_place),
 		.spill_directory = -1,
 		.identity = &identity,
 		.spill_is_closed = held >= 0,
+		.reserve = reserve,
+		.spill_reserve = settings.reserve,
 	};
 	if (home->directory < 0)
 		return home->directory;
@@ -201,17 +250,41 @@ void home_close(const struct stream_home *home)
 	file_close(home->spill_directory);
 }
 
+int home_open_loom(void)
+{
+	int held = own_fd_get(OWN_FD_LOOM), loom = place_open(&loom_place);
+	return loom < 0 && held >= 0 ? file_duplicate(held) : loom;
+}
+
+void home_write_loss(int loom, struct ledger *ledger)
+{
+	char name[PROCESS_NAME_SIZE];
+	int pid =
+		ledger->stream_pid ? (int)ledger->stream_pid : make_alias(loom, identity.pid, name);
+	int directory = pid < 0 ? pid : file_open_directory(loom, name_process(name, pid));
+	if (directory < 0)
+		return;
+	ledger->stream_pid = pid;
+	struct identity lost = identity;
+	lost.stream_pid = pid;
+	lost.pid = pid % ALIAS_STEP;
+	lost.rank = -1;
+	lost.rank_count = 0;
+	memcpy(lost.loom, origin.loom, sizeof lost.loom);
+	stream_write_loss(&(struct stream_home){.directory = directory, .identity = &lost},
+			  &(struct ring_loss){(uint64_t)ledger->events, (uint64_t)ledger->calls,
+					      (uint64_t)ledger->threads, ERROR_RESERVE},
+			  origin.clock_ns, (uint64_t)ledger->stream_ns);
+	file_close(directory);
+}
+
 int home_move_aside(const struct stream_home *home)
 {
-	int loom = place_open(&loom_place), error = loom < 0 ? loom : -EEXIST;
-	char name[32];
+	char name[PROCESS_NAME_SIZE];
+	int loom = place_open(&loom_place);
 	/* An alias of the pid, where the next image will look. */
-	for (int64_t pid = (int64_t)identity.pid + ALIAS_STEP; error == -EEXIST && pid <= INT32_MAX;
-	     pid += ALIAS_STEP) {
-		struct builder builder = BUILDER_ON(name);
-		builder_add(&builder, "proc.%D", pid);
-		error = file_make_directory(loom, name);
-	}
+	int alias = loom < 0 ? loom : make_alias(loom, (int64_t)identity.pid + ALIAS_STEP, name);
+	int error = alias < 0 ? alias : 0;
 	if (!error)
 		error = (int)SYSTEM(renameat, AT_FDCWD, process_place.path, loom, name);
 	file_close(loom);

@@ -3,6 +3,7 @@
  * All of it runs in a guarded section (guard.h), and returns negative errnos. */
 #pragma once
 
+#include "writer/ledger.h"
 #include "writer/stream.h"
 
 /* See features/rank.h. */
@@ -13,6 +14,12 @@ extern struct identity identity;
 /* Finds or makes the process's directory, and starts the clock. A `forked`
  * child starts from what its parent knew. Returns an enum birth. */
 int home_enter(bool forked);
+
+/* False if the reserve left it no directory. Then home_open() fails with -ERROR_RESERVE. */
+bool home_has_room(void);
+
+/* Whether this is the loom's first image. */
+bool home_is_new(void);
 
 /* When the first process of this loom started. */
 uint64_t home_origin_ns(void);
@@ -25,6 +32,11 @@ const char *home_spill_path(void);
 /* Opens the directories for a moment. Fails with -ENOENT if they are gone. */
 int home_open(struct stream_home *home);
 void home_close(const struct stream_home *home);
+
+int home_open_loom(void);
+
+/* Brings the loom's stream of losses up to the ledger. The first caller lends it its pid. */
+void home_write_loss(int loom, struct ledger *ledger);
 
 /* Leaves the process's directory name, and its loom's name, to a libovni that wants them. */
 int home_move_aside(const struct stream_home *home);

@@ -47,7 +47,7 @@ static struct thread *allocate(void)
 	return thread;
 }
 
-void registry_write_off(struct thread *thread, struct ring_loss *loss)
+void registry_count_loss(struct thread *thread, struct ring_loss *loss)
 {
 	struct ring *ring = thread->appender.ring;
 	if (ring->status != RING_IN_USE)
@@ -58,7 +58,13 @@ void registry_write_off(struct thread *thread, struct ring_loss *loss)
 	loss->calls += gap->calls + ring->dropped.calls;
 	loss->threads += 1 + ring->dropped.threads;
 	loss->error = loss->error ? loss->error : thread->drain_error;
-	ring->status = RING_FREE;
+}
+
+void registry_write_off(struct thread *thread, struct ring_loss *loss)
+{
+	registry_count_loss(thread, loss);
+	if (thread->appender.ring->status == RING_IN_USE)
+		thread->appender.ring->status = RING_FREE;
 }
 
 static struct thread *evict_stranded(void)

@@ -20,7 +20,8 @@ struct thread *registry_claim(void);
 /* Makes the place free, or keeps it as stranded. */
 void registry_return(struct thread *thread, bool stranded);
 
-/* Gives up a ring that has no stream, and adds what it held to `loss`. */
+/* Both add what a ring without a stream has held to `loss`; the second gives it up. */
+void registry_count_loss(struct thread *thread, struct ring_loss *loss);
 void registry_write_off(struct thread *thread, struct ring_loss *loss);
 
 /* The list only grows, so it may be walked without the lock. */

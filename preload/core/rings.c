@@ -4,10 +4,10 @@
 #include "base/system.h"
 #include "preload/base/environment.h"
 #include "preload/base/own_fds.h"
-#include "preload/base/warning.h"
 #include "preload/core/home.h"
+#include "preload/core/shortage.h"
 #include "writer/clock.h"
-#include "writer/format/rings_file.h"
+#include "writer/orphans.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,11 +16,14 @@
 
 enum { WRITTEN_RING_LIMIT = 512 << 10 };
 
+enum location { IN_TRACE, IN_TEMPORARY, IN_SHARED_MEMORY };
+
 static struct {
 	bool exists;
 	_Atomic unsigned generation;
 	size_t count;
 	long lock_mapping;
+	enum location location;
 	/* Empty if the file is in the process's directory. */
 	char path[PATH_MAX];
 } file;
@@ -65,12 +68,17 @@ void rings_remove(int directory)
 	file.generation++;
 }
 
-static int write_header(int fd)
+static int write_header(int fd, int directory)
 {
 	struct rings_header header = {RINGS_MAGIC, settings.ring_capacity, identity, ""};
 	struct builder spill_path = BUILDER_ON(header.spill_path);
 	builder_add(&spill_path, "%s", home_spill_path());
-	return file_write(fd, 0, &header, sizeof header);
+	int error = file_write(fd, 0, &header, sizeof header);
+	if (error || file.location != IN_SHARED_MEMORY)
+		return error;
+	struct rings_owner owner;
+	orphans_describe_owner(&owner, directory, environment_trace_path(), home_path());
+	return file_write(fd, RINGS_OWNER_OFFSET, &owner, sizeof owner);
 }
 
 /* A mapping keeps the open file, and so its lock, after the descriptor is closed. */
@@ -97,15 +105,27 @@ static int reserve_ring(int fd, size_t offset, size_t size)
 	return error == -EOPNOTSUPP ? file_write_zeros(fd, offset, size) : error;
 }
 
-static long map_ring(int directory)
+/* A file that is not begun can go elsewhere, and takes nothing from the margin. */
+static bool has_room_for_ring(const struct stream_home *home, int place)
+{
+	int64_t size = (int64_t)ring_size(settings.ring_capacity);
+	if (file.location != IN_TRACE)
+		return reserve_spare_in_scratch(&settings.reserve, place) >= size;
+	return file.exists
+		       ? reserve_admits(&home->reserve, home->directory, (uint64_t)size, USE_LAP)
+		       : reserve_spare(&home->reserve, place) >= size;
+}
+
+static long map_ring(const struct stream_home *home)
 {
 	/* Opened anew: rings are inherited, and must not carry the lock. */
-	int fd = open_file(directory, 0);
+	int fd = open_file(home->directory, 0);
 	if (fd < 0)
 		return fd;
 	size_t size = ring_size(settings.ring_capacity),
 	       offset = RINGS_HEADER_SIZE + file.count * size;
-	long result = reserve_ring(fd, offset, size);
+	long result = file.count && !has_room_for_ring(home, fd) ? -ERROR_RESERVE
+								 : reserve_ring(fd, offset, size);
 	if (result == 0)
 		result = SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
 	file_close(fd);
@@ -117,19 +137,33 @@ static long map_ring(int directory)
 	return result;
 }
 
-/* `place` is NULL for the process's own directory. Returns the first ring. */
-static long create_in(int directory, const char *place)
+static int judge_place(const struct stream_home *home, int place)
 {
+	if (place < 0 || !file_system_is_safe_to_map(place))
+		return place < 0 ? place : -EOPNOTSUPP;
+	if (file.location == IN_SHARED_MEMORY && (home_is_new() || !has_room_for_ring(home, place)))
+		orphans_remove();
+	return has_room_for_ring(home, place) ? 0 : -ERROR_RESERVE;
+}
+
+/* Returns the first ring. */
+static long create_in(const struct stream_home *home, enum location location)
+{
+	const char *place = location == IN_TRACE       ? NULL
+			    : location == IN_TEMPORARY ? home_spill_path()
+						       : SHARED_MEMORY_PATH;
+	file.location = location;
+	int directory = home->directory;
 	int parent = place ? file_open_directory(AT_FDCWD, place) : directory;
-	bool safe = parent >= 0 && file_system_is_safe_to_map(parent);
+	int error = judge_place(home, parent);
 	if (place)
 		file_close(parent);
-	if (!safe)
-		return parent < 0 ? parent : -EOPNOTSUPP;
+	if (error)
+		return error;
 
 	struct builder path = BUILDER_ON(file.path);
 	if (place)
-		builder_add(&path, "%s/ovnitrace.%d.%D", place, identity.pid,
+		builder_add(&path, "%s/" RINGS_PREFIX "%d.%D", place, identity.pid,
 			    clock_read(CLOCK_REALTIME));
 	int fd = open_file(directory, O_CREAT | O_EXCL);
 	if (fd < 0)
@@ -138,12 +172,12 @@ static long create_in(int directory, const char *place)
 	long result = hold_lock(fd);
 	file.exists = result == 0;
 	if (result == 0)
-		result = write_header(fd);
+		result = write_header(fd, directory);
 	file_close(fd);
 	if (result == 0 && place)
 		result = file_create_text(directory, RINGS_LINK_NAME, file.path);
 	if (result == 0)
-		result = map_ring(directory);
+		result = map_ring(home);
 	if (result < 0 && file.exists)
 		rings_remove(directory);
 	else if (result < 0)
@@ -151,14 +185,14 @@ static long create_in(int directory, const char *place)
 	return result;
 }
 
-static long create_file(int directory)
+static long create_file(const struct stream_home *home)
 {
-	long ring = *home_spill_path() ? create_in(directory, home_spill_path()) : -ENOENT;
+	long ring = *home_spill_path() ? create_in(home, IN_TEMPORARY) : -ENOENT;
 	if (ring < 0)
-		ring = create_in(directory, NULL);
+		ring = create_in(home, IN_TRACE);
 	if (ring >= 0)
 		return ring;
-	long in_memory = create_in(directory, "/dev/shm");
+	long in_memory = create_in(home, IN_SHARED_MEMORY);
 	return in_memory >= 0 || ring == -EOPNOTSUPP ? in_memory : ring;
 }
 
@@ -167,13 +201,12 @@ struct ring *rings_add(bool *is_private)
 	struct stream_home home;
 	long ring = home_open(&home);
 	if (ring == 0) {
-		ring = file.exists ? map_ring(home.directory) : create_file(home.directory);
+		ring = file.exists ? map_ring(&home) : create_file(&home);
 		home_close(&home);
 	}
 	*is_private = ring < 0;
 	if (ring < 0) {
-		warning_failure("store a ring in", home_path(), (int)-ring,
-				"events may be lost, and a kill will lose the newest");
+		shortage_warn_of_ring((int)-ring);
 		ring = SYSTEM(mmap, NULL, ring_size(settings.ring_capacity), PROT_READ | PROT_WRITE,
 			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	}
@@ -187,7 +220,7 @@ void rings_update_identity(void)
 		return;
 	int fd = open_file(home.directory, 0);
 	if (fd >= 0)
-		write_header(fd);
+		write_header(fd, home.directory);
 	file_close(fd);
 	home_close(&home);
 }

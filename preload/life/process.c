@@ -9,6 +9,7 @@
 #include "preload/core/home.h"
 #include "preload/core/registry.h"
 #include "preload/core/rings.h"
+#include "preload/core/shortage.h"
 #include "preload/features/listing.h"
 #include "preload/life/exit_handlers.h"
 #include "preload/life/signals.h"
@@ -47,6 +48,7 @@ static void enter_home(struct thread *thread, void *argument)
 	struct start *start = argument;
 	if (start->forked) {
 		rings_forget();
+		shortage_forget();
 		clock_resume_after_fork();
 		if (file_policy.beside_threads)
 			libunwind_give_up();
@@ -62,6 +64,8 @@ static void enter_home(struct thread *thread, void *argument)
 		warning_failure(start->birth == -ELOOP ? "follow the symlink" : "create",
 				home_path(), start->birth == -ELOOP ? EPERM : -start->birth,
 				"the program runs untraced");
+	else if (!home_has_room())
+		shortage_begin_without_room();
 }
 
 static void describe_start(struct thread *thread, void *argument)

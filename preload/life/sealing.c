@@ -4,13 +4,14 @@
 #include "preload/core/home.h"
 #include "preload/core/registry.h"
 #include "preload/core/rings.h"
+#include "preload/core/shortage.h"
 #include "preload/features/usage.h"
 
 #include <errno.h>
 
 /* Returns whether the stream is now finished, or its loss counted. */
 static bool seal_one(const struct stream_home *home, struct thread *thread, struct thread *self,
-		     struct closing closing, bool final)
+		     struct closing closing, bool final, struct ring_loss *refused)
 {
 	struct ring *ring = thread->appender.ring;
 	if (!ring || ring->status != RING_IN_USE)
@@ -19,7 +20,10 @@ static bool seal_one(const struct stream_home *home, struct thread *thread, stru
 	bool has_ended = ring->end_ns;
 	if (!has_ended)
 		closing.usage_fields = usage_encode(thread, thread == self, usage);
-	if (drain_seal(home, thread, &closing, final || has_ended) == 0)
+	int error = drain_seal(home, thread, &closing, final || has_ended);
+	if (error == -ERROR_RESERVE)
+		(final ? registry_write_off : registry_count_loss)(thread, refused);
+	if (!error || error == -ERROR_RESERVE)
 		return true;
 	if (!final || !thread->ring_is_private || thread == self ||
 	    ring_checkpoint(ring)->stream_tid)
@@ -34,6 +38,7 @@ static bool seal_all(const struct stream_home *home, struct thread *self, struct
 {
 	struct closing others = {own.cause, own.status, .clock_ns = own.clock_ns};
 	bool all_sealed = true;
+	struct ring_loss refused = {0};
 	long patience_ms = SEALING_PATIENCE_MS;
 	for (int pass = 0; pass < 2; pass++) {
 		FOR_EACH_THREAD (thread) {
@@ -44,10 +49,12 @@ static bool seal_all(const struct stream_home *home, struct thread *self, struct
 				patience_ms = 100;
 				continue;
 			}
-			all_sealed &= seal_one(home, thread, self, pass ? own : others, final);
+			all_sealed &=
+				seal_one(home, thread, self, pass ? own : others, final, &refused);
 			lock_release(&thread->lock);
 		}
 	}
+	shortage_count(&refused);
 	return all_sealed;
 }
 

@@ -20,21 +20,16 @@
 #include <errno.h>
 #include <pthread.h>
 
-/* The emulator allows an hour between the starts of two streams. */
-#define LATE_NS (30ULL * 60 * 1000000000)
-
 static pthread_key_t end_key;
 static bool has_end_key;
 
 static void emit_start(struct thread *thread, uint64_t now_ns)
 {
 	struct ring *ring = thread->appender.ring;
-	uint8_t *first = ring_at(ring, state_head(ring->state)), *to = first;
-	if (now_ns > home_origin_ns() + LATE_NS)
-		to = record_finish(to, record_begin(to, RECORD_NOTHING), home_origin_ns());
-	to = event_put_thread_start(to, now_ns, VIRTUAL_CPU,
-				    thread->creator_tid ? thread->creator_tid : -1,
-				    (uintptr_t)thread->routine);
+	uint8_t *first = ring_at(ring, state_head(ring->state));
+	uint8_t *to = closing_put_start(first, home_origin_ns(), now_ns,
+					thread->creator_tid ? thread->creator_tid : -1,
+					(uintptr_t)thread->routine);
 	ring->state = state_advanced(ring->state, to - first);
 }
 

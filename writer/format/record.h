@@ -10,6 +10,8 @@
 
 #include "writer/format/event.h"
 
+#include <errno.h>
+
 enum {
 	/* Stored as ovnitrace.format in stream.json. */
 	FORMAT_VERSION = 1,
@@ -66,6 +68,10 @@ enum record_kind {
 	 * image's start. No fields; a forked child has none. */
 	RECORD_LOADED = 20,
 };
+
+/* The ERRNO of a loss for which the file system had room, but only in its reserve. */
+enum { ERROR_RESERVE = ENOBUFS };
+#define RESERVE_EXPLANATION "No space left on device but its reserve (OVNITRACE_RESERVE)"
 
 enum direction { DIRECTION_SENT = 1, DIRECTION_RECEIVED = 2 };
 

@@ -12,6 +12,8 @@
 /* In the process's directory: the file itself, or a text that says where it is. */
 #define RINGS_NAME "rings"
 #define RINGS_LINK_NAME "rings.link"
+/* Elsewhere, their names start so. */
+#define RINGS_PREFIX "ovnitrace."
 #define RINGS_MAGIC "ovnitrace rings 1"
 
 enum { RINGS_HEADER_SIZE = 64 << 10 };
@@ -23,3 +25,13 @@ struct rings_header {
 	/* The process's directory under OVNI_TMPDIR, or empty. */
 	char spill_path[PATH_MAX / 2];
 };
+
+/* In /dev/shm it follows the header, and says whose the rings are (orphans.h). */
+struct rings_owner {
+	uint64_t device, mount_namespace;
+	/* So much of the path names the trace; 0 if unknown. */
+	uint64_t trace_length;
+	char process_path[PATH_MAX / 2];
+};
+
+enum { RINGS_OWNER_OFFSET = sizeof(struct rings_header) };
