@@ -75,7 +75,8 @@ enum call_effect {
 	EFFECT_SPAWN,	      /* PID if known; PATH and ARGUMENTS, or COMMAND; popen: NEW_FD */
 	EFFECT_EXEC,	      /* PATH or FD, and ARGUMENTS */
 	EFFECT_WAIT_CHILD,    /* PID and STATUS of the child that it found; pclose closes FD */
-	EFFECT_MEMORY,
+	EFFECT_ALLOCATE,      /* returns the block at ADDRESS */
+	EFFECT_MEMORY,	      /* makes or releases it, and returns something else */
 	/* MPI. These two move a message if they have PEER and BYTES, with its TAG and
 	 * COMMUNICATOR. Any call may hold more, each in a RECORD_MESSAGE. */
 	EFFECT_SEND,

@@ -49,6 +49,13 @@ END
   [ "$(dumped '.[].result' --call recvmsg)" = 700 ]
 }
 
+@test "an allocation returns its block" {
+  OVNITRACE_CALLS=mem values blocks >expected
+  ovnitrace dump | sed -En 's/.* (malloc|realloc|mmap)\((77|78|79)[,)].*= (\S+) .*/\1 \3/p' | diff expected -
+  read -r _ block <expected
+  [ "$(dumped '.[] | select(.values.size == 77).result' --call malloc)" -eq $((block)) ]
+}
+
 @test "a socket has its peer, and no data is recorded" {
   run -0 values sockets
   [[ $(dumped '.[] | select(.name == "send").file') == *"127.0.0.1:$output" ]]

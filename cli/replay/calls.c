@@ -40,8 +40,11 @@ void lane_keep_record(struct lane *lane, const struct event *event)
 	frame->record_offset = event->offset;
 }
 
-static void take_values(struct call *call, const struct fields *fields)
+static void take_values(struct call *call, struct fields *fields)
 {
+	/* The trace holds the block once. */
+	if (call->effect == EFFECT_ALLOCATE && fields_has(fields, FIELD_ADDRESS))
+		fields_set_number(fields, FIELD_RESULT, fields->numbers[FIELD_ADDRESS]);
 	call->fields = fields;
 	call->result = fields_number(fields, FIELD_RESULT, 0);
 	call->error = (int)fields_number(fields, FIELD_ERRNO, 0);
@@ -70,7 +73,7 @@ static void pass_call(struct replay_state *state, const struct call *call)
 
 void call_finish(struct replay_state *state, struct call *call, enum outcome outcome)
 {
-	const struct fields *fields = &state->fields;
+	struct fields *fields = &state->fields;
 	take_values(call, fields);
 	int64_t recorded = fields_number(fields, FIELD_OUTCOME, outcome);
 	call->outcome =

@@ -113,6 +113,8 @@ static void print_arguments(struct dump *dump, const struct call *call)
 	left.has_text = call->fields->has_text;
 	if (returns_descriptor(call->fields))
 		mark_shown(&left, FIELD_NEW_FD);
+	if (call->effect == EFFECT_ALLOCATE)
+		mark_shown(&left, FIELD_ADDRESS);
 	bool is_first = true;
 	/* Unrolled, each test is of a fixed bit. */
 #pragma GCC unroll 16
@@ -145,9 +147,7 @@ static void print_result(struct dump *dump, const struct call *call)
 		print_descriptor(dump, call, FIELD_NEW_FD);
 	} else if (fields_has(call->fields, FIELD_RESULT)) {
 		output_string(out, " = ");
-		/* In that group, whatever is neither 0 nor -1 is an address. */
-		bool is_address = call->effect == EFFECT_MEMORY && call->result > 0 && !call->error;
-		if (is_address) {
+		if (call->effect == EFFECT_ALLOCATE && call->result > 0) {
 			output_string(out, "0x");
 			output_hex(out, (uint64_t)call->result);
 		} else {

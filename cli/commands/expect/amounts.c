@@ -55,7 +55,8 @@ static void prepare_longest(struct assertion *assertion)
 		amounts->calls = call_set_parse(assertion->origin, subject);
 		amounts->relatives = call_set_relatives(&amounts->calls);
 	} else {
-		amounts->calls = call_set_of_effects(is_wait ? WAIT_EFFECTS : ~EFFECTS(MEMORY));
+		amounts->calls = call_set_of_effects(
+			is_wait ? WAIT_EFFECTS : ~(EFFECTS(ALLOCATE) | EFFECTS(MEMORY)));
 	}
 	/* A lock that was free, and a call that only tries one, take no time worth a limit. */
 	struct call_set needed = amounts->calls;
