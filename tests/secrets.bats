@@ -112,3 +112,15 @@ END
   run -0 "$programs/mask_property" 1
   [ "$output" -gt 100 ]
 }
+
+@test "TAP and JUnit name a program without its arguments" {
+  ovnitrace run -- sh -c '/bin/echo private-word >/dev/null; env -i /bin/true private-word; true'
+  for format in --tap --junit; do
+    run -1 ovnitrace expect --processes 1 "$format"
+    [[ $output == *echo* && $output != *private-word* ]]
+    run -2 ovnitrace expect --calls fsync=0 "$format"
+    [[ $output != *private-word* ]]
+  done
+  run -1 ovnitrace expect --processes 1
+  [[ $output == *"/bin/echo private-word"* ]]
+}

@@ -70,3 +70,9 @@ bool path_glob_matches(const struct path_glob *glob, const char *name)
 			return true;
 	return false;
 }
+
+char *command_program(const char *command)
+{
+	command += strspn(command, " \t\n");
+	return copy_bytes(command, strcspn(command, " \t\n"));
+}

@@ -24,3 +24,6 @@ struct path_glob {
 
 struct path_glob path_glob_make(const char *text);
 bool path_glob_matches(const struct path_glob *glob, const char *name);
+
+/* The first word of a command. Free it. */
+char *command_program(const char *command);

@@ -1,5 +1,6 @@
 #include "cli/evidence/doubts.h"
 #include "cli/base/memory.h"
+#include "cli/base/paths.h"
 #include "cli/base/table.h"
 #include "cli/base/units.h"
 #include "cli/evidence/markers.h"
@@ -164,13 +165,14 @@ static void doubt_whole_trace(struct strings *doubts, const struct replay *repla
 		strings_add(doubts, "events were lost to flight mode; trace with '--mode stream'");
 	for (size_t i = 0; i < replay->unseen_child_count; i++) {
 		const struct unseen_child *child = &replay->unseen_children[i];
+		char *program = command_program(child->command);
 		strings_add(doubts,
 			    "a child of %s (%s) left no trace; if its environment was cleared, "
 			    "trace with "
 			    "'ovnitrace run --follow-env'; static and set-uid programs cannot be "
 			    "traced",
-			    child->parent->image->program,
-			    *child->command ? child->command : "forked");
+			    child->parent->image->program, *program ? program : "forked");
+		free(program);
 	}
 	for (size_t i = 0; i < replay->blind_spot_count; i++)
 		strings_add(doubts, "the tracer could not see everything: %s",

@@ -24,10 +24,9 @@ int main(int argc, char **argv)
 		size_t size = 0;
 		for (long count = 1 + random() % 12; count > 0; count--) {
 			const char *piece = pieces[random() % (sizeof pieces / sizeof *pieces)];
-			size_t length = *piece ? strlen(piece) : 1;
-			memcpy(whole + size, piece, length);
-			size += length;
+			size = stpcpy(whole + size, piece) - whole + !*piece;
 		}
+		CHECK(size > 0);
 		char *text = memcpy(malloc(size), whole, size), *shown = malloc(size);
 		struct masked_text masked = {.text = {text, text + size}, .is_cut = random() % 2};
 		credentials_find_in_urls(&masked);

@@ -47,6 +47,7 @@ void assertion_see(struct assertion *assertion, struct sighting sighting, uint64
 		sighting.call,
 		sighting.path,
 		sighting.to_path,
+		sighting.command,
 		sighting.remark,
 		site_successor(&sighting.site),
 	};

@@ -18,7 +18,7 @@ struct sighting {
 	/* Where its descriptor was opened: the site of a call inside stdio says little. */
 	struct site opened;
 	/* Each may be NULL. */
-	const char *call, *path, *to_path, *remark;
+	const char *call, *path, *to_path, *command, *remark;
 	int64_t clock_ns;
 	/* How often it was seen, and the sum and the greatest of its amounts. */
 	uint64_t count, total, greatest;

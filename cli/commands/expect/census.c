@@ -24,7 +24,7 @@ static uint64_t count_unseen(struct assertion *assertion, const struct replay *r
 	for (size_t i = 0; i < replay->unseen_child_count; i++)
 		assertion_see(assertion,
 			      (struct sighting){.call = "a child that left no trace",
-						.remark = replay->unseen_children[i].command},
+						.command = replay->unseen_children[i].command},
 			      0);
 	return replay->unseen_child_count;
 }
@@ -47,7 +47,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		count++;
 		struct sighting sighting =
 			origin ? sighting_of_origin(origin) : (struct sighting){.thread = thread};
-		sighting.remark = is_first ? markers_last_own_image(process)->command : NULL;
+		sighting.command = is_first ? markers_last_own_image(process)->command : NULL;
 		if (!origin && !is_first)
 			sighting.remark = "a thread that no traced call made";
 		assertion_see(assertion, sighting, 0);

@@ -122,8 +122,8 @@ static void see_child(struct assertion *assertion, const struct origin *origin, 
 		      int pid, const char *why)
 {
 	struct sighting sighting = origin ? sighting_of_origin(origin) : (struct sighting){0};
-	sighting.remark =
-		format_string("%s (pid %d): %s", *command ? command : "a child", pid, why);
+	sighting.command = *command ? command : NULL;
+	sighting.remark = format_string("%s(pid %d): %s", *command ? "" : "a child ", pid, why);
 	sighting.needs_full_sight =
 		why == unawaited && origin && history_may_lack_calls(origin->thread->process);
 	assertion_see(assertion, sighting, 0);

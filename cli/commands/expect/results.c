@@ -1,6 +1,7 @@
 #include "cli/commands/expect/results.h"
 #include "cli/base/escape.h"
 #include "cli/base/json.h"
+#include "cli/base/paths.h"
 #include "cli/base/units.h"
 #include "cli/replay/sites.h"
 
@@ -19,16 +20,23 @@ static size_t sightings_shown(const struct assertion *assertion)
 		       : at_most(assertion->sighting_count, SIGHTINGS_SHOWN);
 }
 
+/* TAP and JUnit are published from CI, and no assertion is about arguments. */
+static bool shows_arguments = true;
+
 static char *describe(const struct sighting *sighting)
 {
 	/* "pipe2 pipe" would say it twice. */
 	bool is_own_kind =
 		sighting->call && sighting->path && strstr(sighting->call, sighting->path);
+	char *command = !sighting->command ? NULL
+			: shows_arguments  ? copy_string(sighting->command)
+					   : command_program(sighting->command);
 	const char *parts[][2] = {
 		{"", sighting->call},
 		{" ", is_own_kind ? NULL : sighting->path},
 		{sighting->path ? " to " : " ", sighting->to_path},
-		{": ", sighting->remark},
+		{": ", command},
+		{command ? " " : ": ", sighting->remark},
 	};
 	char *text;
 	size_t size;
@@ -39,6 +47,7 @@ static char *describe(const struct sighting *sighting)
 	if (sighting->count > 1)
 		fprintf(to, " (%s times)", human_count(sighting->count).text);
 	fclose(to);
+	free(command);
 	return text;
 }
 
@@ -232,6 +241,7 @@ static void print_json(const struct assertion_list *list, const size_t totals[])
 int results_print(const struct assertion_list *list, const char *directory,
 		  enum results_format format, bool is_quiet)
 {
+	shows_arguments = format != RESULTS_TAP && format != RESULTS_JUNIT;
 	size_t totals[VERDICT_COUNT] = {0};
 	for (size_t i = 0; i < list->count; i++)
 		totals[list->items[i]->verdict]++;
