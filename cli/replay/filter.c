@@ -45,7 +45,7 @@ bool filter_file(struct filter *filter, const struct file *file)
  * --program also goes by the two paths. */
 static bool selects_program(struct filter *filter, enum filter_kind kind, const struct image *image)
 {
-	char *called = copy_bytes(image->command, strcspn(image->command, " "));
+	char *called = command_program(image->command);
 	const char *const names[] = {image->program, basename(called), image->path, called};
 	size_t count = kind == FILTER_PROGRAM ? COUNT_OF(names) : 2;
 	bool is_selected = false;
