@@ -3,31 +3,49 @@
 # trace of its own, which is kept only if the test fails. See docs/recipes.md.
 # shellcheck shell=sh
 
+ovnitrace_in_bats() {
+  [ -n "${BATS_TEST_TMPDIR-}${BATS_TEST_FILENAME-}" ]
+}
+
 # Gives the current test a place for its trace, in $ovnitrace_dir. The first
 # ovnitrace_run does so too, but cannot tell its caller from a subshell.
 ovnitrace_setup() {
-  if [ -n "${BATS_TEST_TMPDIR-}" ]; then
-    ovnitrace_home=$BATS_TEST_TMPDIR/ovnitrace
+  if ovnitrace_in_bats; then
+    # Beside the test's directory, where the program would meet it. bats 1.2 has none.
+    ovnitrace_home=${BATS_TEST_TMPDIR:-${BATS_RUN_TMPDIR:-$BATS_TMPDIR}/$$}.ovnitrace
   elif [ -z "${ovnitrace_home-}" ]; then
     ovnitrace_home=$(mktemp -d "${TMPDIR:-/tmp}/ovnitrace.XXXXXX") || return 2
   fi
   ovnitrace_dir=$ovnitrace_home/trace
 }
 
+ovnitrace_processes() (
+  set +f
+  echo "$ovnitrace_dir"/*/proc.*
+)
+
 # ovnitrace_run [OPTION]... [--] COMMAND...: as `ovnitrace run`, into this test's trace.
 ovnitrace_run() {
   ovnitrace_setup || return
-  if [ -z "${BATS_TEST_TMPDIR-}" ]; then
-    ovnitrace run -o "$ovnitrace_dir" "$@"
-  else
+  ovnitrace_earlier='' ovnitrace_status=0
+  [ ! -d "$ovnitrace_dir" ] || ovnitrace_earlier=$(ovnitrace_processes)
+  if ovnitrace_in_bats; then
     # A child that kept bats's descriptor 3 would hang the run before it could be reported.
-    ovnitrace run -o "$ovnitrace_dir" "$@" 3>&-
+    ovnitrace run -o "$ovnitrace_dir" "$@" 3>&- || ovnitrace_status=$?
+  else
+    ovnitrace run -o "$ovnitrace_dir" "$@" || ovnitrace_status=$?
   fi
+  # A run that was refused leaves the earlier trace, which must not be judged in its place.
+  if [ -n "$ovnitrace_earlier" ] && [ "$ovnitrace_status" -ne 0 ] &&
+    [ "$ovnitrace_earlier" = "$(ovnitrace_processes)" ]; then
+    rm -rf -- "$ovnitrace_dir"
+  fi
+  return "$ovnitrace_status"
 }
 
 # ovnitrace_expect ASSERTION...: as `ovnitrace expect`, on the test's latest trace.
 ovnitrace_expect() {
-  [ -z "${BATS_TEST_TMPDIR-}" ] || ovnitrace_setup
+  ! ovnitrace_in_bats || ovnitrace_setup
   if [ ! -d "${ovnitrace_dir-}" ]; then
     echo "ovnitrace: this test has no trace; call ovnitrace_run first," \
       "and ovnitrace_setup before that if it runs in a subshell" >&2
@@ -36,31 +54,35 @@ ovnitrace_expect() {
   ovnitrace expect "$ovnitrace_dir" "$@"
 }
 
+ovnitrace_keep() {
+  set -- "${OVNITRACE_KEEP_DIR:-${TMPDIR:-/tmp}}"
+  mkdir -p -- "$1" || return
+  ovnitrace_kept=$(mktemp -d -- "$1/ovnitrace-failed.XXXXXX") || return
+  mv -- "$ovnitrace_dir" "$ovnitrace_kept/trace" || return
+  printf 'ovnitrace: the trace is kept in %s\n' "$ovnitrace_kept/trace" >&2
+}
+
 # ovnitrace_teardown [STATUS]: removes the test's trace or, if the test failed, keeps
 # it under $OVNITRACE_KEEP_DIR. STATUS defaults to bats's verdict, else to $?.
+# Outside bats it returns STATUS, so that a script which ends with it fails.
 ovnitrace_teardown() {
   set -- "${1:-$?}" "$#"
-  if [ -n "${BATS_TEST_TMPDIR-}" ]; then
+  if ovnitrace_in_bats; then
     ovnitrace_setup
     if [ "$2" -eq 0 ]; then
       set -- 1
       [ -z "${BATS_TEST_COMPLETED-}${BATS_TEST_SKIPPED-}" ] || set -- 0
     fi
   fi
-  [ -n "${ovnitrace_home-}" ] || return 0
-  if [ "$1" -ne 0 ] && [ -d "$ovnitrace_dir" ]; then
-    set -- "${OVNITRACE_KEEP_DIR:-${TMPDIR:-/tmp}}"
-    mkdir -p -- "$1" || return
-    ovnitrace_kept=$(mktemp -d -- "$1/ovnitrace-failed.XXXXXX") || return
-    mv -- "$ovnitrace_dir" "$ovnitrace_kept/trace" || return
-    printf 'ovnitrace: the trace is kept in %s\n' "$ovnitrace_kept/trace" >&2
+  if [ -n "${ovnitrace_home-}" ]; then
+    [ "$1" -eq 0 ] || [ ! -d "$ovnitrace_dir" ] || ovnitrace_keep || return
+    [ ! -d "$ovnitrace_home" ] || rm -rf -- "$ovnitrace_home"
+    unset ovnitrace_home ovnitrace_dir
   fi
-  # bats removes the test's directory itself.
-  [ -n "${BATS_TEST_TMPDIR-}" ] || rm -rf -- "$ovnitrace_home"
-  unset ovnitrace_home ovnitrace_dir
+  ovnitrace_in_bats || return "$1"
 }
 
-if [ -n "${BATS_TEST_TMPDIR-}" ]; then
+if ovnitrace_in_bats; then
   ovnitrace_setup
 fi
 

@@ -63,7 +63,7 @@ SUITE
 }
 
 @test "plain sh gets the status, a trace a test, and the trace of a failure" {
-  run -0 afresh sh -uc '. "$0"
+  run -1 afresh sh -uc '. "$0"
     ovnitrace_expect --no-network; echo "early $?"
     ovnitrace_run sh -c "exit 7"; echo "status $?"
     ovnitrace_expect -q --calls write=0
@@ -76,4 +76,39 @@ SUITE
   says "no trace" "early 2" "status 7" "FAIL" "is kept in"
   ovnitrace expect kept/*/trace --calls write=1
   [ -z "$(ls -A tmp)" ]
+}
+
+@test "the trace lies out of the program's way" {
+  run -0 suite <<'SUITE'
+test "cleans up" {
+  cd "$BATS_TEST_TMPDIR"
+  ovnitrace_run sh -c '[ -z "$(ls -A)" ] && : >../outside && rm -rf ./*'
+  run ovnitrace_expect --writes-only-under .
+  [ "$status" -eq 1 ]
+}
+SUITE
+}
+
+@test "after a refused run, the earlier trace is not judged in its place" {
+  run -2 afresh sh -uc '. "$0"
+    ovnitrace_run true
+    ovnitrace_run --append sh -c "exit 2"
+    ovnitrace_expect --processes 2
+    ovnitrace_run --timeout soon -- echo
+    ovnitrace_expect --calls write=0
+    ovnitrace_teardown' "$root/scripts/ovnitrace.bash"
+
+  says "ok    --processes" "no trace"
+}
+
+@test "a bats that gives tests no directory keeps a failed test's trace too" {
+  run -1 suite <<'SUITE'
+unset BATS_TEST_TMPDIR
+test "fails" {
+  run ovnitrace_run echo
+  ovnitrace_expect --calls write=7
+}
+SUITE
+
+  ovnitrace expect kept/*/trace --calls write=1
 }

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Credentials never reach a trace, and everything else stays readable.
+# shellcheck disable=SC2030,SC2031 # Each test sets its own variables.
 load common
 
 assert_no_secret() {
