@@ -6,6 +6,7 @@
  * in time order with each other, and what encloses a kept item is kept too. */
 #pragma once
 
+#include "cli/base/buffer.h"
 #include "cli/formats/arrows.h"
 #include "cli/formats/export.h"
 #include "cli/formats/values.h"
@@ -18,6 +19,17 @@ enum span_kind {
 	SPAN_FLUSH,
 	/* The thread was paused, in the trace of another library. */
 	SPAN_PAUSE,
+	/* A format gets the others only if it asks for them. */
+	SPAN_FIRST_EXTRA,
+	SPAN_OFF_CPU = SPAN_FIRST_EXTRA,
+	/* Between two paired events of a runtime's model. */
+	SPAN_STATE,
+	/* Any other event of such a model; it takes no time. */
+	SPAN_EVENT,
+	/* While a mark of a single type has one value; in place of NOTE_MARK. */
+	SPAN_MARK,
+	/* Tracing was paused; on the thread that paused it. */
+	SPAN_UNTRACED,
 };
 
 /* Lives as long as the timeline. */
@@ -26,13 +38,18 @@ struct label {
 	size_t id;
 	enum span_kind kind;
 	char *name;
-	/* A group of calls, or "mark", "region", "flush" or "pause". */
+	/* A group of calls, or "mark", "region", "flush", "pause", "state" or "event". */
 	const char *category;
 };
 
 struct span {
 	const struct label *label;
+	/* Tells it from others of its kind: a call's name_index, a mark's type, or the
+	 * MCV that ends a state. */
+	uint64_t key;
 	int64_t start_ns;
+	/* A call's id; the value of a SPAN_MARK, unless it has a label; else 0. */
+	int64_t value;
 	/* The rest is set on leaving. */
 	int64_t end_ns;
 	/* NULL unless a call ends here. */
@@ -49,7 +66,11 @@ struct track {
 	/* The open spans, outermost first; the first `entered` have been shown. */
 	struct span *spans;
 	size_t depth, entered, deepest;
-	int64_t last_ns, pause_ns;
+	/* The latest time of anything, and of the start or end of a call. */
+	int64_t last_ns, last_call_ns;
+	/* SPAN_PAUSE or SPAN_OFF_CPU while it does not run, else 0; and since when. */
+	enum span_kind stopped_by;
+	int64_t stop_clock_ns;
 	bool is_shown;
 	/* The format's own. */
 	void *state;
@@ -72,7 +93,9 @@ extern const char *const note_names[NOTE_KIND_COUNT];
 struct note {
 	enum note_kind kind;
 	int64_t time_ns;
+	/* Of a NOTE_LOSS, which began after the track's `last_call_ns`. */
 	struct loss loss;
+	const struct fields *fields;
 };
 
 struct timeline;
@@ -100,6 +123,12 @@ struct timeline_hooks {
 	/* Marks of different types may cross. If this is set, the inner span is cut
 	 * in two where the outer one ends. */
 	bool must_nest;
+	/* The format gets everything, and applies the job's filter itself. */
+	bool filters_itself;
+	/* A bit for each enum span_kind from SPAN_FIRST_EXTRA on. */
+	unsigned extra_kinds;
+	/* A SPAN_PAUSE starts where the thread says that it is about to pause. */
+	bool pause_includes_cooling;
 	/* What a call leaves in `timeline->values`; see values.h. */
 	enum { VALUES_NONE, VALUES_RECORDED, VALUES_DERIVED } call_values;
 };
@@ -108,19 +137,30 @@ struct timeline {
 	struct export_job *job;
 	const struct timeline_hooks *hooks;
 	void *context;
+	struct replay_hooks replay_hooks;
 	struct values values;
-	/* The wall time of time 0, or 0 if unknown; and the latest time so far. */
-	int64_t wall_origin_ns, now_ns;
+	struct filter *filter;
+	/* The clock of time 0; its wall time, or 0 if unknown; and the latest time so far. */
+	int64_t origin_ns, wall_origin_ns, now_ns;
+	/* They nested too deep. */
+	uint64_t states_left_out;
 	/* The current phase of the whole trace, or NULL. */
 	char *phase;
 	/* Of struct label, in the order of their ids. */
 	struct table labels;
+	struct buffer label_key;
 	/* Those that were shown. */
 	struct track **tracks;
 	size_t track_count;
 };
 
 int timeline_run(struct export_job *job, const struct timeline_hooks *hooks, void *context);
+
+/* For a format that runs the replay itself, with `replay_hooks` and the timeline as
+ * their context. It gets no `finish`. */
+struct timeline *timeline_open(struct export_job *job, const struct timeline_hooks *hooks,
+			       void *context);
+void timeline_close(struct timeline *timeline);
 
 /* For a viewer's list: never empty, valid UTF-8. Free them. */
 char *track_name(const struct track *track);

@@ -2,6 +2,30 @@
 #include "cli/base/escape.h"
 #include "cli/base/memory.h"
 
+const struct label *timeline_label(struct timeline *timeline, enum span_kind kind, const char *name,
+				   const char *category)
+{
+	struct buffer *key = &timeline->label_key;
+	key->size = 0;
+	buffer_add_little(key, kind, 1);
+	buffer_add_string(key, name);
+	struct label *label =
+		table_object_bytes(&timeline->labels, key->bytes, key->size, sizeof *label);
+	if (!label->id)
+		*label = (struct label){timeline->labels.count, kind,
+					escape_to_utf8(name, strlen(name)), category};
+	return label;
+}
+
+bool track_is_wanted(const struct timeline *timeline, const struct track *track, int64_t start_ns,
+		     int64_t end_ns)
+{
+	return !timeline->filter->kinds ||
+	       (filter_thread(timeline->filter, track->thread) &&
+		filter_span(timeline->filter, timeline->origin_ns + start_ns,
+			    timeline->origin_ns + end_ns));
+}
+
 void track_show(struct timeline *timeline, struct track *track)
 {
 	if (track->is_shown)
@@ -17,12 +41,6 @@ void track_enter_spans(struct timeline *timeline, struct track *track)
 	track_show(timeline, track);
 	for (; track->entered < track->depth; track->entered++)
 		CALL_HOOK(timeline, enter, track, &track->spans[track->entered]);
-}
-
-void track_open_span(struct track *track, const struct label *label, int64_t start_ns)
-{
-	*ARRAY_AT(track->spans, track->deepest, track->depth++) =
-		(struct span){.label = label, .start_ns = start_ns};
 }
 
 static void leave_span(struct timeline *timeline, struct track *track, size_t at, int64_t end_ns,
@@ -46,14 +64,36 @@ static void leave_span(struct timeline *timeline, struct track *track, size_t at
 	track->entered--;
 }
 
-void track_close_span(struct timeline *timeline, struct track *track, size_t at, int64_t end_ns,
-		      const struct call *call, bool is_kept)
+void track_close_span(struct timeline *timeline, struct track *track, enum span_kind kind,
+		      uint64_t key, int64_t clock_ns, const struct call *call)
 {
-	if (is_kept || at < track->entered)
+	size_t at = track->depth;
+	while (at && (track->spans[at - 1].key != key || track->spans[at - 1].label->kind != kind))
+		at--;
+	if (!at--)
+		return;
+	int64_t end_ns = track_advance(timeline, track, clock_ns);
+	if (at < track->entered || !timeline->filter->kinds ||
+	    (call ? filter_call(timeline->filter, call)
+		  : track_is_wanted(timeline, track, track->spans[at].start_ns, end_ns)))
 		leave_span(timeline, track, at, end_ns, call);
 	if (at != --track->depth)
 		memmove(track->spans + at, track->spans + at + 1,
 			(track->depth - at) * sizeof(struct span));
+}
+
+void track_add_span(struct timeline *timeline, struct track *track, enum span_kind kind,
+		    const char *name, const char *category, int64_t start_clock_ns,
+		    int64_t end_clock_ns)
+{
+	int64_t start_ns = track_advance(timeline, track, start_clock_ns);
+	int64_t end_ns = track_advance(timeline, track, end_clock_ns);
+	if (!export_keeps_duration(timeline->filter, end_ns - start_ns) ||
+	    !track_is_wanted(timeline, track, start_ns, end_ns))
+		return;
+	const struct label *label = timeline_label(timeline, kind, name, category);
+	track_open_span(timeline, track, label, 0, start_clock_ns)->start_ns = start_ns;
+	track_close_span(timeline, track, kind, 0, end_clock_ns, NULL);
 }
 
 static char *as_utf8(char *string)

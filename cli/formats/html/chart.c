@@ -1,14 +1,10 @@
 #include "cli/formats/html/chart.h"
 
-/* Over four years. Wilder clocks are a damaged trace's, and would overflow the sums. */
-#define TIME_LIMIT_NS ((int64_t)1 << 57)
-
 int64_t chart_time(const struct chart *chart, int64_t clock_ns)
 {
 	if (clock_ns <= chart->trace->start_ns)
 		return 0;
-	uint64_t time_ns = (uint64_t)clock_ns - (uint64_t)chart->trace->start_ns;
-	return time_ns < TIME_LIMIT_NS ? (int64_t)time_ns : TIME_LIMIT_NS;
+	return chart_clamp((uint64_t)clock_ns - (uint64_t)chart->trace->start_ns);
 }
 
 int64_t chart_start(const struct chart *chart)
@@ -21,13 +17,13 @@ struct chart_thread *chart_thread(struct chart *chart, const struct thread *thre
 	return ARRAY_AT(chart->tracks, chart->track_count, thread->index);
 }
 
-struct row *chart_row(const struct chart *chart, const struct thread *thread)
+struct page_row *chart_row(const struct chart *chart, const struct thread *thread)
 {
 	return thread && thread->index < chart->track_count ? chart->tracks[thread->index].row
 							    : NULL;
 }
 
-struct row *chart_add_row(struct chart *chart, const struct thread *thread)
+struct page_row *chart_add_row(struct chart *chart, const struct thread *thread)
 {
 	struct chart_thread *track = chart_thread(chart, thread);
 	if (track->row || chart->row_count >= ROW_LIMIT || !filter_thread(chart->filter, thread))
@@ -40,11 +36,11 @@ struct row *chart_add_row(struct chart *chart, const struct thread *thread)
 }
 
 /* NULL if there is no room for a new one. */
-static struct lane *row_lane(struct row *row, struct lanes *lanes, enum shelf shelf, int depth)
+static struct lane *row_lane(struct page_row *row, struct lanes *lanes, enum layer layer, int depth)
 {
 	size_t at = 0;
 	for (; at < row->lane_count; at++) {
-		int order = COMPARE(row->lanes[at].shelf, shelf) ?: row->lanes[at].depth - depth;
+		int order = COMPARE(row->lanes[at].layer, layer) ?: row->lanes[at].depth - depth;
 		if (order == 0)
 			return row->lanes[at].lane;
 		if (order > 0)
@@ -56,29 +52,34 @@ static struct lane *row_lane(struct row *row, struct lanes *lanes, enum shelf sh
 	ARRAY_APPEND(row->lanes, row->lane_count, (struct row_lane){0});
 	memmove(row->lanes + at + 1, row->lanes + at,
 		(row->lane_count - 1 - at) * sizeof *row->lanes);
-	row->lanes[at] = (struct row_lane){shelf, depth, lane};
+	row->lanes[at] = (struct row_lane){layer, depth, lane};
 	return lane;
 }
 
-void chart_place(struct chart *chart, const struct thread *thread, const struct stretch *stretch,
-		 int64_t end_ns, const struct call *call)
+bool chart_covers(const struct chart *chart, int64_t start_ns, int64_t end_ns)
 {
-	if (chart->filter->kinds && !filter_span(chart->filter, stretch->start_ns, end_ns))
+	const struct filter *filter = chart->filter;
+	return end_ns >= filter->from_ns &&
+	       (!(filter->kinds & BY(TO)) || start_ns <= filter->to_ns);
+}
+
+void chart_place(struct chart *chart, const struct thread *thread, const struct bar *bar,
+		 const struct call *call)
+{
+	if (chart->filter->kinds && !chart_covers(chart, bar->start_ns, bar->end_ns))
 		return;
-	struct row *row = chart_row(chart, thread) ?: chart_add_row(chart, thread);
+	struct page_row *row = chart_row(chart, thread) ?: chart_add_row(chart, thread);
 	if (!row)
 		return;
-	int64_t start = chart_time(chart, stretch->start_ns);
-	int64_t end = chart_time(chart, end_ns);
 	/* Marks of different types, and pauses, need not nest with the calls. */
-	int deepest = stretch->shelf == SHELF_MARKS ? stretch->depth : DEPTH_LIMIT - 1;
-	for (int depth = stretch->depth; depth <= deepest; depth++) {
-		struct lane *lane = row_lane(row, &chart->lanes, stretch->shelf, depth);
+	int deepest = bar->layer == LAYER_MARKS ? bar->depth : DEPTH_LIMIT - 1;
+	for (int depth = bar->depth; depth <= deepest; depth++) {
+		struct lane *lane = row_lane(row, &chart->lanes, bar->layer, depth);
 		if (!lane)
 			break;
-		if (lane->last.end_ns <= start) {
-			lanes_add(&chart->lanes, lane, start, end > start ? end : start,
-				  stretch->label, call);
+		if (lane->last.end_ns <= bar->start_ns) {
+			lanes_add(&chart->lanes, lane, bar->start_ns, bar->end_ns, bar->caption,
+				  call);
 			return;
 		}
 	}
@@ -86,27 +87,27 @@ void chart_place(struct chart *chart, const struct thread *thread, const struct 
 }
 
 /* Counts from the start of the page; what follows its end is of no account. */
-static int64_t census_time(const struct chart *chart, int64_t clock_ns)
+static int64_t census_time(const struct chart *chart, int64_t time_ns)
 {
-	int64_t time_ns = chart_time(chart, clock_ns), start_ns = chart_start(chart);
+	int64_t start_ns = chart_start(chart);
 	if (chart->filter->kinds & BY(TO) && time_ns > chart->filter->to_ns)
 		time_ns = chart->filter->to_ns;
 	return time_ns > start_ns ? time_ns - start_ns : 0;
 }
 
-void chart_count_life(struct chart *chart, const struct thread *thread)
+void chart_count_life(struct chart *chart, const struct track *track)
 {
-	census_add(&chart->census, census_time(chart, thread->start_ns),
-		   census_time(chart, thread->end_ns), STATE_RUNNING, 1);
+	census_add(&chart->census, census_time(chart, chart_clamp(track->start_ns)),
+		   census_time(chart, chart_clamp(track->end_ns)), STATE_RUNNING, 1);
 }
 
-void chart_count_stretch(struct chart *chart, const struct thread *thread, enum state state,
-			 int64_t start_ns, int64_t end_ns)
+void chart_count_bar(struct chart *chart, const struct thread *thread, const struct bar *bar)
 {
+	enum state state = bar->caption.state;
 	if (state == STATE_CALL || state == STATE_REGION ||
 	    (chart->filter->kinds && !filter_thread(chart->filter, thread)))
 		return;
-	int64_t start = census_time(chart, start_ns), end = census_time(chart, end_ns);
+	int64_t start = census_time(chart, bar->start_ns), end = census_time(chart, bar->end_ns);
 	census_add(&chart->census, start, end, STATE_RUNNING, -1);
 	census_add(&chart->census, start, end, state, 1);
 }
@@ -137,11 +138,13 @@ static void drop_lightest_arrows(struct chart *chart)
 	chart->arrow_count = ARROW_LIMIT;
 }
 
-static void keep_arrow(void *context, const struct arrow *arrow)
+void chart_add_arrow(struct timeline *timeline, const struct arrow *arrow, struct track *from,
+		     struct track *to)
 {
-	struct chart *chart = context;
-	if (!filter_span(chart->filter, arrow->from_ns, arrow->to_ns) ||
-	    !filter_thread(chart->filter, arrow->from) || !filter_thread(chart->filter, arrow->to))
+	struct chart *chart = timeline->context;
+	if (!chart_covers(chart, arrow->from_ns, arrow->to_ns) ||
+	    !filter_thread(chart->filter, from->thread) ||
+	    !filter_thread(chart->filter, to->thread))
 		return;
 	uint64_t serial = chart->arrows_seen++;
 	ARRAY_APPEND(chart->arrows, chart->arrow_count, (struct kept_arrow){*arrow, 0, serial});
@@ -155,7 +158,6 @@ struct chart *chart_open(struct export_job *job)
 	chart->trace = job->trace;
 	chart->filter = &job->filter;
 	lanes_start(&chart->lanes, job->destination);
-	chart->arrow_finder = arrows_open(keep_arrow, chart);
 	return chart;
 }
 
@@ -171,15 +173,12 @@ void chart_free(struct chart *chart)
 		if (chart->tracks[i].row)
 			free(chart->tracks[i].row->lanes);
 		free(chart->tracks[i].row);
-		free(chart->tracks[i].stretches);
 	}
 	for (size_t i = 0; i < chart->phase_count; i++)
 		free(chart->phases[i].name);
-	arrows_close(chart->arrow_finder);
 	lanes_free(&chart->lanes);
 	table_clear(&chart->futex_sites, NULL);
 	free(chart->tracks);
-	free(chart->stream_threads);
 	free(chart->process_has_row);
 	free(chart->arrows);
 	free(chart->phases);

@@ -11,7 +11,7 @@ enum {
 
 /* A key is this, then the values. */
 struct key_head {
-	struct label label;
+	struct caption caption;
 	struct site site;
 	const struct file *file, *to_file;
 	int64_t mark_value;
@@ -32,11 +32,11 @@ uint32_t details_name(struct details *details, const char *name)
 	return (uintptr_t)*slot - 1;
 }
 
-uint32_t details_call_name(struct details *details, const struct call *call)
+uint32_t details_label_name(struct details *details, const struct label *label)
 {
-	uint32_t *known = ARRAY_AT(details->call_names, details->call_name_count, call->name_index);
+	uint32_t *known = ARRAY_AT(details->label_names, details->label_count, label->id);
 	if (!*known)
-		*known = details_name(details, call->name) + 1;
+		*known = details_name(details, label->name) + 1;
 	return *known - 1;
 }
 
@@ -55,11 +55,12 @@ static uint8_t *put_values(uint8_t *to, const struct fields *fields)
 	return to;
 }
 
-struct detail *details_find(struct details *details, struct label label, const struct call *call)
+struct detail *details_find(struct details *details, struct caption caption,
+			    const struct call *call)
 {
 	static uint8_t key[sizeof(struct key_head) + FIELD_LIMIT * NUMBER_FIELD_SIZE_LIMIT +
 			   (FIELD_LIMIT - FIRST_TEXT_FIELD) * TEXT_LIMIT];
-	struct key_head head = {.label = label};
+	struct key_head head = {.caption = caption};
 	if (call) {
 		head.file = call->file;
 		head.to_file = call->to_file;
@@ -78,7 +79,7 @@ struct detail *details_find(struct details *details, struct label label, const s
 	const char *kept = details->all.entries[details->all.count - 1].key;
 	struct detail *detail = allocate(sizeof *detail);
 	*detail = (struct detail){
-		.label = label,
+		.caption = caption,
 		.site = head.site,
 		.file = head.file,
 		.to_file = head.to_file,
@@ -119,9 +120,9 @@ void details_trim(struct details *details, struct detail *detail)
 {
 	if (!detail->values.size)
 		return;
-	struct label label = detail->label;
-	label.is_trimmed = true;
-	detail->substitute = details_find(details, label, NULL);
+	struct caption caption = detail->caption;
+	caption.is_trimmed = true;
+	detail->substitute = details_find(details, caption, NULL);
 	detail->substitute->uses += detail->uses;
 	detail->uses = 0;
 }
@@ -173,5 +174,5 @@ void details_free(struct details *details)
 {
 	table_clear(&details->names, NULL);
 	table_clear(&details->all, free);
-	free(details->call_names);
+	free(details->label_names);
 }

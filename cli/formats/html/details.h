@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/base/table.h"
+#include "cli/formats/timeline.h"
 #include "cli/replay/sites.h"
 
 /* The page has a colour and a texture for each. */
@@ -30,22 +31,22 @@ enum state {
 enum { OUTCOME_FAILED = OUTCOME_LOST + 1 };
 
 /* All that an item keeps when its values are left out. */
-struct label {
+struct caption {
 	/* From details_name(). */
 	uint32_t name;
 	uint8_t state, outcome;
 	bool is_trimmed;
-	/* Labels are compared as bytes. */
+	/* Captions are compared as bytes. */
 	uint8_t unused;
 };
 
 struct detail {
-	struct label label;
+	struct caption caption;
 	struct site site;
 	const struct file *file, *to_file;
 	/* Of a mark that has no label; else 0. */
 	int64_t mark_value;
-	/* A record, for fields_decode(); empty if the detail is only a label. */
+	/* A record, for fields_decode(); empty if the detail is only a caption. */
 	struct text values;
 	/* How long its items last together, and how many they are. */
 	int64_t worth_ns;
@@ -62,17 +63,18 @@ struct details {
 	/* Both in the order of first use; a name's value is its position plus one. */
 	struct table names, all;
 	size_t name_bytes, key_bytes;
-	/* By the replay's name_index; plus one. */
-	uint32_t *call_names;
-	size_t call_name_count;
+	/* By the id of the timeline's label; plus one. */
+	uint32_t *label_names;
+	size_t label_count;
 };
 
 /* Past a limit, all new names get the same number. */
 uint32_t details_name(struct details *details, const char *name);
-uint32_t details_call_name(struct details *details, const struct call *call);
+uint32_t details_label_name(struct details *details, const struct label *label);
 
 /* `call` may be NULL. */
-struct detail *details_find(struct details *details, struct label label, const struct call *call);
+struct detail *details_find(struct details *details, struct caption caption,
+			    const struct call *call);
 
 static inline struct detail *details_at(const struct details *details, size_t number)
 {
@@ -83,7 +85,7 @@ static inline struct detail *details_at(const struct details *details, size_t nu
 bool details_are_many(const struct details *details);
 /* Those in use, by falling worth. Free the array. */
 struct detail **details_ranked(const struct details *details, size_t *count);
-/* Gives the detail a substitute that is only its label. */
+/* Gives the detail a substitute that is only its caption. */
 void details_trim(struct details *details, struct detail *detail);
 /* Trims the lighter half, and frees those that then have no use. Returns, by its
  * old number, the number that stands for each one that was in use. Free it. */

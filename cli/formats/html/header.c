@@ -120,7 +120,7 @@ static void add_finding(cJSON *findings, const struct finding *finding, const st
 	if (finding->place)
 		cJSON_AddItemToObject(entry, "place",
 				      shown_json(finding->place->text, NAME_SIZE_LIMIT));
-	const struct row *row = chart_row(chart, finding->thread);
+	const struct page_row *row = chart_row(chart, finding->thread);
 	if (row)
 		json_add_unsigned(entry, "thread", row->index);
 }

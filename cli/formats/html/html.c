@@ -51,7 +51,10 @@ static void print_page(cJSON *header, const struct chart *chart, const struct pa
 int html_export(struct export_job *job)
 {
 	struct chart *chart = chart_open(job);
-	struct analysis *analysis = analysis_run(job->trace, &chart_hooks, chart);
+	struct timeline *timeline = timeline_open(job, &chart_hooks, chart);
+	struct analysis *analysis = analysis_run(job->trace, &timeline->replay_hooks, timeline);
+	chart->items_left_out += timeline->states_left_out;
+	timeline_close(timeline);
 	if (analysis) {
 		filter_finish(&job->filter, analysis->replay);
 		chart_finish(chart);

@@ -51,12 +51,12 @@ static void spool_last(struct lanes *lanes, struct lane *lane)
 }
 
 /* Both return whether that brought the longest call. */
-static bool add_call(struct summary *summary, struct label label, int64_t ns)
+static bool add_call(struct summary *summary, struct caption caption, int64_t ns)
 {
 	summary->calls++;
-	summary->failures += label.outcome == OUTCOME_FAILED;
-	summary->names |= (uint64_t)1 << (label.name < NAME_BITS ? label.name : NAME_BITS - 1);
-	summary->state_ns[label.state] += ns;
+	summary->failures += caption.outcome == OUTCOME_FAILED;
+	summary->names |= (uint64_t)1 << (caption.name < NAME_BITS ? caption.name : NAME_BITS - 1);
+	summary->state_ns[caption.state] += ns;
 	if (ns <= summary->longest_ns)
 		return false;
 	summary->longest_ns = ns;
@@ -67,7 +67,7 @@ static bool add_item(struct summary *summary, const struct details *details,
 		     const struct item *item)
 {
 	if (!item->is_summary)
-		return add_call(summary, details_at(details, item->detail)->label,
+		return add_call(summary, details_at(details, item->detail)->caption,
 				item->end_ns - item->start_ns);
 	const struct summary *more = &item->summary;
 	summary->calls += more->calls;
@@ -169,7 +169,7 @@ static void shed_details(struct lanes *lanes)
 }
 
 void lanes_add(struct lanes *lanes, struct lane *lane, int64_t start_ns, int64_t end_ns,
-	       struct label label, const struct call *call)
+	       struct caption caption, const struct call *call)
 {
 	if (end_ns > lanes->latest_ns)
 		lanes->latest_ns = end_ns;
@@ -179,10 +179,10 @@ void lanes_add(struct lanes *lanes, struct lane *lane, int64_t start_ns, int64_t
 		last->start_ns = start_ns;
 		last->end_ns = end_ns;
 		last->is_summary = false;
-	} else if (!add_call(&last->summary, label, end_ns - start_ns)) {
+	} else if (!add_call(&last->summary, caption, end_ns - start_ns)) {
 		return;
 	}
-	last->detail = details_find(&lanes->details, label, call)->number;
+	last->detail = details_find(&lanes->details, caption, call)->number;
 	if (lanes->size > LANES_SIZE_LIMIT)
 		coarsen(lanes);
 	if (details_are_many(&lanes->details))

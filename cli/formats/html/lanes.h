@@ -44,7 +44,7 @@ struct lane *lanes_open(struct lanes *lanes);
 /* It starts no earlier than the lane's last item ends. `call`, which may be NULL,
  * has its values. */
 void lanes_add(struct lanes *lanes, struct lane *lane, int64_t start_ns, int64_t end_ns,
-	       struct label label, const struct call *call);
+	       struct caption caption, const struct call *call);
 
 /* Sets the totals, and the worth and uses of each detail. */
 void lanes_finish(struct lanes *lanes);

@@ -99,7 +99,7 @@ static void pack_thread(struct pack *pack, const struct chart *chart, const stru
 	digits_add(to, (unsigned)thread->tid);
 	put_name(pack, to, thread->name);
 	put_name(pack, to, thread->routine ? thread_routine_place(thread)->symbol : "");
-	const struct row *creator = chart_row(chart, thread->creator);
+	const struct page_row *creator = chart_row(chart, thread->creator);
 	digits_add(to, creator ? creator->index + 1 : 0);
 	digits_add(to, texts_add_stack(&pack->texts, &thread->creation));
 	digits_add_optional(to, thread->cpu_ns);
@@ -123,16 +123,16 @@ static void pack_arrows(struct pack *pack, const struct chart *chart)
 {
 	for (size_t i = 0; i < chart->arrow_count; i++) {
 		const struct arrow *arrow = &chart->arrows[i].arrow;
-		const struct row *source = chart_row(chart, arrow->from);
-		const struct row *target = chart_row(chart, arrow->to);
+		const struct page_row *source = chart_row(chart, arrow->from);
+		const struct page_row *target = chart_row(chart, arrow->to);
 		if (!source || !target)
 			continue;
 		struct digits *to = next_in(pack, PART_ARROWS);
 		digits_add(to, arrow->kind);
 		digits_add(to, source->index);
-		digits_add(to, chart_time(chart, arrow->from_ns));
+		digits_add(to, chart_clamp(arrow->from_ns));
 		digits_add(to, target->index);
-		digits_add(to, chart_time(chart, arrow->to_ns));
+		digits_add(to, chart_clamp(arrow->to_ns));
 	}
 }
 
@@ -190,10 +190,10 @@ static void pack_detail(struct pack *pack, struct detail *detail)
 {
 	struct digits *to = next_in(pack, PART_DETAILS);
 	detail->index = to->count - 1;
-	digits_add(to, detail->label.name);
-	digits_add(to, detail->label.state);
-	digits_add(to, detail->label.outcome);
-	digits_add(to, detail->label.is_trimmed);
+	digits_add(to, detail->caption.name);
+	digits_add(to, detail->caption.state);
+	digits_add(to, detail->caption.outcome);
+	digits_add(to, detail->caption.is_trimmed);
 	digits_add(to, detail->file != NULL);
 	put_values(pack, to, detail);
 	digits_add(to, texts_add_stack(&pack->texts, &detail->site));
@@ -214,11 +214,11 @@ static void pack_details(struct pack *pack, struct lanes *lanes, size_t size_lim
 	}
 	free(ranked);
 	TABLE_FOR_EACH (entry, &lanes->details.all) {
-		struct detail *label = entry->value;
-		if (label->uses && !label->values.size)
-			pack_detail(pack, label);
-		if (label->label.is_trimmed)
-			pack->trimmed_count += label->uses;
+		struct detail *caption = entry->value;
+		if (caption->uses && !caption->values.size)
+			pack_detail(pack, caption);
+		if (caption->caption.is_trimmed)
+			pack->trimmed_count += caption->uses;
 	}
 }
 
@@ -264,11 +264,11 @@ static void print_digits(struct output *out, const struct digits *digits, bool i
 
 static enum lane_kind kind_of(const struct row_lane *lane)
 {
-	if (lane->shelf == SHELF_CALLS)
+	if (lane->layer == LAYER_CALLS)
 		return lane->depth ? LANE_NESTED : LANE_LIFE;
-	if (lane->shelf == SHELF_TRACER)
+	if (lane->layer == LAYER_TRACER)
 		return LANE_STRIP;
-	return lane->shelf == SHELF_EVENTS ? LANE_TICKS : LANE_REGION;
+	return lane->layer == LAYER_EVENTS ? LANE_TICKS : LANE_REGION;
 }
 
 static void print_lane(struct output *out, const struct lanes *lanes, const struct row_lane *lane)
@@ -294,7 +294,7 @@ void pack_print_numbers(const struct pack *pack, const struct chart *chart, FILE
 	print_number(out, chart->lanes.item_count);
 	print_number(out, chart->lanes.summary_count);
 	for (size_t i = 0; i < chart->track_count; i++) {
-		const struct row *row = chart->tracks[i].row;
+		const struct page_row *row = chart->tracks[i].row;
 		if (!row)
 			continue;
 		print_number(out, row->lane_count);
