@@ -90,6 +90,28 @@ thread app 11 helper" ]
   done
 }
 
+# speedscope adds ts and dur as doubles, and loses a slice if another starts or ends there.
+@test "chrome: no two slices of a thread start or end at the same double" {
+  describe_story
+  # shellcheck disable=SC2059 # The format repeats the time for each line.
+  {
+    printf 'stream 20 20\nstart\n'
+    # Each region ends with its call, where an empty call and the next region begin.
+    for ((ns = 1000000001; ns < 1000050000; ns += 1237)); do
+      printf "at $ns\n%s\n" 'leave fsync result=0' 'record 11 cause=3' 'enter close' 'leave close result=0' \
+        'record 11 cause=2 name=step' 'enter fsync'
+    done
+    echo end
+  } | write_trace
+  ovnitrace export -o out.json
+
+  run -0 jq -c '[.traceEvents[] | select(.ph == "X") | [.tid, .ts], (select(.dur > 0) | [.tid, .ts + .dur]) |
+    .[1] |= (. * 1e6 | round)] | [length > 200, length == (unique | length)]' out.json
+  [ "$output" = "[true,true]" ]
+  run -0 jq -c '[.traceEvents[] | select(.cat == "arrow").ts * 1000 | floor]' out.json
+  [ "$output" = "[12000,20000,40000,50000,53000,90000]" ]
+}
+
 @test "perfetto and chrome: one tid on two hosts gives two tracks" {
   needs trace_processor
   write_trace <<<$'stream 7 7 a\nstart\nshort read 3 1 1\nend\nstream 7 7 b\nstart\nshort read 3 1 1\nend'

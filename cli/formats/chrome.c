@@ -11,11 +11,28 @@ struct pieces {
 	size_t count;
 };
 
+/* speedscope pairs the starts and ends of slices by their times, which it adds up as
+ * doubles, and loses a slice where two are equal. So those of one track and nanosecond
+ * are ranked in hundredths of it, which other readers drop. */
+enum { RANK_COUNT = 100, ARROW_RANK = 40 };
+
+struct ranks {
+	/* Of the latest start or end. */
+	int64_t time_ns;
+	int next;
+	/* Of the open spans. */
+	int *starts;
+	size_t start_count;
+};
+
 struct chrome {
 	struct output *out;
 	uint64_t event_count, last_id;
 	/* By label id, track index, key and text id. */
 	struct pieces labels, tracks, keys, texts;
+	/* By track index. */
+	struct ranks *ranks;
+	size_t ranks_count;
 };
 
 /* Free it. */
@@ -67,9 +84,17 @@ static char *head_of(const char *type, const char *name, const char *category)
 	return head;
 }
 
-/* Leaves the event's object open. Times are microseconds. */
+/* As microseconds. */
+static void print_time(struct output *out, int64_t time_ns, int rank)
+{
+	output_fixed(out, time_ns - (rank < 0), 3);
+	if (rank)
+		output_format(out, "%02d", (rank + RANK_COUNT) % RANK_COUNT);
+}
+
+/* Leaves the event's object open. */
 static void begin_with(struct chrome *chrome, struct text head, const struct track *track,
-		       int64_t time_ns)
+		       int64_t time_ns, int rank)
 {
 	if (chrome->event_count++)
 		output_char(chrome->out, ',');
@@ -79,14 +104,14 @@ static void begin_with(struct chrome *chrome, struct text head, const struct tra
 		*ids = piece_of(format_string(",\"pid\":%d,\"tid\":%d,\"ts\":",
 					      track ? track->pid : 0, track ? track->tid : 0));
 	output_bytes(chrome->out, ids->bytes, ids->size);
-	output_fixed(chrome->out, time_ns, 3);
+	print_time(chrome->out, time_ns, rank);
 }
 
 static void begin_event(struct chrome *chrome, const char *type, const char *name,
 			const char *category, const struct track *track, int64_t time_ns)
 {
 	char *head = head_of(type, name, category);
-	begin_with(chrome, piece_of(head), track, time_ns);
+	begin_with(chrome, piece_of(head), track, time_ns, *type == 'X' ? ARROW_RANK : 0);
 	free(head);
 }
 
@@ -122,15 +147,34 @@ static void end_event_with(struct chrome *chrome, const struct values *values)
 	output_string(chrome->out, "}\n");
 }
 
+static int next_rank(struct ranks *ranks, int64_t time_ns)
+{
+	if (time_ns != ranks->time_ns)
+		ranks->next = 0;
+	ranks->time_ns = time_ns;
+	return ranks->next < ARROW_RANK ? ranks->next++ : ARROW_RANK - 1;
+}
+
+static void on_enter(struct timeline *timeline, struct track *track, const struct span *span)
+{
+	struct chrome *chrome = timeline->context;
+	struct ranks *ranks = ARRAY_AT(chrome->ranks, chrome->ranks_count, track->index);
+	*ARRAY_AT(ranks->starts, ranks->start_count, (size_t)(span - track->spans)) =
+		next_rank(ranks, span->start_ns);
+}
+
 static void on_leave(struct timeline *timeline, struct track *track, const struct span *span)
 {
 	struct chrome *chrome = timeline->context;
 	struct text *head = piece_at(&chrome->labels, span->label->id);
 	if (!head->bytes)
 		*head = piece_of(head_of("X", span->label->name, span->label->category));
-	begin_with(chrome, *head, track, span->start_ns);
+	struct ranks *ranks = &chrome->ranks[track->index];
+	int start_rank = ranks->starts[span - track->spans];
+	begin_with(chrome, *head, track, span->start_ns, start_rank);
 	output_string(chrome->out, ",\"dur\":");
-	output_fixed(chrome->out, span->end_ns - span->start_ns, 3);
+	print_time(chrome->out, span->end_ns - span->start_ns,
+		   next_rank(ranks, span->end_ns) - start_rank);
 	end_event_with(chrome, &timeline->values);
 }
 
@@ -213,6 +257,7 @@ static void on_finish(struct timeline *timeline)
 int chrome_export(struct export_job *job)
 {
 	static const struct timeline_hooks hooks = {
+		.enter = on_enter,
 		.leave = on_leave,
 		.note = on_note,
 		.phase = on_phase,
@@ -225,6 +270,9 @@ int chrome_export(struct export_job *job)
 	output_string(chrome.out, "{\"displayTimeUnit\":\"ns\",\"traceEvents\":[\n");
 	int result = timeline_run(job, &hooks, &chrome);
 	output_close(chrome.out);
+	for (size_t i = 0; i < chrome.ranks_count; i++)
+		free(chrome.ranks[i].starts);
+	free(chrome.ranks);
 	pieces_free(&chrome.labels);
 	pieces_free(&chrome.tracks);
 	pieces_free(&chrome.keys);
