@@ -127,6 +127,8 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 	note_modules(thread, call);
 	if (call->waits)
 		take_early_stack(thread, call);
+	/* Once: under a debugger, each newer reading would have more switches before it. */
+	uint64_t start_ns = clock_now();
 	struct append append;
 	while (emit_prepare(thread, &append)) {
 		unsigned depth = append.depth;
@@ -134,7 +136,7 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 			return;
 		if (depth == CALL_DEPTH_LIMIT ||
 		    (depth && is_stale(&append.ring->open[depth - 1], call))) {
-			if (!emit_abandon_innermost(thread, &append))
+			if (!emit_abandon_innermost(thread, &append, start_ns))
 				return;
 			continue;
 		}
@@ -144,7 +146,7 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 		append.depth++;
 		append.waiting = waits ? append.depth : append.waiting;
 		append.opened_id = call->id;
-		append.clock_ns = emit_clamp(&append, clock_now());
+		append.clock_ns = emit_clamp(&append, start_ns);
 		quick_note_entry(&append.ring->open[depth], call, append.clock_ns);
 		uint8_t events[OPENER_SIZE_LIMIT];
 		size_t size = closing_put_opener(events, append.clock_ns, call->id, waits) - events;
@@ -205,7 +207,7 @@ static __attribute__((noinline)) void leave_any(struct call *call, int64_t resul
 	       append.ring->open[depth - 1].frame == call->frame &&
 	       append.ring->open_ids[depth - 1] == call->id) {
 		if (append.depth > depth) {
-			if (!emit_abandon_innermost(thread, &append))
+			if (!emit_abandon_innermost(thread, &append, end_ns))
 				return;
 			continue;
 		}

@@ -140,12 +140,12 @@ void emit_event(struct thread *thread, uint32_t mcv, const void *payload, size_t
 	emit_stamped(thread, &record, clock_now());
 }
 
-bool emit_abandon_innermost(struct thread *thread, struct append *append)
+bool emit_abandon_innermost(struct thread *thread, struct append *append, uint64_t clock_ns)
 {
 	unsigned depth = append->depth--;
 	bool waits = append->waiting == depth;
 	append->waiting = waits ? 0 : append->waiting;
-	append->clock_ns = emit_clamp(append, clock_now());
+	append->clock_ns = emit_clamp(append, clock_ns);
 	uint8_t events[CALL_CLOSER_SIZE_LIMIT];
 	uint8_t *end =
 		closing_put_call(events, append->clock_ns, append->ring->open_ids[depth - 1], waits,
@@ -155,9 +155,10 @@ bool emit_abandon_innermost(struct thread *thread, struct append *append)
 
 void emit_abandon_all(struct thread *thread)
 {
+	uint64_t now_ns = clock_now();
 	struct append append;
 	while (emit_prepare(thread, &append) && append.depth &&
-	       emit_abandon_innermost(thread, &append))
+	       emit_abandon_innermost(thread, &append, now_ns))
 		continue;
 }
 

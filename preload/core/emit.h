@@ -75,7 +75,7 @@ void emit_event(struct thread *thread, uint32_t mcv, const void *payload, size_t
 
 /* Close the innermost open call, or all of them, which cancellation or a jump has
  * left. The first returns false if the ring takes no more. */
-bool emit_abandon_innermost(struct thread *thread, struct append *append);
+bool emit_abandon_innermost(struct thread *thread, struct append *append, uint64_t clock_ns);
 void emit_abandon_all(struct thread *thread);
 
 /* Gives each text its size without faulting, and takes out those that cannot be read. */
