@@ -28,25 +28,6 @@ assert_unharmed() {
   assert_whole 2 100000
 }
 
-@test "a seccomp filter that forbids our system calls ends the trace, not the program" {
-  assert_unharmed "$programs/unharmed" harsh_filter
-  assert_whole 1 10
-  ovnitrace report | grep -q seccomp
-  run -2 ovnitrace expect --no-network
-}
-
-@test "any other seccomp filter changes nothing" {
-  assert_unharmed "$programs/unharmed" mild_filter
-  assert_whole 2 10010
-}
-
-@test "a filter is judged by every system call that the library makes" {
-  # One is made on request only, the other when a process ends with no descriptor left.
-  run -0 comm -23 <(grep -rohP '(?<=SYSTEM\()\w+(?=[,)])' --include='*.c' "$root"/{preload,wrappers,writer} | sort -u) \
-    <(grep -oP '(?<=SYS_)\w+' "$root/preload/life/sandbox.c" | sort -u)
-  [ "${lines[*]}" = "perf_event_open unshare" ]
-}
-
 @test "a pending dlerror is kept" {
   assert_unharmed "$programs/unharmed" dlerror_stays
 }

@@ -20,14 +20,6 @@
 /* On the program's stack, as libc's own PATH search is. */
 enum { ARGUMENTS_LIMIT = 1024 };
 
-#define ENVIRONMENT_TO_PASS(given) \
-	({ \
-		environment_load(); \
-		size_t word_count = inheritance_restored_size(given); \
-		word_count ? inheritance_restore(given, alloca(word_count * sizeof(char *))) \
-			   : (given); \
-	})
-
 struct exec {
 	struct call call;
 	/* An absent `path` means `directory` itself. */

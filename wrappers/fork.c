@@ -75,7 +75,7 @@ static void lend_storage(struct thread *thread)
 static void take_storage_back(void)
 {
 	this_thread.thread = this_thread.shared ? NULL : this_thread.lender;
-	this_thread.in_vfork = false;
+	this_thread.in_vfork = this_thread.borrower_is_sandboxed = false;
 }
 
 /* A vfork child overwrites any frame of ours, so the wrapper has none. It puts

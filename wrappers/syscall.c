@@ -1,4 +1,5 @@
 /* syscall(), through which C++ and Rust programs wait, and some others exit. */
+#include "preload/base/inheritance.h"
 #include "preload/features/cpus.h"
 #include "preload/life/ending.h"
 #include "preload/life/exec_seal.h"
@@ -47,6 +48,8 @@ static __attribute__((noinline)) long set_affinity(WORDS)
 
 static __attribute__((noinline)) long seal_and_exec(WORDS)
 {
+	long *environment = number == SYS_execve ? &c : &d;
+	*environment = (long)ENVIRONMENT_TO_PASS((char *const *)*environment);
 	exec_seal_prepare(&(struct field_list){0});
 	ending_await();
 	long result = NEXT(syscall)(number, a, b, c, d, e, f);
@@ -69,5 +72,7 @@ long wrap_syscall(WORDS)
 	if (number == SYS_seccomp && (int)a <= SECCOMP_SET_MODE_FILTER)
 		sandbox_prepare((int)a == SECCOMP_SET_MODE_STRICT && !(int)b,
 				(struct sock_fprog *)c);
+	if (number == SYS_prctl)
+		sandbox_prepare_prctl((int)a, b, c);
 	JUMP_TO NEXT(syscall)(number, a, b, c, d, e, f);
 }

@@ -4,7 +4,6 @@
 #include "preload/life/sandbox.h"
 #include "wrappers/arguments.h"
 
-#include <linux/seccomp.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <sys/prctl.h>
@@ -104,8 +103,7 @@ EXPORT(int, prctl, (int option, ...))
 		words[i] = va_arg(rest, unsigned long);
 	va_end(rest);
 	__auto_type function = NEXT(prctl);
-	if (option == PR_SET_SECCOMP)
-		sandbox_prepare(words[0] == SECCOMP_MODE_STRICT, (struct sock_fprog *)words[1]);
+	sandbox_prepare_prctl(option, words[0], words[1]);
 	if (option != PR_SET_NAME)
 		return function(option, words[0], words[1], words[2], words[3]);
 	const char *name = (const char *)words[0];

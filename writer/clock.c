@@ -11,12 +11,14 @@ enum {
 	BRACKET_LIMIT_NS = 250,
 	/* Two rates in a row must agree to one part in this many. */
 	RATE_AGREEMENT = 2000,
+	/* For a thread that was descheduled while it moved the anchor. */
+	MOVE_PATIENCE_MS = 2000,
 };
 
 __attribute__((aligned(64))) struct clock_anchor clock_anchor;
 static clock_reader *read_clock;
 static int64_t shift;
-static atomic_bool counter_trusted;
+static atomic_bool counter_trusted, counter_forbidden;
 
 void clock_start(clock_reader *read, int64_t shift_ns)
 {
@@ -41,10 +43,20 @@ void clock_consider_counter(const char *source)
 #endif
 }
 
+void clock_forgo_counter(void)
+{
+	/* Paired with move_anchor(), whose last check either sees this, or came before it. */
+	counter_forbidden = true;
+	for (int waited_ms = 0; clock_anchor.sequence % 2 && waited_ms < MOVE_PATIENCE_MS;
+	     waited_ms++)
+		system_nap(1000000);
+	clock_anchor.span = 0;
+}
+
 int64_t clock_read(clockid_t clock)
 {
 	struct timespec now = {0, 0};
-	if (read_clock)
+	if (read_clock && !counter_forbidden)
 		read_clock(clock, &now);
 	else
 		SYSTEM(clock_gettime, clock, &now);
@@ -78,14 +90,14 @@ static void move_anchor(struct clock_anchor *anchor, uint64_t sequence)
 	anchor->ticks = ticks;
 	anchor->clock_ns = now_ns;
 	anchor->rate = rate;
-	anchor->span = steady ? ((uint64_t)ANCHOR_LIFE_NS << 32) / rate : 0;
+	anchor->span = steady && !counter_forbidden ? ((uint64_t)ANCHOR_LIFE_NS << 32) / rate : 0;
 	anchor->sequence = sequence + 2;
 }
 
 uint64_t clock_from_kernel(void)
 {
 	uint64_t now_ns = monotonic_ns();
-	if (!atomic_load_explicit(&counter_trusted, memory_order_relaxed))
+	if (!atomic_load_explicit(&counter_trusted, memory_order_relaxed) || counter_forbidden)
 		return now_ns;
 	uint64_t sequence = clock_anchor.sequence;
 	if (sequence % 2 == 0 && (int64_t)(now_ns - clock_anchor.clock_ns) >= ANCHOR_LIFE_NS)

@@ -71,6 +71,10 @@ void clock_start(clock_reader *read, int64_t shift_ns);
  * on all CPUs. `source` is the kernel's clock source, as sysfs names it. */
 void clock_consider_counter(const char *source);
 
+/* Before a thread makes reading the counter a fault. From then on the whole process,
+ * and its forks, ask by system call: the vDSO reads the counter too. */
+void clock_forgo_counter(void);
+
 /* A fork may have caught another thread moving the anchor. */
 void clock_resume_after_fork(void);
 

@@ -3,12 +3,16 @@
 #include "base/system.h"
 #include "preload/base/entries.h"
 #include "preload/base/environment.h"
+#include "preload/base/process_state.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #define FAILED "OVNITRACE_FAILED"
+
+/* Otherwise the value is the trace that is out of reach. */
+static char sandboxed_entry[] = FAILED "=seccomp";
 
 static size_t count_entries(char *const *entries)
 {
@@ -90,12 +94,16 @@ static void export_preload(void)
 bool inheritance_has_failed_before(void)
 {
 	const char *failed = environment_get(FAILED);
-	return failed && !strcmp(failed, environment_trace_path());
+	if (failed && !strcmp(failed, sandboxed_entry + sizeof FAILED))
+		process_is_sandboxed = true;
+	return process_is_sandboxed || (failed && !strcmp(failed, environment_trace_path()));
 }
 
 void inheritance_export(bool has_failed)
 {
-	if (has_failed)
+	if (process_is_sandboxed)
+		put_entry(sandboxed_entry);
+	else if (has_failed)
 		put_entry(entries_make_path(FAILED, environment_trace_path()));
 	own_entries.are_exported = true;
 	put_entry(own_entries.trace);
@@ -111,7 +119,14 @@ static size_t missing_entries(char *const *given, char **missing)
 {
 	size_t count = 0;
 	char *const *preload = entries_find(given, PRELOAD);
-	if (!preload || !find_own_item(*preload))
+	bool loads_us = preload && find_own_item(*preload);
+	if (sandbox_forbids_tracing()) {
+		*missing = sandboxed_entry;
+		return loads_us && !entries_find(given, FAILED);
+	}
+	if (!settings.follow_environment)
+		return 0;
+	if (!loads_us)
 		missing[count++] = own_entries.preload;
 	if (!entries_find(given, TRACE))
 		missing[count++] = own_entries.trace;
@@ -131,7 +146,7 @@ static size_t joined_preload_size(char *const *other)
 size_t inheritance_restored_size(char *const *given)
 {
 	char *missing[OWN_LIMIT];
-	if (!settings.follow_environment || !missing_entries(given, missing))
+	if (!missing_entries(given, missing))
 		return 0;
 	return count_entries(given) + OWN_LIMIT + 2 +
 	       joined_preload_size(entries_find(given, PRELOAD)) / sizeof(char *);

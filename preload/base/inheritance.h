@@ -2,6 +2,9 @@
  * getenv and setenv, which bash replaces. For use after environment_load(). */
 #pragma once
 
+#include "preload/base/environment.h"
+
+#include <alloca.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -9,7 +12,8 @@
  * and empties bad ones, so that one line is all that is said of them. */
 void inheritance_export(bool has_failed);
 
-/* Whether an ancestor has found that the trace directory is out of reach. */
+/* Whether an ancestor has found that the trace directory is out of reach, or has
+ * left a seccomp filter that forbids tracing. */
 bool inheritance_has_failed_before(void);
 
 /* Words that inheritance_restore() needs for `given`; 0 if it is to stay as it is. */
@@ -17,3 +21,12 @@ size_t inheritance_restored_size(char *const *given);
 
 /* `given` with our variables put back, built in `space`. */
 char *const *inheritance_restore(char *const *given, char **space);
+
+/* What to give an exec in place of `given`; it may lie on the caller's stack. */
+#define ENVIRONMENT_TO_PASS(given) \
+	({ \
+		environment_load(); \
+		size_t word_count = inheritance_restored_size(given); \
+		word_count ? inheritance_restore(given, alloca(word_count * sizeof(char *))) \
+			   : (given); \
+	})

@@ -55,6 +55,11 @@ void *process_allocate(size_t size);
 /* False in a child that shares our memory, whose doings must leave our rings alone. */
 bool process_is_own(void);
 
-/* Once a seccomp filter forbids them, the tracer makes no system call.
- * A fork keeps it. */
-extern bool sandbox_forbids_tracing __attribute__((visibility("hidden")));
+/* A fork keeps it, and OVNITRACE_FAILED takes it through an exec. */
+extern atomic_bool process_is_sandboxed __attribute__((visibility("hidden")));
+
+/* Once a seccomp filter may forbid them, the tracer makes no system call. */
+static inline bool sandbox_forbids_tracing(void)
+{
+	return process_is_sandboxed || this_thread.borrower_is_sandboxed;
+}

@@ -6,7 +6,7 @@
 __thread struct thread_local_state this_thread;
 struct process process_before_start;
 struct process *process = &process_before_start;
-bool sandbox_forbids_tracing;
+atomic_bool process_is_sandboxed;
 
 void *process_allocate(size_t size)
 {
@@ -22,5 +22,5 @@ void *process_allocate(size_t size)
 bool process_is_own(void)
 {
 	/* An untraced process may be under any filter, and makes no system call of ours. */
-	return process->pid && process->pid == SYSTEM(getpid);
+	return process->pid && !sandbox_forbids_tracing() && process->pid == SYSTEM(getpid);
 }

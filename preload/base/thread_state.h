@@ -87,7 +87,7 @@ struct thread_local_state {
 	struct thread *lender;
 	void *vfork_return;
 	int tid;
-	bool in_vfork, in_daemon, is_exiting, ended;
+	bool in_vfork, borrower_is_sandboxed, in_daemon, is_exiting, ended;
 	/* Threads made by a raw clone share this storage, and are told apart by tid. */
 	bool shared;
 };

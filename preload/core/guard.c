@@ -18,8 +18,32 @@ FRAMED_FUNCTION(call_on_stack, "mov sp, x3\n"
 			       "blr x2\n");
 #endif
 
+/* No true mask has SIGKILL. */
+#define NOT_BLOCKED UINT64_MAX
+
+enum { RETIRING_PATIENCE_MS = 2000 };
+
+/* Between guard_block_signals() and guard_restore_signals(). */
+static atomic_int threads_inside;
+
+void guard_retire(void)
+{
+	/* Paired with guard_block_signals(): one of the two sees the other's store. */
+	process_is_sandboxed = true;
+	/* Not for ever: a fork, or a jump from a handler, can leave the count too high. */
+	for (int waited_ms = 0;
+	     file_policy.beside_threads && threads_inside > 0 && waited_ms < RETIRING_PATIENCE_MS;
+	     waited_ms++)
+		system_nap(1000000);
+}
+
 uint64_t guard_block_signals(void)
 {
+	threads_inside++;
+	if (sandbox_forbids_tracing()) {
+		threads_inside--;
+		return NOT_BLOCKED;
+	}
 	uint64_t all = UINT64_MAX, before = 0;
 	SYSTEM(rt_sigprocmask, SIG_SETMASK, &all, &before, KERNEL_SIGSET_SIZE);
 	return before;
@@ -27,7 +51,10 @@ uint64_t guard_block_signals(void)
 
 void guard_restore_signals(uint64_t mask)
 {
+	if (mask == NOT_BLOCKED)
+		return;
 	SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, NULL, KERNEL_SIGSET_SIZE);
+	threads_inside--;
 }
 
 void guard_refresh_quick_limit(struct thread *thread)
@@ -47,6 +74,10 @@ void guard_run_blocked(struct thread *thread, guarded_work *work, void *argument
 {
 	if (thread->guarded) {
 		work(thread, argument);
+		return;
+	}
+	if (process_is_sandboxed) {
+		thread->muted = true;
 		return;
 	}
 	int saved_errno = errno;
@@ -78,7 +109,7 @@ bool guard_can_read(const void *start, size_t size)
 {
 	uintptr_t first = (uintptr_t)start / SMALLEST_PAGE;
 	uintptr_t last = ((uintptr_t)start + size - 1) / SMALLEST_PAGE;
-	if (!first || last < first || sandbox_forbids_tracing)
+	if (!first || last < first || sandbox_forbids_tracing())
 		return false;
 	for (uintptr_t page = first; size && page <= last; page++) {
 		if (page == (uintptr_t)__builtin_frame_address(0) / SMALLEST_PAGE)

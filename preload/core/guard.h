@@ -22,6 +22,9 @@ void guard_refresh_quick_limit(struct thread *thread);
 uint64_t guard_block_signals(void);
 void guard_restore_signals(uint64_t mask);
 
+/* Before a seccomp filter: waits for the sections under way. Later ones do nothing. */
+void guard_retire(void);
+
 /* Whether the program's memory can be read. Asks the kernel, unless it lies
  * beside the caller on the stack. */
 bool guard_can_read(const void *start, size_t size);

@@ -15,12 +15,14 @@
 
 #include <errno.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 enum { SPARE_DESCRIPTORS = 5 };
 
 /* A process that has used up its descriptors is past needing them. In a table
- * of our own, closing some cannot touch the threads that still run. */
+ * of our own, closing some cannot touch the threads that still run; but most
+ * seccomp filters forbid the call that makes one. */
 static void free_descriptors(void)
 {
 	int probes[SPARE_DESCRIPTORS], count = 0;
@@ -37,7 +39,7 @@ static void free_descriptors(void)
 	if (limit.rlim_max - limit.rlim_cur >= SPARE_DESCRIPTORS) {
 		limit.rlim_cur = limit.rlim_max;
 		SYSTEM(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
-	} else if (SYSTEM(unshare, CLONE_FILES) == 0) {
+	} else if (SYSTEM(prctl, PR_GET_SECCOMP) == 0 && SYSTEM(unshare, CLONE_FILES) == 0) {
 		for (int fd = 0; fd <= SPARE_DESCRIPTORS; fd++)
 			file_close(fd == 2 ? -1 : fd);
 	}
@@ -99,7 +101,7 @@ void ending_await(void)
 static void end_once(struct closing closing)
 {
 	struct thread *self = thread_current();
-	if (sandbox_forbids_tracing || !process_is_own() || thread_is_guarded())
+	if (!process_is_own() || thread_is_guarded())
 		return;
 	uint64_t mask = guard_block_signals();
 	/* Under the lock, so that no thread begins afterwards. An exit lets an exec go

@@ -123,7 +123,7 @@ void thread_begin(struct thread *thread, bool shares_storage)
 {
 	uint64_t mask = guard_block_signals();
 	/* A signal handler may have made the thread's first call already. */
-	if (!shares_storage && this_thread.thread)
+	if ((!shares_storage && this_thread.thread) || sandbox_forbids_tracing())
 		registry_return(thread, false);
 	else
 		begin(thread, shares_storage, describe_new, shares_storage ? NULL : thread);
@@ -273,7 +273,7 @@ static struct thread *register_caller(void)
 
 struct thread *thread_find(bool may_revive)
 {
-	if (thread_is_guarded() || sandbox_forbids_tracing)
+	if (thread_is_guarded() || sandbox_forbids_tracing())
 		return NULL;
 	if (process->state == PROCESS_UNSET)
 		register_caller();

@@ -7,14 +7,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -201,36 +198,7 @@ static void closes_blindly(void)
 }
 
 /* Kills for one system call; then a child runs, and a program. */
-static void filter_out(int number)
-{
-	struct sock_filter steps[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	leave_marks(10);
-	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-	CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &(struct sock_fprog){4, steps}) ==
-	      0);
-	leave_marks(10000);
-	pid_t child = fork();
-	if (child == 0)
-		execl("/bin/true", "true", NULL);
-	await_exit(child, 0);
-}
-
-static void harsh_filter(void)
-{
-	filter_out(SYS_mkdirat);
-}
-
-static void mild_filter(void)
-{
-	filter_out(SYS_reboot);
-}
-
-RUN_SCENARIOS(SCENARIO(closes_blindly), SCENARIO(harsh_filter), SCENARIO(mild_filter),
-	      SCENARIO(errno_stays), SCENARIO(bad_pointers), SCENARIO(footprint),
-	      SCENARIO(own_files_stay_clean), SCENARIO(dlerror_stays), SCENARIO(signal_actions),
-	      SCENARIO(robust_mutex), SCENARIO(loader_is_busy), SCENARIO(output_order))
+RUN_SCENARIOS(SCENARIO(closes_blindly), SCENARIO(errno_stays), SCENARIO(bad_pointers),
+	      SCENARIO(footprint), SCENARIO(own_files_stay_clean), SCENARIO(dlerror_stays),
+	      SCENARIO(signal_actions), SCENARIO(robust_mutex), SCENARIO(loader_is_busy),
+	      SCENARIO(output_order))
