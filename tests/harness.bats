@@ -79,3 +79,43 @@ END
   run -0 run_suites
   [ "${lines[-1]}" = "2 passed, 0 failed, 0 skipped" ]
 }
+
+# compares SCRIPT: `conforms`, on a shell script that writes its own results.
+compares() {
+  load conformance/compare
+  # shellcheck disable=SC2317 # `conforms` calls it.
+  list_results() { cat results; }
+  rm -rf traced untraced "$trace"
+  conforms list_results sh -c "exec >results; $1" 3>/dev/null
+}
+
+@test "conformance fails on a result, a test or a status that differs, on no pass, and on a bad trace" {
+  run -0 compares 'echo "one: passed"; echo "two: failure"'
+  run -1 compares 'echo "one: passed"; echo "two: ${LD_PRELOAD:+not }passed"'
+  [[ $output == *$'-two: passed\n+two: not passed'* ]]
+  run -1 compares 'echo "one: passed"; [ -n "$LD_PRELOAD" ] || echo "two: passed"'
+  [[ $output == *"-two: passed"* ]]
+  run -1 compares 'echo "one: passed"; [ -z "$LD_PRELOAD" ]'
+  [[ $output == *"+exit status: 1"* ]]
+  run -1 compares 'echo "one: error"'
+  run -1 compares 'echo "one: passed"; [ -z "$LD_PRELOAD" ] || { /bin/true; mkdir -p "$OVNI_TRACEDIR/loom.x/proc.1/thread.1"
+    echo "{}" >"$OVNI_TRACEDIR/loom.x/proc.1/thread.1/stream.json"; }'
+  [[ $output == *loom.x* ]]
+}
+
+@test "conformance sees which of CPython's tests changed its outcome" {
+  load conformance/compare
+  needs "$python"
+  "$python" -c 'import test.libregrtest' || not_installed python3-testsuite
+  mkdir cases
+  cat >cases/test_picky.py <<'END'
+import os, unittest
+class Picky(unittest.TestCase):
+    def test_same(self): pass
+    def test_fails(self): self.assertNotIn("LD_PRELOAD", os.environ)
+    @unittest.skipIf("LD_PRELOAD" in os.environ, "traced")
+    def test_skips(self): pass
+END
+  run -1 conforms list_junit "$python" -B -m test --junit-xml results.xml --testdir "$PWD/cases" test_picky
+  [ "$(grep '^+test_' <<<"$output" | xargs)" = "+test_picky.Picky.test_fails: failure +test_picky.Picky.test_skips: skipped" ]
+}
