@@ -7,13 +7,14 @@ FUZZ_LENGTH = $(if $(FUZZ_SECONDS),-max_total_time=$(FUZZ_SECONDS),-runs=1500)
 FUZZ_CFLAGS := -O1 -g -fno-omit-frame-pointer -fsanitize=fuzzer-no-link,address,undefined \
 	-fno-sanitize-recover=all
 
-.PHONY: fuzz
-fuzz: all $(addprefix $(BUILD)/programs/,forge_stream counted_calls)
+.PHONY: fuzz fuzzers
+fuzz: $(FUZZ_TARGETS:%=fuzz-%)
+fuzz-%: fuzzers all $(addprefix $(BUILD)/programs/,forge_stream counted_calls)
+	tests/fuzz/run $(abspath $(BUILD)) $* -seed=$(FUZZ_SEED) $(FUZZ_LENGTH)
+
+fuzzers:
 	+$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_CFLAGS)' \
 		$(FUZZ_TARGETS:%=$(BUILD)/fuzz/fuzz_%)
-	for target in $(FUZZ_TARGETS); do \
-		tests/fuzz/run $(abspath $(BUILD)) $$target -seed=$(FUZZ_SEED) $(FUZZ_LENGTH) || exit; \
-	done
 
 .PRECIOUS: $(BUILD)/command/%.o
 $(BUILD)/fuzz_%: $(BUILD)/command/tests/fuzz/fuzz_%.o $(BUILD)/command/tests/fuzz/harness.o \
