@@ -1,4 +1,5 @@
 # The cross-built library, under qemu-user. The native command reads its traces.
+# bats file_tags=slow
 load common
 
 cross_cc=aarch64-linux-gnu-gcc
@@ -21,7 +22,7 @@ build_tracer() {
   # The build is kept between runs, unless this user may only read it.
   cross_build=$build/aarch64
   [ -w "$build" ] || cross_build=$BATS_FILE_TMPDIR/aarch64
-  make -s -C "$root" CC="$cross_cc" BUILD="$cross_build" WERROR=-Werror library
+  make_here -j"$(nproc)" CC="$cross_cc" BUILD="$cross_build" WERROR=-Werror library
   compile busy
 }
 

@@ -1,9 +1,10 @@
 # The benchmark's own logic, on tiny jobs. No test here depends on a time.
+# bats file_tags=slow
 # shellcheck disable=SC2016 # Markdown's backquotes.
 load common
 
 setup_file() {
-  make -s -C "$root" BUILD="$build" bench-programs
+  make_here bench-programs
 }
 
 # A build of its own, so that the results of a real run are not overwritten.

@@ -215,6 +215,7 @@ metadata_refused() {
   assert_valid "$trace"
 }
 
+# bats test_tags=slow
 @test "each stream says who it is, and the streams agree" {
   metadata_refused metadata '.version = 2'
   metadata_refused metadata 'del(.ovni.part)'
@@ -257,6 +258,7 @@ metadata_refused() {
   [[ $output == *'\x1b[2J'* ]]
 }
 
+# bats test_tags=slow
 @test "seeded mutations get the emulator's verdict" {
   needs ovniemu
   forge_every_model

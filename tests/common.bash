@@ -23,6 +23,11 @@ setup() {
   common_setup
 }
 
+# Suites take turns, since make reads every dependency file below the build directory.
+make_here() {
+  flock "$build" make -s -C "$root" BUILD="$build" "$@"
+}
+
 needs_strace() {
   needs strace
   strace -o /dev/null true || skip "ptrace is not allowed"

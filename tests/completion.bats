@@ -16,6 +16,7 @@ offered() {
   [ "$(offered help du)" = dump ]
 }
 
+# bats test_tags=slow
 @test "completion offers each command's own options, and only real ones" {
   [ "$(offered export --form)" = --format ]
   [ "$(offered check --js)" = --json ]

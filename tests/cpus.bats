@@ -81,6 +81,7 @@ assert_settled() {
   [ -d "$(echo "$trace"/loom.*/"proc.${lines[0]}")" ]
 }
 
+# bats test_tags=slow
 @test "a child that inherits the mask gets the CPU while its parent waits" {
   run -0 ovnitrace run --buffer 16K -- taskset -c "$second" sh -c \
     'dd if=/dev/zero of=/dev/null bs=1 count=200000; true'
@@ -88,6 +89,7 @@ assert_settled() {
   [ "$(ovnitrace dump --raw | awk -v cpu="$second" '$2 == "OAs" && $NF == cpu { print $3 }' | sort -u | wc -l)" -eq 2 ]
 }
 
+# bats test_tags=slow
 @test "threads of several processes may crowd two CPUs" {
   for settings in OVNITRACE_BUFFER=1M OVNITRACE_BUFFER=16K "OVNITRACE_BUFFER=16K OVNITRACE_MODE=flight"; do
     rm -rf "$trace"

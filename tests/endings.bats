@@ -11,7 +11,7 @@ ends_by() {
   run "-$2" preloaded "$programs/ways_out" "$1"
   [ "$output" = "" ]
   assert_whole 3 15000
-  [ "$(dumped 'map(select(.type == "end"))[-1].ending')" = "$3" ]
+  [ "$(ovnitrace dump --json "$trace" | grep -F '"end"' | jq -rs 'map(select(.type == "end"))[-1].ending')" = "$3" ]
 }
 
 recorded_status() {
@@ -88,6 +88,7 @@ recorded_status() {
   [ "$(recorded_status)" -eq 6 ]
 }
 
+# bats test_tags=slow
 @test "an exec without our variables leaves a finished trace that says so" {
   ends_by by_exec_afresh 6 exec
   run -0 jq -r '.blind_spots | tostring' <(ovnitrace report --json)
@@ -108,6 +109,7 @@ recorded_status() {
   [ "$(dumped 'map(select(.type == "end").ending) | unique')" = '["killed"]' ]
 }
 
+# bats test_tags=slow
 @test "a kill while a thread recovers from a failed exec loses nothing" {
   install -m 755 /dev/null text
   run -137 ovnitrace run --buffer 32M -- "$programs/ways_out" by_kill_soon_after_failed_exec ./text

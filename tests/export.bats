@@ -252,6 +252,7 @@ END
   done
 }
 
+# bats test_tags=slow
 @test "2,000 live threads export with 1,024 descriptors" {
   needs_otf2
   for tid in $(seq 2000); do

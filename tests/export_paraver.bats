@@ -92,6 +92,7 @@ random_words() {
   equals_emulator thread cpu
 }
 
+# bats test_tags=slow
 @test "records equal the emulator's on random traces" {
   for seed in $(seq 10); do
     rm -rf "$trace"

@@ -27,15 +27,15 @@ start_follower() {
 }
 
 # Copies the follower's lines to `seen`, up to one that matches the pattern.
-await_line() {
-  local line
+await_line() (
+  trap - DEBUG # Else bats takes a backtrace at each of many thousand lines.
   while IFS= read -r -t 60 -u 9 line; do
     printf '%s\n' "$line" >>seen
     # shellcheck disable=SC2053 # A pattern.
     [[ $line != $1 ]] || return 0
   done
   return 1
-}
+)
 
 end_both() {
   exec 7>&-
@@ -81,6 +81,7 @@ teardown() {
   [ "$(ovnitrace dump --calls write "$trace" | grep -c note)" -eq 3000 ]
 }
 
+# bats test_tags=slow
 @test "dump --follow shows calls as they happen, each once, and ends with the program" {
   start_shell OVNITRACE_BUFFER=64K
   start_follower dump

@@ -65,7 +65,8 @@ forge_every_model() {
 
 # Mutates copies of a valid trace with so many seeds. Each must get the same
 # verdict from us as from the emulator, and both verdicts must occur.
-agrees_on_mutations() {
+agrees_on_mutations() (
+  trap - DEBUG # Else bats takes a backtrace at each command.
   local seed change ours theirs valid=0 streams
   mapfile -t streams < <(cd "$1" && find . -name stream.json -printf 'mutant/%h\n' | sort)
   for seed in $(seq "$2"); do
@@ -84,4 +85,4 @@ agrees_on_mutations() {
   done
   echo "$valid of $2 mutants are valid"
   ((valid > 0 && valid < $2))
-}
+)

@@ -1,4 +1,5 @@
 # export --format html. The page is judged in Chromium, through browser.js.
+# bats file_tags=slow
 load common
 load forge
 

@@ -221,6 +221,7 @@ for stream, substream, start, end, text in eval(sys.argv[1]):
   [ "$(count_streams "$trace")" -eq 1 ]
 }
 
+# bats test_tags=slow
 @test "a mutated export is refused or gives a valid trace" {
   describe_story
   ovnitrace export -o whole.heph

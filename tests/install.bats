@@ -1,3 +1,4 @@
+# bats file_tags=slow
 load outside
 
 @test "an install traces from any prefix, for root and for an ordinary user" {

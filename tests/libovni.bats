@@ -65,6 +65,7 @@ attributes='[{"text":"tab\t \"quote\" \\ \u0001 \u00e9","number":-0.1,"a \"key\"
   assert_declared
 }
 
+# bats test_tags=slow
 @test "a kill at any write of the metadata leaves a trace that repair makes valid" {
   needs_strace
   local write=1 kills=0

@@ -27,16 +27,14 @@ find_libovni() {
 
 # Prints the counts in a file of programs/counted_calls.c, as a JSON array.
 completed_calls() {
-  od -An -v -tu8 "$1" | jq -sc .
+  echo "[$(od -An -v -tu8 "$1" | xargs | tr ' ' ,)]"
 }
 
 # The trace holds, of each of those calls, from the first count to the second,
 # and perhaps one more that had begun.
 holds_calls() {
-  local counts
-  counts=$(ovnitrace top --json "$1" | jq -c '(.calls | map({(.name): .count}) | add) as $count |
-    ["write", "pwrite", "read", "pread"] | map($count[.] // 0)')
-  echo "the trace has $counts calls; the program completed from $2 to $3"
-  jq -e --argjson least "$2" --argjson most "$3" \
-    '[range(4) as $i | .[$i] >= $least[$i] and .[$i] <= $most[$i] + 1] | all' <<<"$counts"
+  echo "the program completed from $2 to $3 calls; the trace has:"
+  ovnitrace top --json "$1" | jq -ecn --argjson least "$2" --argjson most "$3" '
+    (input.calls | INDEX(.name)) as $calls | ["write", "pwrite", "read", "pread"] | map($calls[.].count // 0)
+    | ., ([range(4) as $i | .[$i] >= $least[$i] and .[$i] <= $most[$i] + 1] | all)'
 }

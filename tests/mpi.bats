@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The mpi group: what is recorded of each call, under both MPIs.
+# bats file_tags=slow
 load common
 load mpi
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # MPI jobs as a whole: ways to start them, several hosts, and real benchmarks.
+# bats file_tags=slow
 load common
 load mpi
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # OpenMP programs compute what they do untraced, and the report finds their imbalance.
+# bats file_tags=slow
 # shellcheck disable=SC2016 # The filters are jq's.
 
 load common
@@ -26,8 +27,8 @@ same_when_traced() {
 }
 
 counts() {
-  local name
-  for name; do count_calls "$trace" "$name"; done | xargs
+  ovnitrace top --json "$trace" |
+    jq -r '(.calls | INDEX(.name)) as $calls | $ARGS.positional | map($calls[.].count // 0) | join(" ")' --args "$@"
 }
 
 play() {

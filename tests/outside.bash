@@ -19,10 +19,6 @@ needs_checkout() {
   git -C "$root" rev-parse --verify -q HEAD:Makefile >/dev/null || skip "this is no git checkout"
 }
 
-make_here() {
-  make -s -C "$root" BUILD="$build" "$@"
-}
-
 # Runs a command without the rights of root.
 as_user() {
   if [ "$(id -u)" -eq 0 ]; then

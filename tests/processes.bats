@@ -11,6 +11,7 @@ lives() {
   [ "$(summary .processes)" -eq 5 ]
 }
 
+# bats test_tags=slow
 @test "a child that was forked by a signal handler may return into the tracer" {
   run -0 lives fork_in_handler
   assert_valid "$trace"

@@ -53,6 +53,7 @@ EOF
   "$programs/helper_properties"
 }
 
+# bats test_tags=slow
 @test "3,000 interleaved streams merge in time order with 32 descriptors" {
   awk 'BEGIN { for (t = 1; t <= 3000; t++)
     printf "stream 1 %d\nat %d\nstart\nshort write 1 1 1 150\nend\n", t, 99990000 + t * 7919 % 3001 }' | write_trace

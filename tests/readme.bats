@@ -1,4 +1,5 @@
 # The README's first screen, typed into a fresh clone.
+# bats file_tags=slow
 load outside
 
 # Prints the commands in the README's `sh` blocks, one a line.
@@ -10,6 +11,11 @@ readme_commands() {
   needs_checkout
   git clone -q "file://$root" clone
   cd clone
+  # install.bats compiles the last commit from nothing. Once is enough, if the objects are that commit's.
+  if [ -z "$(git -C "$root" status --porcelain)" ]; then
+    mkdir build
+    (cd "$build" && find command library -name '*.o' -exec cp --parents -t "$OLDPWD/build" {} +)
+  fi
   readme_commands README.md >../commands
   grep -q '^scripts/quickstart' ../commands
   grep -q '^scripts/run-tests' ../commands

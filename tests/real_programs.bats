@@ -133,6 +133,7 @@ stop_server() {
   assert_valid "$trace"
 }
 
+# bats test_tags=slow
 @test "memcached under load, also where it gives up root" {
   needs memcached python3
   socket=$(mktemp -d)/socket

@@ -35,6 +35,7 @@ closed_by() {
   [ "$(fingerprint "$trace")" = "$before" ]
 }
 
+# bats test_tags=slow
 @test "whatever is open is closed, innermost first" {
   closed_by "$start" OHe
   closed_by "$start OM[:4L,9 MS[ OM[:5L,8 OF[" "OF] OM] MS] OM] OHe"
@@ -51,6 +52,7 @@ closed_by() {
   repaired
 }
 
+# bats test_tags=slow
 @test "a stream cut at any byte is repaired, and its original kept" {
   forge a/1/1 "$start" 'OM[:1L,1' 'OU]:=text' 'OM]:1L,1' OHe
   cp -r "$trace" whole
@@ -156,6 +158,7 @@ closed_by() {
   [ "$(fingerprint "$trace")" = "$before" ]
 }
 
+# bats test_tags=slow
 @test "a repair that is killed at any step can be run again" {
   needs_strace
   forge a/1/1 "$start" OHe
@@ -233,6 +236,7 @@ closed_by() {
   [ "$(event_names "$trace")" = "OHx OM[ MS[ MS] OM] OHe" ]
 }
 
+# bats test_tags=slow
 @test "a crash at any point of any model is repaired" {
   forge_every_model
   mv "$trace" whole

@@ -21,6 +21,7 @@ remove_rings() {
   fi
 }
 
+# bats test_tags=slow
 @test "a SIGKILL at any moment loses no completed call" {
   RANDOM=${SEED:-1}
   for _ in $(seq "${KILLS:-30}"); do
@@ -36,6 +37,7 @@ remove_rings() {
   done
 }
 
+# bats test_tags=slow
 @test "a SIGKILL before any change to the trace's files loses no completed call" {
   needs_strace
   install -m 755 /dev/null text

@@ -231,6 +231,7 @@ EOF
   [ "$(of_calls .file --calls write)" = "descriptor 3 /c descriptor 3 ./d /w/a" ]
 }
 
+# bats test_tags=slow
 @test "calls read alike wherever a buffer ends" {
   {
     process 5

@@ -26,9 +26,11 @@ holds() {
 
 # first_finding KIND [MARK]: the first finding has this kind, at the marked line.
 first_finding() {
-  [ "$(jq -r '.findings[0].kind' report.json)" = "$1" ] || return
+  local kind place
+  read -r kind place < <(jq -r '.findings[0] | "\(.kind) \(.place.file):\(.place.line)"' report.json)
+  [ "$kind" = "$1" ] || return
   (($# > 1)) || return 0
-  [[ $(jq -r '.findings[0].place | "\(.file):\(.line)"' report.json) == */"$(at "$2")" ]] || return
+  [[ $place == */"$(at "$2")" ]] || return
   first_finding_says "$(at "$2"))"
 }
 

@@ -65,6 +65,7 @@ size_of() {
   first_finding_says "$PWD/db"
 }
 
+# bats test_tags=slow
 @test "in pigz -d, one thread works while the others wait for it" {
   needs pigz
   head -c 30M /dev/urandom | base64 | pigz -1 >in.gz
@@ -112,6 +113,7 @@ END
   holds '.calls[] | select(.name == "open").errors > 0'
 }
 
+# bats test_tags=slow
 @test "the median and 99th percentile are within 2% of the exact ones" {
   report_on "$programs/planted_slow" tiny_writes
   ovnitrace dump --json --calls write "$trace" | jq -s 'map(.duration_ns | numbers) | sort' >exact.json

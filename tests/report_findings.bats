@@ -123,6 +123,7 @@ for thread in threads: thread.join()'
   holds '[.findings[].cost_ns] | . == (sort | reverse)'
 }
 
+# bats test_tags=slow
 @test "healthy programs get no finding" {
   for name in even_workers barrier_steps job_queue unused_helper buffered_writes small_requests; do
     echo "$name"
@@ -140,6 +141,7 @@ for thread in threads: thread.join()'
     | length == 4 and ([.[].waiting_ns] | add) > ([.[].lock_ns] | add)'
 }
 
+# bats test_tags=slow
 @test "the verdicts stand when other processes take the CPU" {
   needs taskset
   cpu=$(sed -n 's/^Cpus_allowed_list:\s*\([0-9]*\).*/\1/p' /proc/self/status)

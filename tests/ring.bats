@@ -27,6 +27,7 @@ read_back() {
       END { print first["main"], last["main"], count["handler"] + 0 }'
 }
 
+# bats test_tags=slow
 @test "wrap-around and signal handlers lose, tear and reorder nothing" {
   [ "$(uname -m)" = x86_64 ] || skip "restartable sequences are used on x86-64 only"
   for seed in 1 2; do
@@ -36,12 +37,14 @@ read_back() {
   done
 }
 
+# bats test_tags=slow
 @test "handlers that jump out of the tracer lose nothing either" {
   [ "$(uname -m)" = x86_64 ] || skip "restartable sequences are used on x86-64 only"
   storm 3 1
   [ "$(read_back 1)" = "0 $((calls - 1)) $output" ]
 }
 
+# bats test_tags=slow
 @test "without restartable sequences, what a handler cannot record is counted" {
   for jumps in 0 1; do
     storm 4 "$jumps" GLIBC_TUNABLES=glibc.pthread.rseq=0

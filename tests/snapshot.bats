@@ -3,6 +3,7 @@ load common
 load forge
 load live
 
+# bats test_tags=slow
 @test "snapshots of a running program are valid, hold what it had done, and do not disturb it" {
   start_live env LD_PRELOAD="$library" OVNITRACE_BUFFER=64K "$programs/counted_calls" counts 0
   for copy in 1 2 3; do

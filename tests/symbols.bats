@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # Names and lines for addresses, however the program was built.
 
+# bats file_tags=slow
 load common
 load report
 

@@ -25,6 +25,7 @@ lives() {
   [ "$(dumped 'map(select(.name == "fsync" and .tid != .pid)) | length')" -eq 1 ]
 }
 
+# bats test_tags=slow
 @test "a raw clone that shares its creator's storage gets a stream of its own" {
   run -0 lives raw_clone
   assert_whole 2 40000
