@@ -1,5 +1,5 @@
 # The machinery of these tests: what a missing tool does to a verdict, and the final count.
-# shellcheck disable=SC2016 # The inner suites expand their own variables.
+# shellcheck disable=SC2016,SC2031 # The inner suites expand their own variables, and have their own status.
 load common
 
 # suite NAME BODY...: writes NAME.bats, with one test for each body.
