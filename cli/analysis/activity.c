@@ -84,7 +84,7 @@ void activity_thread_begin(struct analysis *analysis, const struct thread *threa
 	totals_of_process(analysis, thread->process)->thread_count++;
 	pass->live_count++;
 	set_active(analysis, thread, true, thread->start_ns);
-	parallelism_change(analysis, thread->start_ns, 1);
+	pass_change_working(analysis, thread, thread->start_ns, 1);
 }
 
 static void forget(struct pass *pass, struct thread_totals *totals)
@@ -97,23 +97,38 @@ static void forget(struct pass *pass, struct thread_totals *totals)
 	totals->live = NULL;
 }
 
-static void add_usage(struct analysis *analysis, const struct thread *thread)
+static void add_cpu_time(struct analysis *analysis, const struct thread *thread)
 {
-	const struct totals *totals = analysis_thread(analysis, thread);
 	struct process_totals *process = totals_of_process(analysis, thread->process);
 	int64_t cpu_ns = thread->cpu_ns > 0 ? thread->cpu_ns : 0;
 	int64_t ready_ns = thread->ready_ns > 0 ? thread->ready_ns : 0;
 	process->has_cpu_time |= thread->cpu_ns >= 0;
 	process->cpu_ns += cpu_ns;
 	process->ready_ns += ready_ns;
+	const struct thread_totals *own = totals_of_thread(analysis, thread);
+	int64_t doubtful_ns = own->lost_ns + own->spinning_ns,
+		busy_ns = thread_busy_ns(analysis, thread);
+	if (analysis->pass->selection) {
+		const struct selected_thread *part =
+			&analysis->pass->selection->threads[thread->index];
+		if (!part->is_shown)
+			return;
+		doubtful_ns += thread->end_ns - thread->start_ns - part->total_ns;
+		busy_ns = part->total_ns - part->idle_ns < busy_ns ? part->total_ns - part->idle_ns
+								   : busy_ns;
+	}
 	analysis->cpu_ns += cpu_ns;
 	analysis->ready_ns += ready_ns;
-	const struct thread_totals *own = totals_of_thread(analysis, thread);
-	int64_t doubtful_ns = own->lost_ns + own->spinning_ns;
 	analysis->pass->doubtful_cpu_ns += doubtful_ns < cpu_ns ? doubtful_ns : cpu_ns;
-	int64_t busy_ns = thread_busy_ns(analysis, thread);
 	process->busy_ns += busy_ns;
 	analysis->pass->busy_ns += busy_ns;
+}
+
+static void add_usage(struct analysis *analysis, const struct thread *thread)
+{
+	const struct totals *totals = &totals_of_thread(analysis, thread)->totals;
+	struct process_totals *process = totals_of_process(analysis, thread->process);
+	add_cpu_time(analysis, thread);
 	if (thread->read_bytes > (int64_t)totals->read_bytes)
 		process->unexplained_read += thread->read_bytes - (int64_t)totals->read_bytes;
 	if (thread->written_bytes > (int64_t)totals->written_bytes)
@@ -131,7 +146,7 @@ void activity_thread_end(struct analysis *analysis, const struct thread *thread)
 	struct thread_totals *totals = totals_of_thread(analysis, thread);
 	struct live_thread *live = totals->live;
 	set_active(analysis, thread, false, thread->end_ns);
-	parallelism_change(analysis, thread->end_ns, -1);
+	pass_change_working(analysis, thread, thread->end_ns, -1);
 	end_stretch(analysis, thread, thread->end_ns, &(struct site){0});
 	if (thread->end_ns - thread->start_ns >= SHORT_LIFE_NS &&
 	    totals_of_process(analysis, thread->process)->thread_count > 1)
@@ -156,16 +171,15 @@ void activity_gap(struct analysis *analysis, const struct thread *thread, int64_
 		last->end_ns > totals->lost_until_ns ? last->end_ns : totals->lost_until_ns;
 	totals->lost_ns += end_ns - start_ns;
 	totals->lost_until_ns = end_ns;
-	parallelism_change(analysis, start_ns, -1);
-	parallelism_change(analysis, end_ns, 1);
+	pass_change_working(analysis, thread, start_ns, -1);
+	pass_change_working(analysis, thread, end_ns, 1);
 }
 
 void activity_call_begin(struct analysis *analysis, const struct call *call)
 {
 	if (call->effect == EFFECT_ENCLOSE) {
 		change_region(analysis, call, true);
-		if (call->id == CALL_omp_share)
-			openmp_begin_share(analysis, call);
+		pass_begin_enclosing(analysis->pass, call);
 		return;
 	}
 	/* The program's own marks may enclose everything, so they are passed over. */
@@ -240,15 +254,12 @@ enum activity activity_call_end(struct analysis *analysis, const struct call *ca
 	struct live_thread *live = totals->live;
 	enum activity expected = analysis->pass->expected[call->id];
 	if (call->effect == EFFECT_ENCLOSE) {
-		/* Its own time is the program's computing, as is that between calls. */
-		totals->totals.calls++;
-		analysis->totals.calls++;
+		count_activity(&totals->totals, call, EFFECT_ENCLOSE, ACTIVITY_OTHER);
 		change_region(analysis, call, false);
 		return ACTIVITY_OTHER;
 	}
 	enum activity activity = actual_activity(&analysis->pass->futex_sites, call, expected);
 	count_activity(&totals->totals, call, call->effect, activity);
-	count_activity(&analysis->totals, call, call->effect, activity);
 	if (is_blocking(expected)) {
 		live->channel = 0;
 		if (--live->blocking_depth == 0)
@@ -260,8 +271,8 @@ enum activity activity_call_end(struct analysis *analysis, const struct call *ca
 			alone_until(analysis, call->thread, call->end_ns) - live->alone_at_call_ns;
 	}
 	if (is_blocking(activity)) {
-		parallelism_change(analysis, call->end_ns - call->self_ns, -1);
-		parallelism_change(analysis, call->end_ns, 1);
+		pass_change_working(analysis, call->thread, call->end_ns - call->self_ns, -1);
+		pass_change_working(analysis, call->thread, call->end_ns, 1);
 	}
 	if ((call->id || call->mark_type < 0) && --live->depth == 0)
 		remember(analysis, live, call);

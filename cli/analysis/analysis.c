@@ -1,6 +1,5 @@
 /* Runs the pass, and hands what it sees to the sections and to the caller. */
 #include "cli/analysis/counting.h"
-#include "cli/analysis/pipes.h"
 #include "cli/base/memory.h"
 
 const struct section *const sections[SECTION_COUNT] = {
@@ -18,6 +17,30 @@ const struct section *const sections[SECTION_COUNT] = {
 							       __VA_ARGS__); \
 	} while (0)
 
+#define FOR_EACH_SECTION(id, set) \
+	for (unsigned rest = (set), id; rest && ((id) = __builtin_ctz(rest), true); \
+	     rest &= rest - 1)
+
+static bool is_filtered(const struct analysis *analysis)
+{
+	return analysis->pass->selection;
+}
+
+void pass_change_working(struct analysis *analysis, const struct thread *thread, int64_t clock_ns,
+			 int change)
+{
+	const struct pass *pass = analysis->pass;
+	int64_t time_ns = clock_ns - pass->origin_ns;
+	if (pass->selection) {
+		if (thread->index >= pass->selection->thread_count ||
+		    !pass->selection->threads[thread->index].is_selected)
+			return;
+		time_ns = selection_time_ns(pass->selection, NULL, clock_ns);
+	}
+	FOR_EACH_SECTION (id, pass->follow_working)
+		sections[id]->change_working(pass->states[id], time_ns, change);
+}
+
 static void on_event(void *context, const struct event *event)
 {
 	TELL_LISTENERS(context, event, event);
@@ -28,6 +51,8 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 {
 	if (kind == RECORD_LOSS && fields_number(fields, FIELD_EVENTS, 0))
 		activity_gap(context, thread, clock_ns);
+	if (kind == RECORD_IMAGE && is_filtered(context))
+		selection_new_image(context, thread, clock_ns);
 	TELL_LISTENERS(context, record, thread, kind, fields, clock_ns);
 }
 
@@ -39,11 +64,15 @@ static void on_flush(void *context, struct thread *thread, int64_t start_ns, int
 static void on_phase_begin(void *context, const struct phase *phase)
 {
 	((struct analysis *)context)->pass->has_pause |= phase->kind == PHASE_IS_PAUSE;
+	if (is_filtered(context))
+		selection_phase_edge(context, phase, false);
 	TELL_LISTENERS(context, phase_begin, phase);
 }
 
 static void on_phase_end(void *context, const struct phase *phase)
 {
+	if (is_filtered(context))
+		selection_phase_edge(context, phase, true);
 	TELL_LISTENERS(context, phase_end, phase);
 }
 
@@ -56,36 +85,68 @@ static void on_thread_begin(void *context, struct thread *thread)
 {
 	runs_thread_begin(context, thread);
 	activity_thread_begin(context, thread);
+	if (is_filtered(context))
+		selection_thread_begin(context, thread);
 	TELL_LISTENERS(context, thread_begin, thread);
 }
 
 static void on_thread_end(void *context, struct thread *thread)
 {
+	if (is_filtered(context))
+		selection_thread_end(context, thread);
 	activity_thread_end(context, thread);
 	TELL_LISTENERS(context, thread_end, thread);
+}
+
+ALWAYS_INLINE unsigned topics_of(const struct call *call, enum activity activity)
+{
+	enum call_group group = call_table[call->id].group;
+	unsigned topics = ANY_CALL | (group == GROUP_OMP ? OPENMP_CALL : 0);
+	if (call->effect == EFFECT_ENCLOSE)
+		return topics;
+	if (call->file || call->to_file)
+		topics |= CALL_ON_FILE;
+	if (activity == ACTIVITY_LOCK)
+		topics |= LOCK_WAIT;
+	if (takes_or_releases_lock(call->effect))
+		topics |= LOCK_CHANGE;
+	if (call->outcome == OUTCOME_UNFINISHED)
+		topics |= UNFINISHED_CALL;
+	if (group == GROUP_MPI && call->thread->process->rank >= 0)
+		topics |= MPI_CALL;
+	return topics;
 }
 
 static __attribute__((noinline)) void add_any_call(struct analysis *analysis,
 						   const struct call *call)
 {
+	struct pass *pass = analysis->pass;
 	enum activity activity = activity_call_end(analysis, call);
-	calls_add(analysis, call, activity);
-	if (call_table[call->id].group == GROUP_OMP)
-		openmp_add(analysis, call);
-	if (call->effect == EFFECT_ENCLOSE)
-		return;
-	if (call->file || call->to_file) {
-		files_add(analysis, call);
-		pipes_add(analysis, call, activity);
+	count_activity(&analysis->totals, call, call->effect, activity);
+	FOR_EACH_SECTION (id, pass->takers[topics_of(call, activity)])
+		sections[id]->add_call(analysis, pass->states[id], call, activity);
+}
+
+static void add_filtered_call(struct analysis *analysis, const struct call *call)
+{
+	struct pass *pass = analysis->pass;
+	enum activity activity = activity_call_end(analysis, call);
+	struct call part;
+	bool is_selected = selection_take_call(analysis, call, activity, &part);
+	if (is_selected) {
+		count_activity(&analysis->totals, &part, call->effect, activity);
+		count_activity(&pass->selection->threads[call->thread->index].totals, &part,
+			       call->effect, activity);
 	}
-	if (activity == ACTIVITY_LOCK)
-		locks_add(analysis, call);
-	if (call_table[call->id].group == GROUP_MPI && call->thread->process->rank >= 0)
-		mpi_add(analysis, call);
-	if (call->outcome == OUTCOME_UNFINISHED || takes_or_releases_lock(call->effect))
-		hangs_add(analysis, call, activity);
-	if (call->effect == EFFECT_EXEC && call->outcome == OUTCOME_UNFINISHED)
-		tracing_add_exec(analysis, call);
+	FOR_EACH_SECTION (id, pass->takers[topics_of(call, activity)]) {
+		const struct section *section = sections[id];
+		if (!section->obeys_filter)
+			section->add_call(analysis, pass->states[id], call, activity);
+		else if (is_selected)
+			section->add_call(analysis, pass->states[id], &part, activity);
+		else if (section->add_left_out)
+			section->add_left_out(analysis, pass->states[id], call, activity);
+	}
 }
 
 static void begin_call(void *context, const struct call *call)
@@ -93,12 +154,23 @@ static void begin_call(void *context, const struct call *call)
 	activity_call_begin(context, call);
 }
 
+void pass_begin_enclosing(const struct pass *pass, const struct call *call)
+{
+	FOR_EACH_SECTION (id, pass->follow_enclosing)
+		sections[id]->begin_enclosing_call(pass->states[id], call);
+}
+
 static void end_call(void *context, const struct call *call)
 {
-	if (call->effect == EFFECT_WRITE
-		    ? !count_quick_transfer(context, call, true)
-		    : call->effect != EFFECT_READ || !count_quick_transfer(context, call, false))
-		add_any_call(context, call);
+	/* Each branch is compiled for its own direction. */
+	if (call->effect == EFFECT_WRITE) {
+		if (count_quick_transfer(context, call, true))
+			return;
+	} else if (call->effect == EFFECT_READ) {
+		if (count_quick_transfer(context, call, false))
+			return;
+	}
+	add_any_call(context, call);
 }
 
 static void on_call_begin(void *context, const struct call *call)
@@ -109,7 +181,10 @@ static void on_call_begin(void *context, const struct call *call)
 
 static void on_call_end(void *context, const struct call *call)
 {
-	end_call(context, call);
+	if (is_filtered(context))
+		add_filtered_call(context, call);
+	else
+		end_call(context, call);
 	TELL_LISTENERS(context, call_end, call);
 }
 
@@ -128,7 +203,41 @@ static void listen_to(struct pass *pass, struct replay_hooks *ours,
 		ours->call_end = on_call_end;
 }
 
-struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *hooks, void *context)
+static void begin_section(struct analysis *analysis, struct replay_hooks *ours, enum section_id id)
+{
+	struct pass *pass = analysis->pass;
+	const struct section *section = sections[id];
+	if (section->state_size)
+		pass->states[id] = allocate(section->state_size);
+	if (section->begin)
+		section->begin(analysis, pass->states[id]);
+	if (section->needs_whole_processes && pass->is_partial)
+		return;
+	unsigned bit = 1U << id;
+	pass->running |= bit;
+	pass->follow_working |= section->change_working ? bit : 0;
+	pass->follow_enclosing |= section->begin_enclosing_call ? bit : 0;
+	for (unsigned topics = 0; topics < TOPICS_LIMIT; topics++)
+		pass->takers[topics] |= topics & section->topics ? bit : 0;
+	listen_to(pass, ours, &section->hooks, pass->states[id]);
+}
+
+static void finish_sections(struct analysis *analysis, unsigned set)
+{
+	struct pass *pass = analysis->pass;
+	FOR_EACH_SECTION (id, set & pass->running) {
+		if (pass->finished >> id & 1)
+			continue;
+		pass->finished |= 1U << id;
+		finish_sections(analysis, sections[id]->after);
+		pass->finishing = id;
+		if (sections[id]->finish)
+			sections[id]->finish(analysis, pass->states[id]);
+	}
+}
+
+struct analysis *analysis_run(struct trace *trace, struct filter *filter,
+			      const struct replay_hooks *hooks, void *context)
 {
 	struct analysis *analysis = allocate(sizeof *analysis);
 	struct pass *pass = analysis->pass = allocate(sizeof *pass);
@@ -143,15 +252,14 @@ struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *ho
 		.phase_end = on_phase_end,
 		.mark = on_mark,
 	};
-	activity_begin(analysis);
-	pass->pipes = pipes_open();
-	for (size_t i = 0; i < SECTION_COUNT; i++) {
-		if (sections[i]->state_size)
-			pass->states[i] = allocate(sections[i]->state_size);
-		if (sections[i]->begin)
-			sections[i]->begin(analysis, pass->states[i]);
-		listen_to(pass, &ours, &sections[i]->hooks, pass->states[i]);
+	if (filter && filter->kinds) {
+		pass->selection = selection_open(filter);
+		pass->is_partial = filter->kinds & ~BY_PROCESS;
+		ours.call_end = on_call_end;
 	}
+	activity_begin(analysis);
+	for (enum section_id id = 0; id < SECTION_COUNT; id++)
+		begin_section(analysis, &ours, id);
 	listen_to(pass, &ours, hooks, context);
 
 	struct replay *replay = analysis->replay = replay_run(trace, &ours, analysis);
@@ -163,10 +271,11 @@ struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *ho
 	(void)ARRAY_AT(pass->threads, pass->thread_count, replay->thread_count);
 	(void)ARRAY_AT(pass->processes, pass->process_count, replay->process_count);
 	for (size_t i = 0; i < analysis->run_count; i++)
-		analysis->duration_ns += analysis->runs[i].end_ns - analysis->runs[i].start_ns;
-	for (size_t i = SECTION_COUNT; i-- > 0;)
-		if (sections[i]->finish)
-			sections[i]->finish(analysis, pass->states[i]);
+		pass->runs_ns += analysis->runs[i].end_ns - analysis->runs[i].start_ns;
+	analysis->duration_ns = pass->selection
+					? selection_time_ns(pass->selection, NULL, replay->end_ns)
+					: pass->runs_ns;
+	finish_sections(analysis, pass->running);
 	return analysis;
 }
 
@@ -180,7 +289,7 @@ void analysis_free(struct analysis *analysis)
 		free(analysis->pass->states[i]);
 	}
 	activity_release(analysis);
-	pipes_close(analysis->pass->pipes);
+	selection_close(analysis->pass->selection);
 	free(analysis->runs);
 	if (analysis->replay)
 		replay_free(analysis->replay);
@@ -190,5 +299,7 @@ void analysis_free(struct analysis *analysis)
 
 const struct totals *analysis_thread(const struct analysis *analysis, const struct thread *thread)
 {
+	if (is_filtered(analysis))
+		return &analysis->pass->selection->threads[thread->index].totals;
 	return &totals_of_thread(analysis, thread)->totals;
 }

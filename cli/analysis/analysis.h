@@ -6,6 +6,7 @@
 
 #include "cli/analysis/tally.h"
 #include "cli/base/table.h"
+#include "cli/replay/filter.h"
 
 #include <stdio.h>
 
@@ -47,6 +48,8 @@ struct finding {
 	/* The line to look at, and whose it is. Either may be NULL. */
 	const struct place *place;
 	const struct thread *thread;
+	/* The enum section_id of the one that found it. */
+	int section;
 };
 
 struct call_totals {
@@ -76,7 +79,8 @@ struct file_totals {
 	const struct file *file;
 	/* Bits of enum file_use. */
 	unsigned uses;
-	uint64_t calls, reads, writes, read_bytes, written_bytes, opens, lookups, syncs;
+	uint64_t calls, reads, writes, read_bytes, written_bytes, opens, lookups, syncs,
+		left_out_syncs;
 	/* Those of a few bytes that a buffer could have joined. */
 	uint64_t tiny_reads, tiny_writes;
 	int64_t total_ns;
@@ -107,7 +111,7 @@ struct run {
 
 struct analysis {
 	struct replay *replay;
-	/* The sum of the runs, without the time between them. */
+	/* The sum of the runs, without the time between them; or the selected time. */
 	int64_t duration_ns;
 	struct totals totals;
 	/* From the kernel, of the threads that have them. */
@@ -124,9 +128,10 @@ struct analysis {
 	struct pass *pass;
 };
 
-/* Replays the trace. `hooks`, which may be NULL, see the same pass. Prints the
- * cause and returns NULL if the trace cannot be read. */
-struct analysis *analysis_run(struct trace *trace, const struct replay_hooks *hooks, void *context);
+/* Replays the trace. `filter` is started, and `hooks` see the same pass, unfiltered; either
+ * may be NULL. Prints the cause and returns NULL if the trace cannot be read. */
+struct analysis *analysis_run(struct trace *trace, struct filter *filter,
+			      const struct replay_hooks *hooks, void *context);
 /* Also frees the replay, but not the trace. */
 void analysis_free(struct analysis *analysis);
 
@@ -138,6 +143,21 @@ enum activity activity_of(struct table *futex_sites, const struct call *call);
 
 /* Whether any finding is more than a note. */
 bool analysis_has_problem(const struct analysis *analysis);
+
+/* What may hide a problem from the analysis, or NULL. Free it. */
+char *analysis_doubt(const struct analysis *analysis);
+
+/* Ends with NULL. */
+extern const char *const analysis_section_names[];
+
+struct report_form {
+	size_t row_limit;
+	/* A bit for each of the names; none means all. */
+	uint64_t sections;
+	bool as_json;
+};
+
+void analysis_print(const struct analysis *analysis, const struct report_form *form, FILE *to);
 
 /* As in `report --json`: kind, text, details, cost_ns, place, pid and tid. */
 cJSON *finding_json(const struct finding *finding);

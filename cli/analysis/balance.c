@@ -372,12 +372,15 @@ static int by_process(const void *left, const void *right)
 					: COMPARE(a->index, b->index);
 }
 
-void balance_find(struct analysis *analysis)
+static void finish(struct analysis *analysis, void *state)
 {
+	(void)state;
 	struct member *members = NULL;
 	size_t count = 0;
 	for (size_t i = 0; i < analysis->replay->thread_count; i++) {
 		const struct thread *thread = analysis->replay->threads[i];
+		if (!analysis_shows_end(analysis, thread->process))
+			continue;
 		/* Where waits were not recorded, every thread seems to work all the time. */
 		if (totals_of_process(analysis, thread->process)->thread_count > 1 &&
 		    thread->process->image->levels[CALL_pthread_cond_wait] != LEVEL_OFF)
@@ -392,3 +395,6 @@ void balance_find(struct analysis *analysis)
 	}
 	free(members);
 }
+
+const struct section balance_section = {
+	.needs_whole_processes = true, .after = AFTER(locks), .finish = finish};

@@ -55,9 +55,25 @@ static void add_delay(struct calls *calls, const struct call *call)
 	cover_add(cover, call->end_ns - call->self_ns, call->end_ns);
 }
 
-void calls_add(struct analysis *analysis, const struct call *call, enum activity activity)
+/* Whether it continues a long row of calls that found nothing to do. */
+static bool follow_spin(struct analysis *analysis, const struct call *call)
 {
-	struct calls *calls = analysis->pass->states[SECTION_calls];
+	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
+	live->fruitless_count = is_fruitless(call) ? live->fruitless_count + 1 : 0;
+	return live->fruitless_count > SPIN_STREAK;
+}
+
+static void add_left_out(struct analysis *analysis, void *state, const struct call *call,
+			 enum activity activity)
+{
+	(void)state, (void)activity;
+	follow_spin(analysis, call);
+}
+
+static void add_call(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
+{
+	struct calls *calls = state;
 	struct call_totals *totals =
 		ARRAY_AT(analysis->calls, analysis->call_count, call->name_index);
 	int64_t ns = call->end_ns - call->start_ns;
@@ -85,10 +101,7 @@ void calls_add(struct analysis *analysis, const struct call *call, enum activity
 		add_delay(calls, call);
 	}
 
-	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
-	if (!is_fruitless(call))
-		live->fruitless_count = 0;
-	else if (++live->fruitless_count > SPIN_STREAK)
+	if (follow_spin(analysis, call))
 		tally_add_call(&calls->spins, call, ns);
 }
 
@@ -147,6 +160,8 @@ static bool is_explained(const struct analysis *analysis, const struct tally_ent
 		file && file->kind == FILE_PIPE && call_table[delay->number].effect == EFFECT_WRITE;
 	for (size_t i = 0; i < analysis->finding_count; i++) {
 		const struct finding *finding = analysis->findings[i];
+		if (!((calls_section.after | AFTER(calls)) >> finding->section & 1))
+			continue;
 		if ((place && finding->place == place && finding->urgency != URGENCY_NOTE) ||
 		    (feeds_pipe && strcmp(finding->kind, "slow_reader") == 0))
 			return true;
@@ -256,6 +271,12 @@ static void release(struct analysis *analysis, void *state)
 
 const struct section calls_section = {
 	.state_size = sizeof(struct calls),
+	.topics = ANY_CALL,
+	.add_call = add_call,
+	.obeys_filter = true,
+	.add_left_out = add_left_out,
+	/* A delay at the line of one of their findings needs no note. */
+	.after = AFTER(files) | AFTER(locks) | AFTER(pipes) | AFTER(processes),
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,

@@ -1,5 +1,6 @@
 /* The counting that every call needs, inline, and a short cut for the calls that
- * need nothing more: quick reads and writes, which are most of any large trace. */
+ * need nothing more: quick reads and writes, which are most of any large trace. No
+ * section sees those, and an analysis with a filter does not take it. */
 #pragma once
 
 #include "base/hints.h"
@@ -28,6 +29,9 @@ static inline void count_activity(struct totals *totals, const struct call *call
 				  enum call_effect effect, enum activity activity)
 {
 	totals->calls++;
+	/* Its own time is the program's computing, as is that between calls. */
+	if (effect == EFFECT_ENCLOSE)
+		return;
 	totals->ns[activity] += call->self_ns;
 	if (effect == EFFECT_READ || effect == EFFECT_COPY)
 		totals->read_bytes += call->bytes;

@@ -1,5 +1,7 @@
 #include "cli/analysis/endings.h"
 
+#include "cli/analysis/selection.h"
+
 #include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -73,6 +75,7 @@ static void find_crash(struct analysis *analysis, const struct process *process)
 void endings_find_crashes(struct analysis *analysis)
 {
 	for (size_t i = 0; i < analysis->replay->process_count; i++)
-		if (has_crashed(analysis->replay->processes[i]))
+		if (has_crashed(analysis->replay->processes[i]) &&
+		    analysis_shows_end(analysis, analysis->replay->processes[i]))
 			find_crash(analysis, analysis->replay->processes[i]);
 }

@@ -1,6 +1,5 @@
 /* Totals by file, pipe and socket, and I/O that is tiny or repeated. */
 #include "cli/analysis/counting.h"
-#include "cli/analysis/pipes.h"
 #include "cli/base/memory.h"
 #include "cli/base/paths.h"
 
@@ -123,8 +122,24 @@ static void add_target(struct analysis *analysis, const struct call *call)
 	totals->uses = (totals->uses | USE_FOUND | (is_copy ? 0 : USE_CREATED)) & ~USE_MISSING;
 }
 
-void files_add(struct analysis *analysis, const struct call *call)
+/* Without these, a file could seem missing, and its writes fit to be joined. */
+static void add_left_out(struct analysis *analysis, void *state, const struct call *call,
+			 enum activity activity)
 {
+	(void)state, (void)activity;
+	totals_of_thread(analysis, call->thread)->live->channel = 0;
+	const struct file *file = call->to_file ? call->to_file : call->file;
+	if (!call_succeeded(call))
+		return;
+	struct file_totals *totals = ARRAY_AT(analysis->files, analysis->file_count, file->index);
+	totals->uses = (totals->uses | USE_FOUND) & ~USE_MISSING;
+	totals->left_out_syncs += call->effect == EFFECT_SYNC;
+}
+
+static void add_call(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
+{
+	(void)state, (void)activity;
 	bool succeeded = call_succeeded(call);
 	if (call->to_file && succeeded)
 		add_target(analysis, call);
@@ -155,7 +170,7 @@ static bool is_wasteful(const struct file_totals *totals, enum waste waste)
 		       totals->tiny_reads > totals->reads / 2;
 	/* Writes that are each synced cannot be joined; the syncs are the fault. */
 	return totals->tiny_writes >= MANY_TINY_CALLS && totals->tiny_writes > totals->writes / 2 &&
-	       totals->syncs < totals->tiny_writes / 2;
+	       totals->syncs + totals->left_out_syncs < totals->tiny_writes / 2;
 }
 
 static void find_waste(struct analysis *analysis, const struct file_totals *totals,
@@ -213,7 +228,6 @@ static void finish(struct analysis *analysis, void *state)
 	for (size_t i = 0; i < analysis->file_count; i++)
 		for (int waste = 0; analysis->files[i].waste && waste < WASTE_COUNT; waste++)
 			find_waste(analysis, &analysis->files[i], waste);
-	pipes_note(analysis);
 }
 
 static const struct {
@@ -311,6 +325,10 @@ static void release(struct analysis *analysis, void *state)
 
 const struct section files_section = {
 	.state_size = sizeof(struct files),
+	.topics = CALL_ON_FILE,
+	.add_call = add_call,
+	.obeys_filter = true,
+	.add_left_out = add_left_out,
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,

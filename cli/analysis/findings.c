@@ -9,6 +9,7 @@ struct finding *finding_add(struct analysis *analysis, struct finding facts, con
 			    ...)
 {
 	struct finding *finding = copy_bytes(&facts, sizeof facts);
+	finding->section = analysis->pass->finishing;
 	va_list arguments;
 	va_start(arguments, format);
 	finding->text = format_string_list(format, arguments);
@@ -86,7 +87,8 @@ static int most_urgent_first(const void *left, const void *right)
 static void finish(struct analysis *analysis, void *state)
 {
 	(void)state;
-	note_cpu(analysis);
+	if (!analysis->pass->is_partial)
+		note_cpu(analysis);
 	ARRAY_SORT(analysis->findings, analysis->finding_count, most_urgent_first);
 }
 
@@ -121,7 +123,8 @@ static void print(struct sheet *sheet, void *state)
 	if (problem_count)
 		print_findings(sheet, analysis->findings, problem_count);
 	else
-		sheet_line(sheet, "  No problem found.");
+		sheet_line(sheet, "  No problem found%s.",
+			   analysis->pass->selection ? " in what is selected" : "");
 	if (analysis->finding_count > problem_count) {
 		sheet_heading(sheet, "Notes");
 		print_findings(sheet, analysis->findings + problem_count,
@@ -158,5 +161,8 @@ static void release(struct analysis *analysis, void *state)
 	free(analysis->findings);
 }
 
-const struct section findings_section = {
-	.finish = finish, .print = print, .print_json = print_json, .release = release};
+const struct section findings_section = {.after = ~AFTER(findings),
+					 .finish = finish,
+					 .print = print,
+					 .print_json = print_json,
+					 .release = release};

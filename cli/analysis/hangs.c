@@ -21,9 +21,11 @@ static void begin(struct analysis *analysis, void *state)
 	((struct hangs *)state)->analysis = analysis;
 }
 
-void hangs_add(struct analysis *analysis, const struct call *call, enum activity activity)
+static void add_call(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
 {
-	struct hangs *hangs = analysis->pass->states[SECTION_hangs];
+	(void)analysis;
+	struct hangs *hangs = state;
 	standstill_add(&hangs->standstill, call, activity);
 }
 
@@ -219,14 +221,15 @@ static int most_telling_first(const void *left, const void *right)
 
 static void finish(struct analysis *analysis, void *state)
 {
-	(void)analysis;
 	struct hangs *hangs = state;
 	standstill_finish(&hangs->standstill);
 	for (size_t i = 0; i < hangs->standstill.deadlock_count; i++)
-		find_deadlock(hangs, hangs->standstill.deadlocks[i]);
+		if (analysis_shows_end(analysis, hangs->standstill.deadlocks[i]->thread->process))
+			find_deadlock(hangs, hangs->standstill.deadlocks[i]);
 	TABLE_FOR_EACH (entry, &hangs->standstill.stands) {
 		const struct stand *stand = entry->value;
-		if (thread_was_stopped(stand->thread) || stand->is_deadlocked)
+		if ((thread_was_stopped(stand->thread) || stand->is_deadlocked) &&
+		    analysis_shows_end(analysis, stand->thread->process))
 			ARRAY_APPEND(hangs->stands, hangs->count, stand);
 	}
 	ARRAY_SORT(hangs->stands, hangs->count, most_telling_first);
@@ -297,6 +300,8 @@ static void print_json(struct sheet *sheet, void *state)
 	sheet_list_begin(sheet, "deadlocks");
 	for (size_t i = 0; i < hangs->standstill.deadlock_count; i++) {
 		const struct stand *stand = hangs->standstill.deadlocks[i];
+		if (!analysis_shows_end(sheet->analysis, stand->thread->process))
+			continue;
 		cJSON *item = cJSON_CreateObject();
 		json_add_integer(item, "pid", stand->thread->process->pid);
 		cJSON *threads = cJSON_AddArrayToObject(item, "threads");
@@ -324,6 +329,8 @@ static void release(struct analysis *analysis, void *state)
 const struct section hangs_section = {
 	.state_size = sizeof(struct hangs),
 	.begin = begin,
+	.topics = UNFINISHED_CALL | LOCK_CHANGE,
+	.add_call = add_call,
 	.hooks = {.thread_end = on_thread_end},
 	.finish = finish,
 	.print = print,

@@ -17,9 +17,11 @@ struct description {
 	size_t count;
 };
 
-void locks_add(struct analysis *analysis, const struct call *call)
+static void add_call(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
 {
-	contention_add(analysis->pass->states[SECTION_locks], analysis, call);
+	(void)activity;
+	contention_add(state, analysis, call);
 }
 
 /* The first of the threads, and whether there are more. */
@@ -97,8 +99,9 @@ static void find_hot_lock(struct analysis *analysis, const struct lock_totals *l
 				       .busy_ns = analysis->pass->busy_ns};
 	struct process_totals *scope =
 		lock->process ? totals_of_process(analysis, lock->process) : &whole;
-	int64_t run_ns =
-		lock->process ? process_run_ns(analysis, lock->process) : analysis->duration_ns;
+	int64_t run_ns = lock->process ? process_run_ns(analysis, lock->process) : INT64_MAX;
+	if (run_ns > analysis->duration_ns)
+		run_ns = analysis->duration_ns;
 	int64_t wait_ns = lock->wait_ns - lock->unfinished_ns;
 	int64_t cost_ns = lock_cost_ns(lock);
 	double starved = starved_share(scope->cpu_ns, scope->ready_ns);
@@ -238,6 +241,9 @@ static void release(struct analysis *analysis, void *state)
 
 const struct section locks_section = {
 	.state_size = sizeof(struct contention),
+	.topics = LOCK_WAIT,
+	.add_call = add_call,
+	.obeys_filter = true,
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,

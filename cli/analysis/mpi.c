@@ -81,9 +81,11 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 	messages_record(((struct mpi_totals *)context)->messages, thread, kind, fields);
 }
 
-void mpi_add(struct analysis *analysis, const struct call *call)
+static void add_call(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
 {
-	struct mpi_totals *totals = analysis->pass->states[SECTION_mpi];
+	(void)analysis, (void)activity;
+	struct mpi_totals *totals = state;
 	const struct thread *thread = call->thread;
 	struct rank_totals *rank = mpi_rank_of(totals, thread);
 	struct membership *member =
@@ -220,6 +222,16 @@ static void add_notes(struct analysis *analysis, const struct mpi_totals *totals
 static void finish(struct analysis *analysis, void *state)
 {
 	struct mpi_totals *totals = state;
+	/* A rank's figures mean something only beside the others', so a filter shows all or none.
+	 */
+	bool is_shown = false;
+	TABLE_FOR_EACH (entry, &totals->processes)
+		is_shown |= analysis_shows_end(
+			analysis, ((struct membership *)entry->value)->thread->process);
+	if (!is_shown && analysis->pass->selection) {
+		table_clear(&totals->ranks, free);
+		table_clear(&totals->routes, free);
+	}
 	if (!totals->ranks.count)
 		return;
 	add_up(totals);
@@ -247,6 +259,9 @@ static void release(struct analysis *analysis, void *state)
 const struct section mpi_section = {
 	.state_size = sizeof(struct mpi_totals),
 	.begin = begin,
+	.topics = MPI_CALL,
+	.add_call = add_call,
+	.needs_whole_processes = true,
 	.hooks = {.record = on_record},
 	.finish = finish,
 	.print = mpi_print,

@@ -64,9 +64,11 @@ static struct shares *shares_of(struct openmp *openmp, const struct call *call)
 	return table_object(&openmp->shares, call->thread->index, sizeof(struct shares));
 }
 
-void openmp_begin_share(struct analysis *analysis, const struct call *call)
+static void begin_share(void *state, const struct call *call)
 {
-	struct shares *shares = shares_of(analysis->pass->states[SECTION_openmp], call);
+	if (call->id != CALL_omp_share)
+		return;
+	struct shares *shares = shares_of(state, call);
 	shares->since_ns[shares->depth++ % NESTING_LIMIT] = call->start_ns;
 }
 
@@ -146,9 +148,11 @@ static void end_run(struct openmp *openmp, const struct call *call)
 		free_run(run);
 }
 
-void openmp_add(struct analysis *analysis, const struct call *call)
+static void add_call(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
 {
-	struct openmp *openmp = analysis->pass->states[SECTION_openmp];
+	(void)analysis, (void)activity;
+	struct openmp *openmp = state;
 	struct shares *shares = shares_of(openmp, call);
 	int64_t *since_ns = &shares->since_ns[(shares->depth - 1) % NESTING_LIMIT];
 	int64_t ns = call->end_ns - call->start_ns;
@@ -281,7 +285,13 @@ static void release(struct analysis *analysis, void *state)
 
 const struct section openmp_section = {
 	.state_size = sizeof(struct openmp),
+	.topics = OPENMP_CALL,
+	.add_call = add_call,
+	.obeys_filter = true,
+	.needs_whole_processes = true,
+	.begin_enclosing_call = begin_share,
 	.hooks = {.thread_end = on_thread_end},
+	.after = AFTER(locks),
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,

@@ -35,11 +35,10 @@ static void widen(struct parallelism *parallelism)
 	parallelism->width_bits++;
 }
 
-void parallelism_change(struct analysis *analysis, int64_t clock_ns, int working_threads)
+static void change_working(void *state, int64_t time_ns, int working_threads)
 {
-	struct parallelism *parallelism = analysis->pass->states[SECTION_parallelism];
-	int64_t origin_ns = analysis->pass->origin_ns;
-	uint64_t at = clock_ns > origin_ns ? (uint64_t)clock_ns - (uint64_t)origin_ns : 0;
+	struct parallelism *parallelism = state;
+	uint64_t at = time_ns > 0 ? (uint64_t)time_ns : 0;
 	while (at >> parallelism->width_bits >= BUCKET_COUNT)
 		widen(parallelism);
 	uint64_t mask = (UINT64_C(1) << parallelism->width_bits) - 1;
@@ -84,7 +83,7 @@ static double mean_of(const struct sheet *sheet, const struct parallelism *paral
 
 static void print(struct sheet *sheet, void *state)
 {
-	if (sheet->analysis->replay->thread_count < 2)
+	if (count_shown_threads(sheet->analysis) < 2)
 		return;
 	double means[TEXT_SLICES], peak = 1;
 	for (int i = 0; i < TEXT_SLICES; i++) {
@@ -103,6 +102,10 @@ static void print(struct sheet *sheet, void *state)
 
 static void print_json(struct sheet *sheet, void *state)
 {
+	if (sheet->analysis->pass->is_partial) {
+		sheet_member(sheet, "parallelism", cJSON_CreateNull());
+		return;
+	}
 	cJSON *object = cJSON_CreateObject();
 	cJSON_AddNumberToObject(object, "mean", mean_of(sheet, state, 0, 1));
 	json_add_integer(object, "slice_ns", sheet->analysis->duration_ns / JSON_SLICES);
@@ -115,6 +118,8 @@ static void print_json(struct sheet *sheet, void *state)
 
 const struct section parallelism_section = {
 	.state_size = sizeof(struct parallelism),
+	.needs_whole_processes = true,
+	.change_working = change_working,
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,

@@ -1,8 +1,8 @@
-/* What the sections share during the pass. The functions here see every call, so
- * the analysis calls them directly rather than through hooks. */
+/* What the sections share during the pass. */
 #pragma once
 
 #include "cli/analysis/section.h"
+#include "cli/analysis/selection.h"
 #include "cli/analysis/thresholds.h"
 #include "cli/base/table.h"
 
@@ -77,6 +77,8 @@ struct process_totals {
 	int64_t hot_lock_ns;
 	/* The kernel's count of bytes, less those of traced calls. */
 	int64_t unexplained_read, unexplained_written;
+	/* Under a filter; see selection.h. */
+	bool is_shown, shows_end;
 };
 
 struct listener {
@@ -86,6 +88,13 @@ struct listener {
 
 struct pass {
 	void *states[SECTION_COUNT];
+	/* Sets of sections: those that run, have finished, have each of two hooks, and
+	 * want a call with these topics. */
+	unsigned running, finished, follow_working, follow_enclosing, takers[TOPICS_LIMIT];
+	enum section_id finishing;
+	/* NULL without a filter. A partial one selects more finely than by process. */
+	struct selection *selection;
+	bool is_partial;
 	struct listener listeners[SECTION_COUNT + 1];
 	size_t listener_count;
 	/* By the replay's indexes. */
@@ -99,9 +108,8 @@ struct pass {
 	unsigned char expected[CALL_ID_LIMIT];
 	/* Futex call sites, and whether each is that of a lock. */
 	struct table futex_sites;
-	struct pipes *pipes;
-	/* A clock less this is the time into the runs. */
-	int64_t origin_ns;
+	/* A clock less this is the time into the runs; and the sum of those. */
+	int64_t origin_ns, runs_ns;
 	/* The sum of that of the processes. */
 	int64_t busy_ns;
 	/* The most CPU time that may lie in gaps and in waits that spin. */
@@ -158,19 +166,14 @@ void activity_call_begin(struct analysis *analysis, const struct call *call);
 enum activity activity_call_end(struct analysis *analysis, const struct call *call);
 void activity_release(struct analysis *analysis);
 
-/* Each is in the file that its name starts with. */
-void calls_add(struct analysis *analysis, const struct call *call, enum activity activity);
-void files_add(struct analysis *analysis, const struct call *call);
-void locks_add(struct analysis *analysis, const struct call *call);
-void hangs_add(struct analysis *analysis, const struct call *call, enum activity activity);
-void mpi_add(struct analysis *analysis, const struct call *call);
-void openmp_begin_share(struct analysis *analysis, const struct call *call);
-void openmp_add(struct analysis *analysis, const struct call *call);
-void parallelism_change(struct analysis *analysis, int64_t clock_ns, int working_threads);
+/* analysis.c: tells the sections, if the thread is selected. */
+void pass_change_working(struct analysis *analysis, const struct thread *thread, int64_t clock_ns,
+			 int change);
+void pass_begin_enclosing(const struct pass *pass, const struct call *call);
+
+/* runs.c */
 void runs_thread_begin(struct analysis *analysis, const struct thread *thread);
 void runs_note(struct analysis *analysis);
-void tracing_add_exec(struct analysis *analysis, const struct call *call);
-void balance_find(struct analysis *analysis);
-
-/* The length of the run that the process belongs to. */
+/* The length of the run that the process belongs to; under a filter, of what is
+ * selected, but at least the life of the process. */
 int64_t process_run_ns(const struct analysis *analysis, const struct process *process);

@@ -7,7 +7,7 @@ enum { NAME_LIMIT = 4096 };
 
 struct phase_totals {
 	const char *name;
-	bool is_region;
+	bool is_region, has_begun;
 	uint64_t count;
 	int64_t start_ns, total_ns;
 	struct totals totals;
@@ -17,6 +17,9 @@ struct phase_table {
 	struct analysis *analysis;
 	/* By a digit for the kind, then the name. */
 	struct table by_name;
+	/* Those that a filter leaves, in the order of their first beginning. */
+	const struct phase_totals **shown;
+	size_t count;
 };
 
 static void begin(struct analysis *analysis, void *state)
@@ -53,8 +56,18 @@ static void add_edge(struct phase_table *phases, const struct phase *phase, bool
 	/* Times are counted within the runs, so that a phase does not last overnight. */
 	int64_t time_ns = (is_end ? phase->end_ns : phase->start_ns) - analysis->pass->origin_ns;
 	int64_t sign = is_end ? 1 : -1;
-	if (!is_end && named->count++ == 0)
+	if (!named->has_begun)
 		named->start_ns = time_ns;
+	named->has_begun = true;
+	const struct selection *selection = analysis->pass->selection;
+	const struct thread *thread = named->is_region ? phase->thread : NULL;
+	if (selection)
+		time_ns = selection_time_ns(selection, thread,
+					    is_end ? phase->end_ns : phase->start_ns);
+	if (is_end)
+		named->count += !selection || selection_overlaps(selection, thread,
+								 (struct time_span){phase->start_ns,
+										    phase->end_ns});
 	named->total_ns += sign * time_ns;
 	named->totals.calls += sign * now->calls;
 	named->totals.read_bytes += sign * now->read_bytes;
@@ -73,16 +86,25 @@ static void on_phase_end(void *context, const struct phase *phase)
 	add_edge(context, phase, true);
 }
 
+static void finish(struct analysis *analysis, void *state)
+{
+	(void)analysis;
+	struct phase_table *phases = state;
+	TABLE_FOR_EACH (entry, &phases->by_name)
+		if (((struct phase_totals *)entry->value)->count)
+			ARRAY_APPEND(phases->shown, phases->count, entry->value);
+}
+
 static void print(struct sheet *sheet, void *state)
 {
-	const struct table *by_name = &((struct phase_table *)state)->by_name;
-	if (!by_name->count)
+	const struct phase_table *phases = state;
+	if (!phases->count)
 		return;
 	sheet_heading(sheet, "Phases");
 	sheet_line(sheet, "  %8s %8s %11s %10s %10s %8s %8s  %s", "START", "TIME", "CALLS", "READ",
 		   "WRITTEN", "LOCKED", "I/O", "NAME");
-	for (size_t i = 0; i < sheet_rows(sheet, by_name->count); i++) {
-		const struct phase_totals *phase = by_name->entries[i].value;
+	for (size_t i = 0; i < sheet_rows(sheet, phases->count); i++) {
+		const struct phase_totals *phase = phases->shown[i];
 		struct wording times = COUNTED(phase->count, "time");
 		sheet_line(sheet, "  %8s %8s %11s %10s %10s %8s %8s  %s%s%s",
 			   human_duration(phase->start_ns).text,
@@ -94,15 +116,15 @@ static void print(struct sheet *sheet, void *state)
 			   duration_cell(phase->totals.ns[ACTIVITY_IO]).text, phase->name,
 			   phase->count > 1 ? ", " : "", phase->count > 1 ? times.text : "");
 	}
-	sheet_rest(sheet, by_name->count);
+	sheet_rest(sheet, phases->count);
 }
 
 static void print_json(struct sheet *sheet, void *state)
 {
 	const struct phase_table *phases = state;
 	sheet_list_begin(sheet, "phases");
-	TABLE_FOR_EACH (entry, &phases->by_name) {
-		const struct phase_totals *phase = entry->value;
+	for (size_t i = 0; i < phases->count; i++) {
+		const struct phase_totals *phase = phases->shown[i];
 		cJSON *item = cJSON_CreateObject();
 		json_add_text(item, "name", phase->name);
 		json_add_text(item, "kind", phase->is_region ? "region" : "mark");
@@ -118,13 +140,16 @@ static void print_json(struct sheet *sheet, void *state)
 static void release(struct analysis *analysis, void *state)
 {
 	(void)analysis;
-	table_clear(&((struct phase_table *)state)->by_name, free);
+	struct phase_table *phases = state;
+	table_clear(&phases->by_name, free);
+	free(phases->shown);
 }
 
 const struct section phases_section = {
 	.state_size = sizeof(struct phase_table),
 	.begin = begin,
 	.hooks = {.phase_begin = on_phase_begin, .phase_end = on_phase_end},
+	.finish = finish,
 	.print = print,
 	.print_json = print_json,
 	.release = release,

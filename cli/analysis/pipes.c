@@ -31,15 +31,9 @@ struct pipes {
 	struct table writers;
 };
 
-struct pipes *pipes_open(void)
+static struct pipes *pipes_of(const struct analysis *analysis)
 {
-	return allocate(sizeof(struct pipes));
-}
-
-void pipes_close(struct pipes *pipes)
-{
-	table_clear(&pipes->writers, free);
-	free(pipes);
+	return analysis->pass->states[SECTION_pipes];
 }
 
 static struct pipe_end *end_of(struct pipes *pipes, uint64_t serial)
@@ -95,9 +89,11 @@ static bool is_pipe(const struct opening *opening)
 	return opening && opening->file->kind == FILE_PIPE;
 }
 
-void pipes_add(struct analysis *analysis, const struct call *call, enum activity activity)
+static void add_call(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
 {
-	struct pipes *pipes = analysis->pass->pipes;
+	(void)analysis;
+	struct pipes *pipes = state;
 	bool is_copy = call->effect == EFFECT_COPY;
 	if (is_pipe(call->opening)) {
 		if (call->effect == EFFECT_NEW_FD)
@@ -115,7 +111,7 @@ void pipes_add(struct analysis *analysis, const struct call *call, enum activity
 
 bool pipes_hold_back(const struct analysis *analysis, const struct process *process)
 {
-	const struct writer *writer = table_get(&analysis->pass->pipes->writers, process->index);
+	const struct writer *writer = table_get(&pipes_of(analysis)->writers, process->index);
 	return writer && is_worth_a_note(writer->blocked_ns, process_run_ns(analysis, process));
 }
 
@@ -140,7 +136,7 @@ static struct wording stage_label(const struct process *process)
 
 static void add_finding(struct analysis *analysis, struct writer *writer, enum urgency urgency)
 {
-	const struct process *reader = main_reader(analysis->pass->pipes, writer);
+	const struct process *reader = main_reader(pipes_of(analysis), writer);
 	struct finding facts = {"slow_reader", urgency, .cost_ns = writer->blocked_ns,
 				.place = tally_place(&writer->writes)};
 	writer->finding = finding_add(
@@ -166,7 +162,7 @@ static int64_t writing_to_pipes_ns(const struct lock_totals *lock)
 bool pipes_explain_lock(struct analysis *analysis, const struct lock_totals *lock)
 {
 	struct writer *writer =
-		lock->process ? table_get(&analysis->pass->pipes->writers, lock->process->index)
+		lock->process ? table_get(&pipes_of(analysis)->writers, lock->process->index)
 			      : NULL;
 	/* Many quick writes under a lock are the lock's fault. */
 	if (!writer ||
@@ -181,11 +177,14 @@ bool pipes_explain_lock(struct analysis *analysis, const struct lock_totals *loc
 	return true;
 }
 
-void pipes_note(struct analysis *analysis)
+/* Adds a note on each other process that is held back by a traced one. */
+static void finish(struct analysis *analysis, void *state)
 {
-	struct pipes *pipes = analysis->pass->pipes;
+	struct pipes *pipes = state;
 	TABLE_FOR_EACH (entry, &pipes->writers) {
 		struct writer *writer = entry->value;
+		if (analysis->pass->is_partial || !analysis_shows_end(analysis, writer->process))
+			continue;
 		const struct process *reader = main_reader(pipes, writer);
 		/* A stage that is itself held back only passes the delay on. */
 		if (!writer->finding && reader && pipes_hold_back(analysis, writer->process) &&
@@ -193,3 +192,18 @@ void pipes_note(struct analysis *analysis)
 			add_finding(analysis, writer, URGENCY_NOTE);
 	}
 }
+
+static void release(struct analysis *analysis, void *state)
+{
+	(void)analysis;
+	table_clear(&((struct pipes *)state)->writers, free);
+}
+
+const struct section pipes_section = {
+	.state_size = sizeof(struct pipes),
+	.topics = CALL_ON_FILE,
+	.add_call = add_call,
+	.after = AFTER(locks),
+	.finish = finish,
+	.release = release,
+};

@@ -15,7 +15,8 @@ static void note_long_child(struct analysis *analysis)
 		int64_t life_ns = process->end_ns - process->start_ns;
 		int64_t busy_ns = totals_of_process(analysis, process)->busy_ns;
 		int64_t ns = busy_ns < life_ns ? busy_ns : life_ns;
-		if (process->parent && ns > longest_ns) {
+		if (process->parent && analysis_shows_process(analysis, process->parent) &&
+		    ns > longest_ns) {
 			longest = process;
 			longest_ns = ns;
 		}
@@ -32,7 +33,8 @@ static void finish(struct analysis *analysis, void *state)
 {
 	(void)state;
 	endings_find_crashes(analysis);
-	note_long_child(analysis);
+	if (!analysis->pass->is_partial)
+		note_long_child(analysis);
 	runs_note(analysis);
 }
 
@@ -51,16 +53,24 @@ static int longest_first(const void *left, const void *right)
 }
 
 /* The tree of the longest processes and their ancestors; its root is the last node. */
-static struct node *make_tree(const struct replay *replay, size_t limit)
+static struct node *make_tree(const struct analysis *analysis, size_t limit, size_t *left_out)
 {
+	const struct replay *replay = analysis->replay;
 	size_t count = replay->process_count;
 	struct node *nodes = allocate_array(count + 1, sizeof *nodes);
 	struct process **sorted = copy_bytes(replay->processes, count * sizeof(struct process *));
 	ARRAY_SORT(sorted, count, longest_first);
-	for (size_t i = 0; i < limit; i++)
+	for (size_t i = 0, taken = 0; i < count; i++) {
+		if (!analysis_shows_process(analysis, sorted[i]))
+			continue;
+		if (taken++ >= limit) {
+			*left_out += !nodes[sorted[i]->index].is_shown;
+			continue;
+		}
 		for (const struct process *at = sorted[i]; at && !nodes[at->index].is_shown;
 		     at = at->parent)
 			nodes[at->index].is_shown = true;
+	}
 	free(sorted);
 	for (size_t i = count; i-- > 0;) {
 		const struct process *parent = replay->processes[i]->parent;
@@ -100,15 +110,15 @@ static void print(struct sheet *sheet, void *state)
 {
 	(void)state;
 	const struct replay *replay = sheet->analysis->replay;
-	size_t count = replay->process_count, printed = 0;
-	if (!count)
+	size_t count = replay->process_count, left_out = 0;
+	if (!count_shown_processes(sheet->analysis))
 		return;
 	sheet_heading(sheet, "Processes");
 	sheet_line(sheet, "  %7s %8s %8s %8s  %-8s %s", "PID", "START", "LIFE", "CPU", "STATUS",
 		   "COMMAND");
-	struct node *nodes = make_tree(replay, sheet_rows(sheet, count));
+	struct node *nodes = make_tree(sheet->analysis, sheet->row_limit, &left_out);
 	int depth = 0;
-	for (size_t next = nodes[count].first_child; next; printed++) {
+	for (size_t next = nodes[count].first_child; next;) {
 		const struct process *at = replay->processes[next - 1];
 		print_row(sheet, at, depth);
 		if ((next = nodes[at->index].first_child)) {
@@ -119,8 +129,8 @@ static void print(struct sheet *sheet, void *state)
 			depth--;
 	}
 	free(nodes);
-	if (printed < count)
-		sheet_rest(sheet, sheet->row_limit + count - printed);
+	if (left_out)
+		sheet_rest(sheet, sheet->row_limit + left_out);
 }
 
 static void print_json(struct sheet *sheet, void *state)
@@ -131,6 +141,8 @@ static void print_json(struct sheet *sheet, void *state)
 	sheet_list_begin(sheet, "processes");
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *process = replay->processes[i];
+		if (!analysis_shows_process(analysis, process))
+			continue;
 		const struct process_totals *totals = totals_of_process(analysis, process);
 		cJSON *item = cJSON_CreateObject();
 		json_add_integer(item, "pid", process->pid);

@@ -1,19 +1,51 @@
 /* A section of the report: one topic, from the pass to its text and JSON.
  *
  * To add one, define `const struct section NAME_section` in a file of its own and
- * add a row to sections.def; phases.c is a whole example. Any member may be NULL. */
+ * add a row to sections.def; phases.c is a whole example. Any member may be NULL,
+ * but a printed section has both of its printers. */
 #pragma once
 
 #include "cli/analysis/sheet.h"
 #include "cli/analysis/words.h"
 
+/* What a call may be of interest for. */
+enum call_topic {
+	ANY_CALL = 1,
+	/* These four never hold of a call that encloses the program's own code. */
+	CALL_ON_FILE = 2,
+	LOCK_WAIT = 4,
+	LOCK_CHANGE = 8,
+	UNFINISHED_CALL = 16,
+	OPENMP_CALL = 32,
+	MPI_CALL = 64,
+	TOPICS_LIMIT = 128,
+};
+
+typedef void call_adder(struct analysis *analysis, void *state, const struct call *call,
+			enum activity activity);
+
+#define AFTER(name) (1U << SECTION_##name)
+
 struct section {
 	/* Its state starts as this many zero bytes, and is the context of its hooks. */
 	size_t state_size;
 	void (*begin)(struct analysis *analysis, void *state);
+	/* It gets each call of one of its `topics`; but see counting.h for quick transfers. */
+	unsigned topics;
+	call_adder *add_call;
+	/* With `obeys_filter`, add_call gets the selected calls, and add_left_out the rest. */
+	bool obeys_filter;
+	call_adder *add_left_out;
+	/* It does not run under a filter that cuts processes apart. */
+	bool needs_whole_processes;
+	void (*begin_enclosing_call)(void *state, const struct call *call);
+	/* Threads begin or cease to work, at this time into the runs; not in order. */
+	void (*change_working)(void *state, int64_t time_ns, int thread_count);
 	/* They run once the analysis has added the call or thread to its totals. */
 	struct replay_hooks hooks;
-	/* After the pass: completes the totals, and adds findings. */
+	/* After the pass, and after the sections whose totals or findings it uses:
+	 * completes its own totals, and adds findings. */
+	unsigned after;
 	void (*finish)(struct analysis *analysis, void *state);
 	/* The text is left out where there is nothing to say; JSON keys never are. */
 	void (*print)(struct sheet *sheet, void *state);

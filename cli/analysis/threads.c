@@ -7,12 +7,6 @@ struct busy_thread {
 	int64_t busy_ns;
 };
 
-static void finish(struct analysis *analysis, void *state)
-{
-	(void)state;
-	balance_find(analysis);
-}
-
 static int busiest_first(const void *left, const void *right)
 {
 	const struct busy_thread *a = left, *b = right;
@@ -46,15 +40,16 @@ static void print(struct sheet *sheet, void *state)
 {
 	(void)state;
 	const struct analysis *analysis = sheet->analysis;
-	size_t count = analysis->replay->thread_count;
-	struct busy_thread *rows = allocate_array(count, sizeof *rows);
-	for (size_t i = 0; i < count; i++) {
+	struct busy_thread *rows = NULL;
+	size_t count = 0;
+	for (size_t i = 0; i < analysis->replay->thread_count; i++) {
 		const struct thread *thread = analysis->replay->threads[i];
-		rows[i] = (struct busy_thread){thread, thread_busy_ns(analysis, thread)};
+		if (analysis_shows_thread(analysis, thread))
+			ARRAY_APPEND(rows, count, {thread, thread_busy_ns(analysis, thread)});
 	}
 	ARRAY_SORT(rows, count, busiest_first);
 	sheet_heading(sheet, "Threads: %s in %s over %s, busiest first", human_count(count).text,
-		      count_with_noun(analysis->replay->process_count, "process", "processes").text,
+		      count_with_noun(count_shown_processes(analysis), "process", "processes").text,
 		      human_duration(analysis->duration_ns).text);
 	sheet_line(sheet, "  %7s %8s %8s %8s %8s %8s %8s %8s  %s", "TID", "LIFE", "RUNNING",
 		   "READY", "LOCKED", "WAITING", "I/O", "ASLEEP", "NAME");
@@ -71,6 +66,8 @@ static void print_json(struct sheet *sheet, void *state)
 	sheet_list_begin(sheet, "threads");
 	for (size_t i = 0; i < replay->thread_count; i++) {
 		const struct thread *thread = replay->threads[i];
+		if (!analysis_shows_thread(sheet->analysis, thread))
+			continue;
 		const struct totals *totals = analysis_thread(sheet->analysis, thread);
 		cJSON *item = cJSON_CreateObject();
 		json_add_thread(item, thread);
@@ -89,4 +86,4 @@ static void print_json(struct sheet *sheet, void *state)
 	sheet_list_end(sheet);
 }
 
-const struct section threads_section = {.finish = finish, .print = print, .print_json = print_json};
+const struct section threads_section = {.print = print, .print_json = print_json};

@@ -5,6 +5,8 @@
 /* The loader's reads, for one, go through no traced call. */
 enum { UNEXPLAINED_FLOOR = 256 * 1024 };
 
+#define UNEXPLAINED_READS "unexplained_reads"
+
 struct blind_spot {
 	const char *kind;
 	char *text;
@@ -35,10 +37,13 @@ static void on_phase(void *context, const struct phase *phase)
 	((struct tracing *)context)->pause_count += phase->kind == PHASE_IS_PAUSE;
 }
 
-void tracing_add_exec(struct analysis *analysis, const struct call *call)
+static void add_exec(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
 {
-	struct tracing *tracing = analysis->pass->states[SECTION_tracing];
-	*table_slot(&tracing->execs, call->thread->process->index) = call->file;
+	(void)analysis, (void)activity;
+	struct tracing *tracing = state;
+	if (call->effect == EFFECT_EXEC)
+		*table_slot(&tracing->execs, call->thread->process->index) = call->file;
 }
 
 static void add_spot(struct tracing *tracing, const char *kind, int pid, int64_t bytes, char *text)
@@ -101,9 +106,10 @@ static void find_spots(struct analysis *analysis, struct tracing *tracing)
 		const struct file *program = table_get(&tracing->execs, i);
 		if (process->ending == ENDING_EXEC)
 			add_untraced(tracing, process->pid, program ? program->name : "");
-		if (process->image->levels[CALL_read] != LEVEL_OFF && !replay->loss.calls) {
+		if (process->image->levels[CALL_read] != LEVEL_OFF && !replay->loss.calls &&
+		    analysis_shows_process(analysis, process)) {
 			add_unexplained(tracing, process, totals->unexplained_read,
-					"unexplained_reads", "read");
+					UNEXPLAINED_READS, "read");
 			add_unexplained(tracing, process, totals->unexplained_written,
 					"unexplained_writes", "wrote");
 		}
@@ -133,6 +139,25 @@ static void finish(struct analysis *analysis, void *state)
 		finding_add(analysis, facts, "Not everything was seen. %s%s",
 			    tracing->spots[0].text,
 			    tracing->spot_count > 1 ? " The report's end lists the rest." : "");
+}
+
+char *analysis_doubt(const struct analysis *analysis)
+{
+	const struct replay *replay = analysis->replay;
+	const struct tracing *tracing = analysis->pass->states[SECTION_tracing];
+	if (loss_is_any(&replay->loss))
+		return copy_string("Events were lost.");
+	/* The loader reads much, and is no part of the program. */
+	for (size_t i = 0; i < tracing->spot_count; i++)
+		if (strcmp(tracing->spots[i].kind, UNEXPLAINED_READS) != 0)
+			return copy_string(tracing->spots[i].text);
+	for (size_t i = 0; i < replay->process_count; i++) {
+		const struct process *process = replay->processes[i];
+		if (process->ending == ENDING_RUNNING && analysis_shows_end(analysis, process))
+			return format_string("%s (pid %d) is still running.",
+					     process->image->program, process->pid);
+	}
+	return NULL;
 }
 
 static void print(struct sheet *sheet, void *state)
@@ -190,6 +215,8 @@ static void release(struct analysis *analysis, void *state)
 
 const struct section tracing_section = {
 	.state_size = sizeof(struct tracing),
+	.topics = UNFINISHED_CALL,
+	.add_call = add_exec,
 	.hooks = {.flush = on_flush, .phase_begin = on_phase},
 	.finish = finish,
 	.print = print,

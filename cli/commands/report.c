@@ -1,5 +1,5 @@
 /* ovnitrace report: prints the chosen sections of the analysis. */
-#include "cli/analysis/pass.h"
+#include "cli/analysis/analysis.h"
 #include "cli/base/memory.h"
 #include "cli/base/options.h"
 #include "cli/commands/commands.h"
@@ -13,25 +13,20 @@ static const char help[] =
 	"  -a, --all             show every row\n"
 	"  -s, --sections LIST   show only these, separated by commas:\n"
 	"                       "
+#define ONLY_PRINTED
 #define SECTION(name) " " #name
 #include "cli/analysis/sections.def"
 #undef SECTION
 	"\n"
 	"      --json            print JSON, always with every row\n"
-	"      --strict          exit with 1 if there is a finding\n"
-	"  -h, --help            show this help\n";
-
-static const char *const section_names[] = {
-#define SECTION(name) #name,
-#include "cli/analysis/sections.def"
-#undef SECTION
-	NULL};
+	"      --strict          exit with 1 if there is a finding, else with 2 if the trace\n"
+	"                        may hide one\n"
+	"  -h, --help            show this help\n" FILTER_HELP;
 
 struct request {
-	size_t row_limit;
-	/* A bit for each enum section_id; none means all. */
-	uint64_t sections;
-	bool as_json, is_strict;
+	struct report_form form;
+	struct filter filter;
+	bool is_strict;
 };
 
 static uint64_t parse_sections(char *list)
@@ -39,7 +34,7 @@ static uint64_t parse_sections(char *list)
 	uint64_t chosen = 0;
 	for (char *name, *rest = list; (name = strsep(&rest, ", "));)
 		if (*name)
-			chosen |= UINT64_C(1) << option_choice(name, section_names);
+			chosen |= UINT64_C(1) << option_choice(name, analysis_section_names);
 	return chosen;
 }
 
@@ -51,54 +46,54 @@ static struct request parse_options(int argc, char **argv)
 						{"json", no_argument, NULL, 'J'},
 						{"strict", no_argument, NULL, 'S'},
 						HELP_OPTION,
-						{0}};
-	struct request request = {.row_limit = DEFAULT_ROWS};
+						FILTER_OPTIONS{0}};
+	struct request request = {.form.row_limit = DEFAULT_ROWS};
 	for (int option; (option = option_next(argc, argv, "n:as:", options, help)) != -1;) {
 		if (option == 'n')
-			request.row_limit = option_count(optarg);
+			request.form.row_limit = option_count(optarg);
 		else if (option == 'a')
-			request.row_limit = SIZE_MAX;
+			request.form.row_limit = SIZE_MAX;
 		else if (option == 's')
-			request.sections |= parse_sections(optarg);
+			request.form.sections |= parse_sections(optarg);
 		else if (option == 'J')
-			request.as_json = true;
-		else
+			request.form.as_json = true;
+		else if (option == 'S')
 			request.is_strict = true;
+		else
+			filter_option(&request.filter, option, optarg);
 	}
 	return request;
 }
 
-static void print_report(const struct analysis *analysis, const struct request *request)
+static int judge(const struct analysis *analysis, bool filter_fits)
 {
-	struct sheet sheet = {analysis, stdout, .row_limit = request->row_limit};
-	if (request->as_json) {
-		sheet_member(&sheet, "trace", json_text(analysis->replay->trace->directory));
-		sheet_member(&sheet, "duration_ns", json_integer(analysis->duration_ns));
-	}
-	for (size_t i = 0; i < SECTION_COUNT; i++) {
-		void (*print)(struct sheet *, void *) =
-			request->as_json ? sections[i]->print_json : sections[i]->print;
-		if (print && (!request->sections || request->sections >> i & 1))
-			print(&sheet, analysis->pass->states[i]);
-	}
-	if (request->as_json)
-		sheet_json_end(&sheet);
+	if (analysis_has_problem(analysis))
+		return EXIT_DOES_NOT_HOLD;
+	char *doubt =
+		filter_fits ? analysis_doubt(analysis) : copy_string("A filter matches nothing.");
+	if (!doubt)
+		return EXIT_HOLDS;
+	fail("--strict", "cannot decide. %s", doubt);
+	free(doubt);
+	return EXIT_TROUBLE;
 }
 
 int report_main(int argc, char **argv)
 {
 	struct request request = parse_options(argc, argv);
 	struct trace *trace = trace_open(option_directory(argc, argv), NULL);
-	if (!trace)
-		return EXIT_TROUBLE;
-	struct analysis *analysis = analysis_run(trace, NULL, NULL);
-	int status = analysis ? EXIT_HOLDS : EXIT_TROUBLE;
+	bool is_ready = trace && filter_start(&request.filter, trace, false) == 0;
+	struct analysis *analysis =
+		is_ready ? analysis_run(trace, &request.filter, NULL, NULL) : NULL;
+	int status = EXIT_TROUBLE;
 	if (analysis) {
-		print_report(analysis, &request);
-		if (request.is_strict && analysis_has_problem(analysis))
-			status = EXIT_DOES_NOT_HOLD;
+		analysis_print(analysis, &request.form, stdout);
+		fflush(stdout);
+		bool filter_fits = filter_finish(&request.filter, analysis->replay);
+		status = request.is_strict ? judge(analysis, filter_fits) : EXIT_HOLDS;
 	}
 	analysis_free(analysis);
+	filter_free(&request.filter);
 	trace_close(trace);
 	return status;
 }

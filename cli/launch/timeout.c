@@ -37,7 +37,7 @@ void timeout_explain(const char *directory)
 	fputc('\n', stderr);
 	/* Last, since a log is read from its end, and this names any deadlock. */
 	struct trace *trace = trace_open(directory, NULL);
-	struct analysis *analysis = trace ? analysis_run(trace, NULL, NULL) : NULL;
+	struct analysis *analysis = trace ? analysis_run(trace, NULL, NULL, NULL) : NULL;
 	if (analysis) {
 		analysis_print_hangs(analysis, stderr);
 		analysis_free(analysis);

@@ -100,8 +100,9 @@ void filter_free(struct filter *filter);
  * learn how threads end, unless the caller `asks_at_end`. Prints the cause and returns
  * a negative errno if it cannot, or if --calls names what this trace does not have. */
 int filter_start(struct filter *filter, struct trace *trace, bool asks_at_end);
-/* Warns if a name matched nothing, or nothing passed. `replay` is NULL after raw events. */
-void filter_finish(struct filter *filter, const struct replay *replay);
+/* Warns, and returns false, if a name matched nothing or nothing passed.
+ * `replay` is NULL after raw events. */
+bool filter_finish(struct filter *filter, const struct replay *replay);
 
 /* filter.c. Whether a name or id passes the selector of this kind; `name` may be NULL. */
 bool filter_name(struct filter *filter, enum filter_kind kind, int id, const char *name);

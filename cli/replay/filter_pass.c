@@ -123,10 +123,10 @@ static void warn_of_word(enum filter_kind kind, const struct selector_word *word
 	free(list);
 }
 
-void filter_finish(struct filter *filter, const struct replay *replay)
+bool filter_finish(struct filter *filter, const struct replay *replay)
 {
 	if (!filter->kinds)
-		return;
+		return true;
 	struct strings names[SELECTOR_COUNT] = {0};
 	if (replay)
 		try_everything(filter, replay, names);
@@ -143,6 +143,8 @@ void filter_finish(struct filter *filter, const struct replay *replay)
 	}
 	/* A trace of another library may have states, and no call at all. */
 	bool could_select = !replay || replay->call_count || filter_wants_calls_only(filter);
-	if (!has_warned && !filter->has_selected && could_select)
-		warning(NULL, "no %s passes the filters", replay ? "call" : "event");
+	if (has_warned || filter->has_selected || !could_select)
+		return !has_warned;
+	warning(NULL, "no %s passes the filters", replay ? "call" : "event");
+	return false;
 }
