@@ -82,12 +82,12 @@ void file_bequeath(int directory, const char *name)
 		       AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
-int file_open(int directory, const char *name, int flags)
+static int open_briefly(int directory, const char *name, int flags)
 {
 	/* Also between the two steps, where a waiting close would slip through. */
 	being_made++;
-	int fd = HOLD(SYSTEM(openat, directory, name, flags | O_NOFOLLOW | O_CLOEXEC | O_NONBLOCK,
-			     S_IRUSR | S_IWUSR));
+	int fd = HOLD(
+		SYSTEM(openat, directory, name, flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR));
 	/* Another thread may count on the lowest free number, as in close(0); open(). */
 	if (fd >= 0 && fd < OUT_OF_THE_WAY && file_policy.beside_threads) {
 		int moved = HOLD(SYSTEM(fcntl, fd, F_DUPFD_CLOEXEC, OUT_OF_THE_WAY));
@@ -97,6 +97,17 @@ int file_open(int directory, const char *name, int flags)
 		}
 	}
 	being_made--;
+	return fd;
+}
+
+int file_open_through_links(int directory, const char *path)
+{
+	return open_briefly(directory, path, O_RDONLY);
+}
+
+int file_open(int directory, const char *name, int flags)
+{
+	int fd = open_briefly(directory, name, flags | O_NOFOLLOW);
 	if (fd >= 0 && flags & O_CREAT) {
 		/* The program's umask may deny us our own file. Asking is cheaper than setting. */
 		struct stat made = {0};

@@ -31,6 +31,8 @@ extern __thread struct file_traffic file_traffic;
 
 /* `flags` as for open(); O_NOFOLLOW, O_CLOEXEC and O_NONBLOCK are added. */
 int file_open(int directory, const char *name, int flags);
+/* For reading a file that is the program's, not the trace's. */
+int file_open_through_links(int directory, const char *path);
 int file_open_directory(int directory, const char *name);
 /* Opens a directory that must be the user's own, creating it if needed. */
 int file_open_own_directory(int directory, const char *name);

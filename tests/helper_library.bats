@@ -62,6 +62,18 @@ test "reader" {
 SUITE
 }
 
+@test "a test's second command is refused while its first still writes, unless it adds" {
+  mkfifo ready go_on
+  ovnitrace_run sh -c 'echo >ready; read -r _ <go_on' &
+  read -r _ <ready
+
+  run -2 ovnitrace_run echo client
+  ovnitrace_run --append echo client
+  echo >go_on
+  wait $!
+  holds --calls write=2
+}
+
 @test "plain sh gets the status, a trace a test, and the trace of a failure" {
   run -1 afresh sh -uc '. "$0"
     ovnitrace_expect --no-network; echo "early $?"

@@ -74,12 +74,14 @@ static int run_and_seal(char *const *arguments, const char *directory, int64_t t
 	bool in_time = run_await(child, deadline_ns, &status);
 	const struct table *killed = in_time ? NULL : timeout_end_command(child, timeout_ns);
 	repair_trace(directory, child, killed, status);
-	if (job_leave())
+	if (!in_time)
+		timeout_explain(directory);
+	if (job_leave()) {
 		causality_refine_clocks(directory);
-	if (in_time)
-		return run_mirror_status(status);
-	timeout_explain(directory);
-	return EXIT_TIMED_OUT;
+		run_announce_trace(directory);
+	}
+	job_close();
+	return in_time ? run_mirror_status(status) : EXIT_TIMED_OUT;
 }
 
 int run_main(int argc, char **argv)

@@ -4,92 +4,16 @@
 #include "cli/base/message.h"
 #include "cli/launch/job.h"
 #include "cli/launch/launch.h"
-#include "writer/format/offsets_file.h"
+#include "cli/launch/older_trace.h"
+#include "cli/launch/writers.h"
+#include "cli/trace/survey.h"
 #include "writer/place.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-/* What tracing and the ovni tools leave at the top of a trace. */
-static bool belongs_to_trace(const char *name)
-{
-	static const char *const patterns[] = {
-		"loom.*", OFFSETS_NAME, "cfg", "*.prv", "*.pcf", "*.row",
-	};
-	for (size_t i = 0; i < sizeof patterns / sizeof *patterns; i++)
-		if (fnmatch(patterns[i], name, 0) == 0)
-			return true;
-	return false;
-}
-
-/* Returns 1 if the directory holds a trace, and 0 if it is empty. */
-static int inspect(const char *path)
-{
-	DIR *directory = opendir(path);
-	if (!directory)
-		return fail_errno(path, "use as a trace directory");
-	int result = 0;
-	bool has_loom = false;
-	for (struct dirent *entry; result >= 0 && (entry = readdir(directory));) {
-		const char *name = entry->d_name;
-		if (!strcmp(name, ".") || !strcmp(name, "..") || !strcmp(name, JOB_FILE_NAME) ||
-		    !fnmatch(OFFSETS_DRAFT "*", name, 0))
-			continue;
-		has_loom |= fnmatch("loom.*", name, 0) == 0;
-		result = belongs_to_trace(name) ? 1
-						: fail(path,
-						       "holds '%s', which is no part of a trace; "
-						       "name another directory with -o",
-						       name);
-	}
-	closedir(directory);
-	if (result > 0 && !has_loom)
-		return fail(path, "holds files but no trace; name another directory with -o");
-	return result;
-}
-
-/* The directory itself stays, since the other ranks wait for a lock in it. */
-static int move_entries(const char *path, const char *aside)
-{
-	struct dirent **entries;
-	int count = scandir(path, &entries, NULL, NULL), result = count < 0 ? -1 : 0;
-	for (int i = 0; i < count; free(entries[i++])) {
-		if (result < 0 || !belongs_to_trace(entries[i]->d_name))
-			continue;
-		char *from = format_string("%s/%s", path, entries[i]->d_name);
-		char *to = format_string("%s/%s", aside, entries[i]->d_name);
-		result = rename(from, to);
-		free(from);
-		free(to);
-	}
-	if (count >= 0)
-		free(entries);
-	return result;
-}
-
-static int move_aside(const char *path, int (*move)(const char *from, const char *to))
-{
-	/* Making the name first means that no other run can take it. */
-	for (unsigned number = 1;; number++) {
-		char *aside = format_string("%s.%u", path, number);
-		bool claimed = mkdir(aside, S_IRWXU) == 0, taken = !claimed && errno == EEXIST;
-		int error = taken || (claimed && move(path, aside) == 0)
-				    ? 0
-				    : fail_errno(path, "move the older trace aside");
-		if (error && claimed)
-			rmdir(aside);
-		free(aside);
-		if (!taken)
-			return error;
-	}
-}
+#define WAYS_OUT "name another directory with -o, or add to this trace with --append"
 
 /* By the library's own rules. */
 static int make_with_parents(const char *path)
@@ -118,28 +42,55 @@ static char *resolve(const char *directory)
 	return path;
 }
 
+static int make_room(const char *path)
+{
+	pid_t writer;
+	if (writers_await_none(path, &writer))
+		return older_trace_move_aside(path);
+	if (writer)
+		return fail(path, "process %d still writes to this trace; " WAYS_OUT, writer);
+	return fail(path, "a process still writes to this trace; " WAYS_OUT);
+}
+
+static int claim(const char *path, bool adds)
+{
+	enum job_owner owner = job_take_turn(path);
+	adds |= owner == OWNER_OUR_JOB;
+	int result = owner == OWNER_RUNNING_STRANGER && !adds
+			     ? fail(path, "another run is writing its trace here; " WAYS_OUT)
+			     : older_trace_find(path);
+	if (result > 0 && !adds)
+		result = make_room(path);
+	if (result >= 0 && faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) < 0)
+		result = fail_errno(path, "write to");
+	if (result >= 0)
+		job_join(owner == OWNER_NONE);
+	else
+		job_close();
+	return result;
+}
+
 /* Set if this very process is being traced. */
 void ovnitrace_phase(int change, const char *name) __attribute__((weak));
 
 char *run_prepare_directory(const char *directory, bool adds)
 {
-	const char *inherited = getenv("OVNI_TRACEDIR");
 	/* A run within a run joins the outer trace, which is still being written. */
 	adds |= !directory && ovnitrace_phase;
-	char *path = resolve(directory ? directory : inherited && *inherited ? inherited : "ovni");
-	bool is_rank = path && job_is_launched();
-	if (is_rank)
-		adds |= job_take_turn(path);
-	int result = path ? inspect(path) : -1;
-	if (result > 0 && !adds &&
-	    (result = move_aside(path, is_rank ? move_entries : rename)) == 0)
-		result = make_with_parents(path);
-	if (result >= 0 && faccessat(AT_FDCWD, path, W_OK | X_OK, AT_EACCESS) < 0)
-		result = fail_errno(path, "write to");
-	if (is_rank)
-		job_end_turn(path, result >= 0);
-	if (result >= 0)
+	char *path = resolve(survey_default(directory));
+	if (path && claim(path, adds) >= 0)
 		return path;
 	free(path);
 	return NULL;
+}
+
+void run_announce_trace(const char *path)
+{
+	if (!isatty(STDERR_FILENO) || !older_trace_is_in(path))
+		return;
+	char *here = realpath(".", NULL);
+	bool is_below =
+		here && strlen(here) > 1 && strcmp(path, here) != 0 && path_is_under(path, here);
+	notice(NULL, "the trace is in %s", is_below ? path + strlen(here) + 1 : path);
+	free(here);
 }

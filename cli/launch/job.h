@@ -1,20 +1,26 @@
-/* Under a launcher, each rank runs an `ovnitrace run` of its own. They agree on one
- * trace through a file in its directory, which holds the job's name and two locks:
- * a turn, and one that every running rank shares. Record locks also work over NFS. */
+/* The runs that share a trace directory: the ranks of a launcher's job, each under an
+ * `ovnitrace run` of its own, runs that add to the trace, and strangers. They agree
+ * through a file in it, which holds the job's name and two locks: a turn, and one that
+ * every running member shares. Record locks also work over NFS. */
 #pragma once
 
 #include <stdbool.h>
 
 #define JOB_FILE_NAME ".job"
 
-/* Whether a launcher has started this process as one of several. */
-bool job_is_launched(void);
+enum job_owner {
+	/* Whatever the directory holds is an older trace. */
+	OWNER_NONE,
+	/* Another rank of our job has begun the trace. */
+	OWNER_OUR_JOB,
+	OWNER_RUNNING_STRANGER,
+};
 
-/* Waits for the turn. Returns true if the directory already belongs to this job,
- * or to one that is running; else what it holds is an older trace. */
-bool job_take_turn(const char *directory);
-/* `joins` is false if the directory was refused. */
-void job_end_turn(const char *directory, bool joins);
+/* Waits for the turn. Either of the next two must follow. */
+enum job_owner job_take_turn(const char *directory);
+/* Ends the turn as a running member, of a new trace if `is_new`. */
+void job_join(bool is_new);
+void job_close(void);
 
-/* Returns true unless another rank's `ovnitrace run` is still at work. */
+/* Takes the turn again, until job_close(). Returns true unless another run is still at work. */
 bool job_leave(void);

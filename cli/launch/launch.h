@@ -7,8 +7,12 @@
 #include <sys/types.h>
 
 /* Readies `directory` for a new trace, and returns its absolute path. An older
- * trace is moved beside it, unless the new one is to be added to it. */
+ * trace is moved beside it, and one that is still written is refused, unless the
+ * new one is to be added to it. It is ours until job_close(). */
 char *run_prepare_directory(const char *directory, bool adds);
+
+/* On a terminal, says where the trace went. */
+void run_announce_trace(const char *path);
 
 /* Puts the library first in LD_PRELOAD. */
 int run_set_preload(void);

@@ -1,11 +1,14 @@
 #include "preload/base/origin.h"
 
 #include "base/files.h"
+#include "base/system.h"
 #include "preload/base/loader.h"
 #include "writer/clock.h"
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/mman.h>
 
 #define TITLE "ovnitrace origin "
 
@@ -65,6 +68,16 @@ static int64_t measure_wall_offset_ns(void)
 	return least_ns;
 }
 
+/* Tells `ovnitrace run` that the trace is in use. A mapping keeps the lock with no
+ * descriptor, and a forked child has it before it has any file of its own. */
+static void lock_until_exec(int loom)
+{
+	int file = file_open(loom, ORIGIN_NAME, O_RDONLY);
+	if (SYSTEM(flock, file, LOCK_SH) == 0)
+		SYSTEM(mmap, NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+	file_close(file);
+}
+
 bool origin_join(int loom, struct origin *origin, struct identity *identity)
 {
 	/* libc's own, so that a preloaded libfaketime cannot bend the trace. */
@@ -95,6 +108,7 @@ bool origin_join(int loom, struct origin *origin, struct identity *identity)
 		identity->wall_offset_ns -= identity->clock_shift_ns;
 		clock_start(read, identity->clock_shift_ns);
 	}
+	lock_until_exec(loom);
 	/* An older release did not note it. */
 	if (origin->room.free_files < 0)
 		origin->room = room_measure(loom);

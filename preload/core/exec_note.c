@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "base/task_status.h"
 #include "preload/core/home.h"
+#include "writer/format/loom.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -17,7 +18,7 @@ static const char *name_note(char name[static NAME_MAX])
 	struct stat pid_space = {0};
 	SYSTEM(newfstatat, AT_FDCWD, "/proc/self/ns/pid", &pid_space, 0);
 	struct builder builder = builder_on(name, NAME_MAX);
-	builder_add(&builder, "exec.%d.%D.%D", identity.pid, status.start_ticks,
+	builder_add(&builder, EXEC_NOTE_PREFIX "%d.%D.%D", identity.pid, status.start_ticks,
 		    (int64_t)pid_space.st_ino);
 	return name;
 }

@@ -1,9 +1,11 @@
-/* The names of looms, and of the file that their processes share. */
+/* The names of looms, and of the files that their processes share. */
 #pragma once
 
 #include <stddef.h>
 
 #define ORIGIN_NAME "origin"
+/* In a process's directory during an exec, followed by "PID.START_TICKS.". */
+#define EXEC_NOTE_PREFIX "exec."
 
 /* To the emulator, a host is a loom's name up to its first dot. */
 static inline size_t loom_host_length(const char *loom)
