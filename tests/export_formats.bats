@@ -90,8 +90,9 @@ thread app 11 helper" ]
   done
 }
 
-# speedscope adds ts and dur as doubles, and loses a slice if another starts or ends there.
-@test "chrome: no two slices of a thread start or end at the same double" {
+# speedscope adds ts and dur as doubles, and loses a slice that ends as another starts, or
+# too close to the end of one inside it.
+@test "chrome: the slices of a thread nest, however their times are rounded" {
   describe_story
   # shellcheck disable=SC2059 # The format repeats the time for each line.
   {
@@ -105,11 +106,10 @@ thread app 11 helper" ]
   } | write_trace
   ovnitrace export -o out.json
 
-  run -0 jq -c '[.traceEvents[] | select(.ph == "X") | [.tid, .ts], (select(.dur > 0) | [.tid, .ts + .dur]) |
-    .[1] |= (. * 1e6 | round)] | [length > 200, length == (unique | length)]' out.json
-  [ "$output" = "[true,true]" ]
-  run -0 jq -c '[.traceEvents[] | select(.cat == "arrow").ts * 1000 | floor]' out.json
-  [ "$output" = "[12000,20000,40000,50000,53000,90000]" ]
+  run -0 jq -c '[.traceEvents[] | select(.ph == "X") | .end = .ts + .dur] | . as $all | [length > 100,
+    [.[] as $a | $all[] | select(. != $a and .tid == $a.tid and .dur > 0 and ($a.dur > 0 or $a.end < .end - 1e-7)) |
+      select([.ts, .end][] - $a.end | fabs < 1e-7).name]]' out.json
+  [ "$output" = "[true,[]]" ]
 }
 
 @test "perfetto and chrome: one tid on two hosts gives two tracks" {

@@ -22,7 +22,7 @@ readers_find() {
   run -0 jq -c --arg name "$1" '.phases[] | select(.name == $name) | [.total_ns, .written_bytes]' \
     < <(ovnitrace report --json "$trace")
   [ "$output" = "[$2,$3]" ]
-  run -0 jq --arg name "$1" '.traceEvents[] | select(.name == $name).dur * 1000' \
+  run -0 jq --arg name "$1" '.traceEvents[] | select(.name == $name).dur * 1000 | round' \
     < <(ovnitrace export -f chrome -o - "$trace")
   [ "$output" = "$2" ]
   [ "$(paraver_time 1001)" = "$2" ]

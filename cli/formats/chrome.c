@@ -14,12 +14,14 @@ struct pieces {
 /* speedscope pairs the starts and ends of slices by their times, which it adds up as
  * doubles, and loses a slice where two are equal. So those of one track and nanosecond
  * are ranked in hundredths of it, which other readers drop. */
-enum { RANK_COUNT = 100, ARROW_RANK = 40 };
+enum { RANK_COUNT = 100, RANK_LIMIT = 40 };
 
 struct ranks {
 	/* Of the latest start or end. */
 	int64_t time_ns;
 	int next;
+	/* The latest start whose rank is not 0. */
+	int64_t late_start_ns;
 	/* Of the open spans. */
 	int *starts;
 	size_t start_count;
@@ -111,7 +113,7 @@ static void begin_event(struct chrome *chrome, const char *type, const char *nam
 			const char *category, const struct track *track, int64_t time_ns)
 {
 	char *head = head_of(type, name, category);
-	begin_with(chrome, piece_of(head), track, time_ns, *type == 'X' ? ARROW_RANK : 0);
+	begin_with(chrome, piece_of(head), track, time_ns, 0);
 	free(head);
 }
 
@@ -152,15 +154,17 @@ static int next_rank(struct ranks *ranks, int64_t time_ns)
 	if (time_ns != ranks->time_ns)
 		ranks->next = 0;
 	ranks->time_ns = time_ns;
-	return ranks->next < ARROW_RANK ? ranks->next++ : ARROW_RANK - 1;
+	return ranks->next < RANK_LIMIT ? ranks->next++ : RANK_LIMIT - 1;
 }
 
 static void on_enter(struct timeline *timeline, struct track *track, const struct span *span)
 {
 	struct chrome *chrome = timeline->context;
 	struct ranks *ranks = ARRAY_AT(chrome->ranks, chrome->ranks_count, track->index);
-	*ARRAY_AT(ranks->starts, ranks->start_count, (size_t)(span - track->spans)) =
-		next_rank(ranks, span->start_ns);
+	int rank = next_rank(ranks, span->start_ns);
+	*ARRAY_AT(ranks->starts, ranks->start_count, (size_t)(span - track->spans)) = rank;
+	if (rank)
+		ranks->late_start_ns = span->start_ns;
 }
 
 static void on_leave(struct timeline *timeline, struct track *track, const struct span *span)
@@ -208,12 +212,17 @@ static void on_phase(struct timeline *timeline, const char *name, int64_t start_
 	}
 }
 
-/* A flow needs a slice at each end, and a new thread has none yet. */
+/* A flow needs a slice at each end, and a new thread has none yet. Where a call may
+ * start with it, the slice lasts half a rank, and so lies inside that call. */
 static void print_arrow_end(struct chrome *chrome, const struct arrow *arrow,
-			    const struct track *track, int64_t time_ns, const char *direction)
+			    const struct track *track, int64_t time_ns, bool is_at_start,
+			    const char *direction)
 {
+	const struct ranks *ranks = ARRAY_AT(chrome->ranks, chrome->ranks_count, track->index);
+	bool lasts = is_at_start && (!time_ns || time_ns != ranks->late_start_ns);
 	begin_event(chrome, "X", arrow_kind_names[arrow->kind], "arrow", track, time_ns);
-	output_string(chrome->out, ",\"dur\":0.000,\"bind_id\":");
+	output_string(chrome->out,
+		      lasts ? ",\"dur\":0.000005,\"bind_id\":" : ",\"dur\":0.000,\"bind_id\":");
 	print_address(chrome->out, chrome->last_id);
 	output_format(chrome->out, ",\"%s\":true}\n", direction);
 }
@@ -223,8 +232,8 @@ static void on_arrow(struct timeline *timeline, const struct arrow *arrow, struc
 {
 	struct chrome *chrome = timeline->context;
 	chrome->last_id++;
-	print_arrow_end(chrome, arrow, from, arrow->from_ns, "flow_out");
-	print_arrow_end(chrome, arrow, to, arrow->to_ns, "flow_in");
+	print_arrow_end(chrome, arrow, from, arrow->from_ns, arrow->kind != ARROW_JOIN, "flow_out");
+	print_arrow_end(chrome, arrow, to, arrow->to_ns, arrow->kind == ARROW_CREATE, "flow_in");
 }
 
 /* Frees `name`. */
