@@ -14,7 +14,8 @@ static void print_filter(struct sheet *sheet, const char *options)
 	const struct analysis *analysis = sheet->analysis;
 	sheet_heading(sheet, "Filtered by %s", options);
 	sheet_line(sheet,
-		   "  \"The run\" is the %s that this selects, of %s. Only selected calls are counted.",
+		   "  \"The run\" is the %s that this selects, of %s. Only selected calls are "
+		   "counted.",
 		   human_duration(analysis->duration_ns).text,
 		   human_duration(analysis->pass->runs_ns).text);
 	if (!analysis->pass->is_partial)
