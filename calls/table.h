@@ -34,7 +34,7 @@ enum call_level {
 };
 
 /* What a successful call does, with the fields that say to what. Readers go by
- * this, not by names, so a new row needs no change in them. */
+ * this and by traits.h, not by names, so a new row needs no change in them. */
 enum call_effect {
 	EFFECT_NONE,
 	EFFECT_READ,   /* FD; bytes moved are BYTES if present, else RESULT */

@@ -1,4 +1,4 @@
-LIBRARY_SOURCES := $(filter-out writer/unsealed.c,\
+LIBRARY_SOURCES := $(filter-out writer/unsealed.c calls/traits.c,\
 	$(sort $(shell find base calls writer preload wrappers -name '*.c')))
 LIBRARY_OBJECTS := $(LIBRARY_SOURCES:%.c=$(BUILD)/library/%.o)
 

@@ -25,7 +25,7 @@ struct calls {
 
 static bool is_fruitless(const struct call *call)
 {
-	return call->error == EAGAIN || call->error == EBUSY || call->id == CALL_sched_yield ||
+	return call->error == EAGAIN || call->error == EBUSY || call_is(call->id, TRAIT_YIELDS) ||
 	       ((call->effect == EFFECT_POLL || call->effect == EFFECT_WAIT_CHILD) &&
 		call->result == 0 && call->self_ns < SLOW_CALL_NS);
 }
@@ -38,7 +38,7 @@ static bool is_delay(const struct analysis *analysis, const struct call *call,
 	if (activity == ACTIVITY_IO || call->effect == EFFECT_WRITE || call->effect == EFFECT_COPY)
 		return true;
 	const struct process *process = call->thread->process;
-	if (call->id == CALL_poll || call->id == CALL_ppoll || call->id == CALL_select)
+	if (call_is(call->id, TRAIT_PLAIN_POLL))
 		return totals_of_process(analysis, process)->thread_count == 1;
 	return call->thread->tid == process->pid &&
 	       (activity == ACTIVITY_SLEEP || call->effect == EFFECT_READ);

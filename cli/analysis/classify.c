@@ -28,7 +28,7 @@ enum activity expected_activity(int id)
 	case EFFECT_SLEEP:
 		return ACTIVITY_SLEEP;
 	case EFFECT_SPAWN:
-		return id == CALL_system ? ACTIVITY_WAIT : ACTIVITY_OTHER;
+		return call_is(id, TRAIT_AWAITS_OWN_CHILD) ? ACTIVITY_WAIT : ACTIVITY_OTHER;
 	default:
 		break;
 	}
@@ -94,8 +94,9 @@ enum activity actual_activity(struct table *futex_sites, const struct call *call
 	case EFFECT_COPY:
 		return waited_for_other_end(call) ? ACTIVITY_WAIT : expected;
 	case EFFECT_WAIT:
-		return call->id == CALL_futex && futex_is_lock(futex_sites, call) ? ACTIVITY_LOCK
-										  : ACTIVITY_WAIT;
+		return call_is(call->id, TRAIT_MAY_BE_LOCK) && futex_is_lock(futex_sites, call)
+			       ? ACTIVITY_LOCK
+			       : ACTIVITY_WAIT;
 	default:
 		return expected;
 	}

@@ -170,12 +170,13 @@ static void find_hang(struct hangs *hangs, const struct stand *const *stands, si
 	bool all_stuck = true;
 	for (size_t i = 0; i < count; i++)
 		all_stuck = all_stuck && !may_be_idle(stands[i]) && stand_ns(stands[i]) >= HUNG_NS;
-	const char *how =
-		all_stuck ? count > 1 ? "every thread waits" : "its only thread waits" : NULL;
+	const char *how = NULL;
 	if (holder_is_gone(first))
 		how = "a thread waits for a lock whose holder ended without releasing it";
 	else if (first->activity == ACTIVITY_LOCK && stand_ns(first) >= HUNG_NS)
 		how = "a thread waits for a lock that is not released";
+	else if (all_stuck)
+		how = count > 1 ? "every thread waits" : "its only thread waits";
 	if (!how)
 		return;
 

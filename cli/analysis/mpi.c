@@ -94,9 +94,9 @@ static void add_call(struct analysis *analysis, void *state, const struct call *
 		*member = (struct membership){thread, .start_ns = call->start_ns};
 	int64_t *thread_ns = table_object(&totals->threads, thread->index, sizeof *thread_ns);
 	*thread_ns += fields_number(call->fields, FIELD_POLL_NS, 0);
-	if (call_starts_mpi(call))
+	if (call_is(call->id, TRAIT_STARTS_MPI))
 		member->start_ns = call->end_ns;
-	else if (call->id == CALL_MPI_Finalize)
+	else if (call_is(call->id, TRAIT_ENDS_MPI))
 		member->end_ns = call->start_ns;
 	else
 		*thread_ns += call->end_ns - call->start_ns;

@@ -34,6 +34,7 @@ static void add_stand(struct standstill *standstill, const struct call *call,
 	*stand = (struct stand){.thread = call->thread,
 				.site = site_of(call),
 				.in_call = true,
+				.is_timed = call_is(call->id, TRAIT_TIMED),
 				.effect = call->effect,
 				.activity = activity,
 				.since_ns = call->start_ns,
@@ -106,10 +107,9 @@ bool stand_is_untimed(const struct stand *stand)
 {
 	if (!stand->in_call || stand->effect == EFFECT_FILE_LOCK)
 		return false;
-	const char *call = stand->site.call;
 	return (stand->activity == ACTIVITY_LOCK || stand->effect == EFFECT_WAIT ||
 		stand->effect == EFFECT_JOIN) &&
-	       !strstr(call, "timed") && !strstr(call, "_clock") && !strstr(call, "try");
+	       !stand->is_timed;
 }
 
 struct stand *standstill_next(const struct standstill *standstill, const struct stand *stand)

@@ -9,7 +9,7 @@ struct stand {
 	/* Its unfinished call. If it was in none, `in_call` is false and this is its last,
 	 * or with no call the place where a fatal signal found it. */
 	struct site site;
-	bool in_call;
+	bool in_call, is_timed;
 	enum call_effect effect;
 	enum activity activity;
 	int64_t since_ns;

@@ -133,7 +133,7 @@ void history_note_call(const struct call *call)
 		add_origin(slot, call);
 	else if (*slot && call->effect == EFFECT_WAIT_CHILD)
 		(*slot)->reaped |= WIFEXITED(status) || WIFSIGNALED(status);
-	else if (*slot && call->id == CALL_kill)
+	else if (*slot && call_is(call->id, TRAIT_SIGNALS))
 		(*slot)->signalled |= fields_number(call->fields, FIELD_SIGNAL, 0) != 0;
 }
 

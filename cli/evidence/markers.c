@@ -105,7 +105,7 @@ static bool is_wait_for_marker(const struct call *call, int64_t pid)
 {
 	bool follows_marker = table_remove(&reapers, call->thread->index);
 	if (pid <= 0)
-		return follows_marker && call->id != CALL_pclose;
+		return follows_marker && !call_is(call->id, TRAIT_AWAITS_OWN_CHILD);
 	if (!get_marker(call->thread->process->loom, pid))
 		return false;
 	*table_slot(&reapers, call->thread->index) = call->thread;

@@ -130,7 +130,7 @@ void arrows_thread_begin(struct arrows *arrows, struct thread *thread)
 static bool may_wake(const struct call *call)
 {
 	return call->effect == EFFECT_WAKE || call->effect == EFFECT_UNLOCK ||
-	       call->id == CALL_pthread_barrier_wait;
+	       call_is(call->id, TRAIT_BARRIER);
 }
 
 static size_t *open_wakes(struct arrows *arrows, const struct thread *thread)
@@ -174,10 +174,8 @@ static void remember_wake(struct arrows *arrows, const struct call *call, uint64
 	for (struct wake *wake = set; wake < set + WAKES_PER_SET && oldest->thread; wake++)
 		if (!wake->thread || wake->start_ns < oldest->start_ns)
 			oldest = wake;
-	bool wakes_many =
-		call->id == CALL_pthread_cond_broadcast || call->id == CALL_cnd_broadcast ||
-		call->id == CALL_pthread_rwlock_unlock || call->id == CALL_pthread_barrier_wait;
-	*oldest = (struct wake){call->thread, address, call->start_ns, wakes_many};
+	*oldest = (struct wake){call->thread, address, call->start_ns,
+				call_is(call->id, TRAIT_WAKES_ALL)};
 }
 
 static void release_undecided(struct arrows *arrows, const struct call *wake)
@@ -227,7 +225,7 @@ void arrows_call_end(struct arrows *arrows, const struct call *call)
 	uint64_t address = (uint64_t)fields_number(call->fields, FIELD_ADDRESS, 0);
 	if (may_wake(call)) {
 		/* A barrier is opened by the last to arrive, whom glibc calls serial. */
-		bool woke = call->id != CALL_pthread_barrier_wait ||
+		bool woke = !call_is(call->id, TRAIT_BARRIER) ||
 			    call->result == PTHREAD_BARRIER_SERIAL_THREAD;
 		if (succeeded && address && woke)
 			remember_wake(arrows, call, address);

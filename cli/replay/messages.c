@@ -167,7 +167,7 @@ void messages_call_end(struct messages *messages, const struct call *call)
 	int rank = call->thread->process->rank;
 	if (rank < 0 || call_table[call->id].group != GROUP_MPI)
 		return;
-	if (call_starts_mpi(call)) {
+	if (call_is(call->id, TRAIT_STARTS_MPI)) {
 		if (table_get(&messages->started, (uint64_t)rank)) {
 			forget_job(messages);
 			messages->job++;

@@ -36,8 +36,3 @@ size_t messages_job(const struct messages *messages);
 /* Whether every call of the rank has been recorded so far. */
 bool messages_rank_is_whole(const struct messages *messages, int rank);
 void messages_close(struct messages *messages);
-
-static inline bool call_starts_mpi(const struct call *call)
-{
-	return call->id == CALL_MPI_Init || call->id == CALL_MPI_Init_thread;
-}

@@ -6,7 +6,7 @@
  * clocks. Strings end in a NUL but may hold any other byte: escape them. */
 #pragma once
 
-#include "calls/table.h"
+#include "calls/traits.h"
 #include "cli/trace/fields.h"
 #include "cli/trace/loss.h"
 #include "cli/trace/reader/reader.h"

@@ -79,7 +79,8 @@ static void note_temporary(struct reading *reading, const struct file *file)
 static bool has_random_name(const struct call *call, bool is_new)
 {
 	const char *name = basename(call->file->name);
-	return strstr(call->name, "temp") || strcmp(call->image->program, "mktemp") == 0 ||
+	return call_is(call->id, TRAIT_RANDOM_NAME) ||
+	       strcmp(call->image->program, "mktemp") == 0 ||
 	       (is_new && (strcasestr(name, "tmp") || strcasestr(name, "temp")));
 }
 

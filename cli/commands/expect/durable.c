@@ -143,7 +143,7 @@ static void note_open(struct assertion *assertion, const struct call *call)
 
 static void note_sync(struct durable *durable, const struct call *call)
 {
-	struct inode *inode = call->id == CALL_sync
+	struct inode *inode = call_is(call->id, TRAIT_SYNCS_EVERYTHING)
 				      ? &durable->all
 				      : writer_of(durable, call->opening, call->file).inode;
 	durable->last_sync = sighting_of_call(call);
@@ -249,7 +249,7 @@ static void on_call(struct assertion *assertion, const struct call *call)
 		note_change(assertion, call, call->opening, call->file);
 	else if (call->effect == EFFECT_COPY && call->bytes)
 		note_change(assertion, call, call->to_opening, call->to_file);
-	else if (call->effect == EFFECT_SYNC || call->id == CALL_syncfs)
+	else if (call->effect == EFFECT_SYNC || call_is(call->id, TRAIT_SYNCS_FILE_SYSTEM))
 		note_sync(assertion->state, call);
 	else if (call->effect == EFFECT_RENAME && call->file && call->to_file)
 		note_rename(assertion, call);

@@ -140,8 +140,7 @@ static void note_lock(struct assertion *assertion, const struct call *call)
 	struct lock_order *order = assertion->state;
 	struct holdings *holdings = holdings_of(order, call->thread);
 	struct lock *lock = lock_of(order, call, FIELD_ADDRESS);
-	bool is_shared =
-		call->effect == EFFECT_READ_LOCK || call->id == CALL_pthread_rwlock_tryrdlock;
+	bool is_shared = call->effect == EFFECT_READ_LOCK || call_is(call->id, TRAIT_SHARED);
 	struct holding wanted = {lock, is_shared ? SHARED : EXCLUSIVE};
 	if (call->outcome == OUTCOME_UNFINISHED &&
 	    filter_caller(&assertion->question.filter, call)) {

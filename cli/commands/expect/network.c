@@ -32,7 +32,7 @@ static bool uses_network_socket(const struct call *call)
 	bool moves_data = call->effect == EFFECT_READ || call->effect == EFFECT_WRITE ||
 			  call->effect == EFFECT_COPY;
 	if (!moves_data && call->effect != EFFECT_CONNECT && call->effect != EFFECT_ACCEPT &&
-	    call->id != CALL_listen)
+	    !call_is(call->id, TRAIT_LISTENS))
 		return false;
 	return (call->opening && is_network_family(call->opening->domain)) ||
 	       (call->to_opening && is_network_family(call->to_opening->domain));
