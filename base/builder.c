@@ -1,4 +1,5 @@
 #include "base/builder.h"
+#include "base/hints.h"
 
 #include "base/letters.h"
 
@@ -23,16 +24,21 @@ void builder_add_bytes(struct builder *builder, const char *bytes, size_t size)
 	builder->bytes[builder->size] = '\0';
 }
 
-static void add_number(struct builder *builder, int64_t number)
+/* Inlined, so that each division is by a constant. */
+ALWAYS_INLINE void add_digits(struct builder *builder, uint64_t rest, unsigned base)
 {
 	char digits[20];
 	size_t first = sizeof digits;
-	uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
 	do
-		digits[--first] = (char)('0' + rest % 10);
-	while (rest /= 10);
-	builder_add_bytes(builder, "-", number < 0);
+		digits[--first] = "0123456789abcdef"[rest % base];
+	while (rest /= base);
 	builder_add_bytes(builder, digits + first, sizeof digits - first);
+}
+
+static void add_number(struct builder *builder, int64_t number)
+{
+	builder_add_bytes(builder, "-", number < 0);
+	add_digits(builder, number < 0 ? -(uint64_t)number : (uint64_t)number, 10);
 }
 
 static void add_harmless(struct builder *builder, const char *text)
@@ -58,6 +64,8 @@ void builder_add(struct builder *builder, const char *format, ...)
 		if (format[1] == 'd' || format[1] == 'D') {
 			add_number(builder, format[1] == 'd' ? va_arg(arguments, int)
 							     : va_arg(arguments, int64_t));
+		} else if (format[1] == 'X') {
+			add_digits(builder, va_arg(arguments, uint64_t), 16);
 		} else if (format[1] == 'q') {
 			add_harmless(builder, va_arg(arguments, const char *));
 		} else {

@@ -18,7 +18,7 @@ struct builder builder_on(char *buffer, size_t capacity);
 
 void builder_add_bytes(struct builder *builder, const char *bytes, size_t size);
 
-/* Knows %s, %d (int), %D (int64_t) and %q: a user's string, of which every
+/* Knows %s, %d (int), %D (int64_t), %X (uint64_t, in hex) and %q: a user's string, of which every
  * byte that JSON or a terminal would act on becomes '?'. */
 void builder_add(struct builder *builder, const char *format, ...);
 

@@ -162,6 +162,12 @@ static bool parse_reserve(struct settings *settings, const char *value, struct b
 	return true;
 }
 
+static bool parse_keep_names(struct settings *settings, const char *value,
+			     struct builder *complaint)
+{
+	return parse_flag(&settings->keeps_names, value, complaint);
+}
+
 const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_CALLS] = {"OVNITRACE_CALLS", parse_calls},
 	[SETTING_BUFFER] = {"OVNITRACE_BUFFER", parse_buffer},
@@ -171,6 +177,7 @@ const struct setting setting_table[SETTING_COUNT] = {
 	[SETTING_SWITCHES] = {"OVNITRACE_SWITCHES", parse_switches},
 	[SETTING_KEEP_SECRETS] = {"OVNITRACE_KEEP_SECRETS", parse_keep_secrets},
 	[SETTING_RESERVE] = {"OVNITRACE_RESERVE", parse_reserve},
+	[SETTING_KEEP_NAMES] = {"OVNITRACE_KEEP_NAMES", parse_keep_names},
 };
 
 void settings_default(struct settings *settings)

@@ -20,6 +20,8 @@ struct settings {
 	bool follow_environment;
 	bool records_switches;
 	bool keeps_secrets;
+	/* Ask for the names of modules to be kept; `run` turns it on. */
+	bool keeps_names;
 };
 
 struct setting {
@@ -37,6 +39,7 @@ enum {
 	SETTING_SWITCHES,
 	SETTING_KEEP_SECRETS,
 	SETTING_RESERVE,
+	SETTING_KEEP_NAMES,
 	SETTING_COUNT
 };
 extern const struct setting setting_table[SETTING_COUNT];

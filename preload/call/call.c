@@ -20,9 +20,9 @@
 
 enum {
 	OPENER_SIZE_LIMIT = MARK_EVENT_SIZE + EVENT_HEADER_SIZE,
-	/* Stacks taken before a wait: so many at once, then one in each period. */
-	EARLY_STACK_BURST = 16,
-	EARLY_STACK_PERIOD_NS = 2000000,
+	/* Stacks of calls on locks: so many at once, then one in each period. */
+	LOCK_STACK_BURST = 16,
+	LOCK_STACK_PERIOD_NS = 2000000,
 };
 
 /* A call that is still under way has a higher frame than any call within it,
@@ -81,20 +81,26 @@ static void note_modules(struct thread *thread, const struct call *call)
 	}
 }
 
-/* A deadlocked call never returns, and in C++ or Rust its site names only a
- * library. So a wait for a lock gets its stack first, as often as is cheap. */
+/* In C++ or Rust, the site of a call on a lock may name only a library. So these get a
+ * stack however short they are, as often as is cheap. */
+static bool affords_lock_stack(struct thread *thread, uint64_t now_ns)
+{
+	uint64_t paid_until_ns =
+		thread->early_stacks_paid_ns > now_ns ? thread->early_stacks_paid_ns : now_ns;
+	if (paid_until_ns - now_ns >= (uint64_t)LOCK_STACK_BURST * LOCK_STACK_PERIOD_NS)
+		return false;
+	thread->early_stacks_paid_ns = paid_until_ns + LOCK_STACK_PERIOD_NS;
+	return true;
+}
+
+/* A deadlocked call never returns, so a wait for a lock gets its stack first. */
 static void take_early_stack(struct thread *thread, struct call *call)
 {
 	enum call_effect effect = call_table[call->id].effect;
 	if (settings.stack_threshold_ns == STACKS_OFF || call->fields.count >= ENTRY_FIELD_LIMIT ||
-	    (effect != EFFECT_LOCK && effect != EFFECT_READ_LOCK && call->id != CALL_futex))
+	    (effect != EFFECT_LOCK && effect != EFFECT_READ_LOCK && call->id != CALL_futex) ||
+	    !affords_lock_stack(thread, clock_now()))
 		return;
-	uint64_t now_ns = clock_now();
-	uint64_t paid_until_ns =
-		thread->early_stacks_paid_ns > now_ns ? thread->early_stacks_paid_ns : now_ns;
-	if (paid_until_ns - now_ns >= (uint64_t)EARLY_STACK_BURST * EARLY_STACK_PERIOD_NS)
-		return;
-	thread->early_stacks_paid_ns = paid_until_ns + EARLY_STACK_PERIOD_NS;
 	uint64_t stack = stacks_record_caller(thread);
 	if (stack)
 		field_list_add(&call->fields, FIELD_STACK, (int64_t)stack);
@@ -106,6 +112,14 @@ static bool has_stack(const struct call *call)
 		if (field_list_tag(&call->fields, i) == FIELD_STACK)
 			return true;
 	return false;
+}
+
+/* An unlock names the holder's line. Its stack is taken once the lock is free. */
+static bool deserves_stack(struct thread *thread, const struct call *call, uint64_t end_ns)
+{
+	if (call->wants_stack || end_ns - call->start_ns >= settings.stack_threshold_ns)
+		return true;
+	return call_table[call->id].effect == EFFECT_UNLOCK && affords_lock_stack(thread, end_ns);
 }
 
 /* An MPI library waits by polling, millions of times a second. What it opens,
@@ -181,8 +195,7 @@ static __attribute__((noinline)) void leave_any(struct call *call, int64_t resul
 	if (thread != this_thread.thread && thread != thread_find(false))
 		return;
 	uint64_t stack = 0, threshold_ns = settings.stack_threshold_ns;
-	if (threshold_ns != STACKS_OFF &&
-	    (call->wants_stack || end_ns - call->start_ns >= threshold_ns) && !has_stack(call))
+	if (threshold_ns != STACKS_OFF && deserves_stack(thread, call, end_ns) && !has_stack(call))
 		stack = stacks_record_caller(thread);
 
 	struct encoded_record record;

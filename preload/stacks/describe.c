@@ -7,6 +7,7 @@
 #include "preload/core/guard.h"
 #include "preload/core/home.h"
 #include "preload/core/secrets.h"
+#include "preload/stacks/module_file.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -48,6 +49,7 @@ static void find_program_path(void)
 	struct builder builder = BUILDER_ON(link);
 	builder_add(&builder, program < 0 ? "/proc/self/exe" : "/proc/self/fd/%d", program);
 	file_read_link(AT_FDCWD, link, program_path, sizeof program_path);
+	module_file_trim_deleted(program_path);
 	file_close(program);
 }
 

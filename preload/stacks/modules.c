@@ -1,14 +1,12 @@
 #include "preload/stacks/modules.h"
 
-#include "base/builder.h"
-#include "base/system.h"
 #include "preload/base/loader.h"
 #include "preload/core/emit.h"
 #include "preload/core/guard.h"
 #include "preload/core/registry.h"
-#include "preload/stacks/describe.h"
+#include "preload/stacks/module_file.h"
 
-#include <limits.h>
+#include <string.h>
 
 /* Beyond so many, a module is recorded again whenever it is met. */
 enum { MODULE_LIMIT = 4096, BUILD_ID_LIMIT = 64 };
@@ -36,7 +34,7 @@ static size_t table_size(const struct module_table *table)
 	return count < MODULE_LIMIT ? count : MODULE_LIMIT;
 }
 
-static void add_build_id(struct field_list *fields, const char *notes, const Elf64_Phdr *segment)
+static void find_build_id(struct module_file *file, const char *notes, const Elf64_Phdr *segment)
 {
 	size_t align = segment->p_align == 8 ? 7 : 3;
 	for (size_t at = 0; at + sizeof(Elf64_Nhdr) <= segment->p_memsz;) {
@@ -47,8 +45,8 @@ static void add_build_id(struct field_list *fields, const char *notes, const Elf
 		    note->n_descsz <= BUILD_ID_LIMIT &&
 		    content + note->n_descsz <= segment->p_memsz &&
 		    !memcmp(note + 1, "GNU", sizeof "GNU")) {
-			field_list_add_text(fields, FIELD_BUILD_ID, notes + content,
-					    note->n_descsz);
+			file->build_id = notes + content;
+			file->build_id_size = note->n_descsz;
 			return;
 		}
 	}
@@ -58,21 +56,15 @@ static void record_module(struct thread *thread, void *argument)
 {
 	const struct dl_find_object *object = argument;
 	const struct link_map *map = object->dlfo_link_map;
-	char path[PATH_MAX];
-	struct builder builder = BUILDER_ON(path);
-	if (*map->l_name && *map->l_name != '/' && SYSTEM(getcwd, path, sizeof path) > 0) {
-		builder.size = strlen(path);
-		builder_add(&builder, "/");
-	}
-	builder_add(&builder, "%s", *map->l_name ? map->l_name : describe_program_path());
-
-	struct field_list fields = {0};
+	struct module_file file;
+	file.build_id = NULL;
+	file.build_id_size = 0;
 	uintptr_t start = UINTPTR_MAX, end = 0;
 	const Elf64_Phdr *segments;
 	for (size_t i = 0, count = loader_segments(object, &segments); i < count; i++) {
 		uintptr_t at = map->l_addr + segments[i].p_vaddr;
-		if (segments[i].p_type == PT_NOTE && !fields.count)
-			add_build_id(&fields, (const char *)at, &segments[i]);
+		if (segments[i].p_type == PT_NOTE && !file.build_id)
+			find_build_id(&file, (const char *)at, &segments[i]);
 		if (segments[i].p_type == PT_LOAD) {
 			start = at < start ? at : start;
 			end = at + segments[i].p_memsz > end ? at + segments[i].p_memsz : end;
@@ -80,12 +72,17 @@ static void record_module(struct thread *thread, void *argument)
 	}
 	start = end ? start : (uintptr_t)object->dlfo_map_start;
 	end = end ? end : (uintptr_t)object->dlfo_map_end;
+	module_file_find(&file, map, (uintptr_t)object->dlfo_map_start);
+
+	struct field_list fields = {0};
+	field_list_add_text(&fields, FIELD_BUILD_ID, file.build_id, file.build_id_size);
 	field_list_add(&fields, FIELD_BIAS, (int64_t)map->l_addr);
 	field_list_add(&fields, FIELD_ADDRESS, (int64_t)start);
 	field_list_add(&fields, FIELD_SIZE, (int64_t)(end - start));
-	field_list_add_text(&fields, FIELD_PATH, path, builder.size);
+	field_list_add_text(&fields, FIELD_PATH, file.path, UP_TO_NUL);
 	if (!emit_record(thread, RECORD_MODULE, &fields, 0))
 		return;
+	module_file_ask_to_keep(&file);
 	/* Only now, so that no other thread uses the module before its record. */
 	struct module_table *table = process->modules;
 	size_t index = table->count++;

@@ -31,8 +31,20 @@ struct walk {
 
 static __thread struct walk *current_walk;
 
+/* A sanitizer that is linked into the program stands in for much of libc, ahead of us. */
+static bool program_intercepts_calls(void)
+{
+	const struct link_map *program = loader_own_object()->dlfo_link_map;
+	while (program->l_prev)
+		program = program->l_prev;
+	return loader_find_in(program, "strlen") && loader_find_in(program, "write");
+}
+
 struct stack_table *stacks_create(void)
 {
+	/* Every site is then an interceptor's, and only a stack leads to the user's line. */
+	if (program_intercepts_calls() && !environment_get(setting_table[SETTING_STACKS].variable))
+		settings.stack_threshold_ns = 1;
 	return process_allocate(sizeof(struct stack_table));
 }
 
