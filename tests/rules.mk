@@ -16,6 +16,11 @@ $(BUILD)/programs/%: tests/programs/%.cc
 	@mkdir -p $(@D)
 	$(CXX) $(PROGRAM_FLAGS)
 
+# Every compiler and form of debug information, against gdb.
+.PHONY: test-names
+test-names: all
+	@BUILD=$(abspath $(BUILD)) tests/run-suites tests/names/matrix.bats -- $(BATS_FLAGS)
+
 # tests/missing.bash explains STRICT and EXCUSE, and tests/run-suites JOBS.
 TESTS ?= tests
 test-quick: SELECTION := --filter-tags '!slow'

@@ -7,6 +7,12 @@ load report
 
 slow_source=$root/tests/programs/planted_slow.c
 
+# Here the names come from the files; names_kept.bats has those that the trace keeps.
+setup() {
+  common_setup
+  export OVNITRACE_KEEP_NAMES=off
+}
+
 build_slow() {
   cc -O1 -pthread -D_GNU_SOURCE -I"$root" -o app "$slow_source" "$@"
 }

@@ -5,6 +5,7 @@
 #include "cli/base/options.h"
 #include "cli/commands/commands.h"
 #include "cli/recovery/causality.h"
+#include "cli/replay/symbols/keep.h"
 #include "cli/validity/print.h"
 #include "writer/closing.h"
 
@@ -83,6 +84,8 @@ int repair_main(int argc, char **argv)
 	/* A file size limit then gives an error that can be reported. */
 	signal(SIGXFSZ, SIG_IGN);
 
+	/* What a `run` that was killed has left undone. */
+	keep_names(repair.directory, INT64_MAX, true);
 	struct verdict verdict = {0};
 	int status = EXIT_TROUBLE;
 	if (repair_rings(&repair) == 0 && repair_streams(&repair) == 0 &&

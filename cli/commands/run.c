@@ -2,6 +2,7 @@
 #include "cli/commands/commands.h"
 #include "cli/launch/descriptors.h"
 #include "cli/launch/job.h"
+#include "cli/launch/keeper.h"
 #include "cli/launch/launch.h"
 #include "cli/launch/timeout.h"
 #include "cli/recovery/causality.h"
@@ -66,6 +67,7 @@ static int run_and_seal(char *const *arguments, const char *directory, int64_t t
 	if (timeout_ns)
 		timeout_prepare();
 	int64_t deadline_ns = timeout_ns ? clock_read(CLOCK_MONOTONIC) + timeout_ns : 0;
+	keeper_start(directory);
 	pid_t child = run_start(arguments, timeout_ns);
 	if (child < 0)
 		return EXIT_TROUBLE;
@@ -74,6 +76,7 @@ static int run_and_seal(char *const *arguments, const char *directory, int64_t t
 	bool in_time = run_await(child, deadline_ns, &status);
 	const struct table *killed = in_time ? NULL : timeout_end_command(child, timeout_ns);
 	repair_trace(directory, child, killed, status);
+	keeper_finish();
 	if (!in_time)
 		timeout_explain(directory);
 	if (job_leave()) {

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "cli/base/message.h"
 #include "cli/launch/descriptors.h"
+#include "cli/launch/keeper.h"
 #include "cli/launch/launch.h"
 #include "cli/launch/relay.h"
 #include "writer/clock.h"
@@ -82,7 +83,7 @@ bool run_await(pid_t child, long long deadline_ns, int *status)
 		if (!changed && deadline_ns && clock_read(CLOCK_MONOTONIC) >= deadline_ns)
 			break;
 		if (!changed)
-			relay_await(&relay, deadline_ns);
+			relay_await(&relay, keeper_tend(deadline_ns));
 		relay_pass_on(&relay);
 		/* Under a timeout we adopt orphans, and one left as a zombie would seem to live on.
 		 */

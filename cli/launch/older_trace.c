@@ -4,6 +4,7 @@
 #include "cli/base/paths.h"
 #include "cli/launch/job.h"
 #include "writer/format/loom.h"
+#include "writer/format/names_file.h"
 #include "writer/format/offsets_file.h"
 
 #include <dirent.h>
@@ -58,8 +59,8 @@ static enum entry_kind classify(const char *directory, const char *name)
 	if (name_is_litter(name) || matches("@(.|..|" JOB_FILE_NAME "|" OFFSETS_DRAFT "*)", name) ||
 	    matches("@(lost+found|.nfs*|.gitkeep|.keep|.gitignore)", name))
 		return ENTRY_STAYS;
-	/* What the ovni tools write into a trace. */
-	if (matches("@(" OFFSETS_NAME "|*.prv|*.pcf|*.row)", name))
+	/* What the ovni tools write into a trace, and the names that it keeps. */
+	if (matches("@(" OFFSETS_NAME "|*.prv|*.pcf|*.row|" NAMES_PATTERN_OF("*") ")", name))
 		return ENTRY_COMPANION;
 	char *path = path_join(directory, name);
 	struct contents views;

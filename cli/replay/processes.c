@@ -1,5 +1,6 @@
 /* Processes, their images, and the modules and stacks of each image. */
 #include "cli/replay/files.h"
+#include "cli/replay/symbols/search.h"
 #include "writer/format/loom.h"
 
 static void add_image(struct replay_state *state, struct process *process, int64_t clock_ns)
@@ -112,6 +113,7 @@ static void note_reuse(struct image *image, struct module *module)
 void process_add_module(struct replay_state *state, struct image *image,
 			const struct fields *fields)
 {
+	search_add_store(state->replay.trace->directory);
 	struct text build_id = fields_text(fields, FIELD_BUILD_ID);
 	struct module *module = allocate(sizeof *module);
 	*module = (struct module){.path = replay_field_string(state, fields, FIELD_PATH),

@@ -107,8 +107,10 @@ static enum attempt attempt(const struct merge *merge, const char *output, bool 
 	if (result == 0 && is_invalid && apart)
 		report_invalid(destination, &verdict);
 	verdict_free(&verdict);
-	if (result == 0 && !is_invalid)
+	if (result == 0 && !is_invalid) {
+		names_write(merge, destination);
 		return destination_commit(destination) == 0 ? ATTEMPT_DONE : ATTEMPT_FAILED;
+	}
 	destination_discard(destination);
 	return is_invalid ? ATTEMPT_INVALID : ATTEMPT_FAILED;
 }

@@ -52,6 +52,9 @@ void clocks_find(struct merge *merge, bool aligns);
 void clocks_write(const struct merge *merge, struct destination *destination);
 void clocks_free(struct merge *merge);
 
+/* names.c: stores the names of the addresses in the new trace, which must be valid. */
+void names_write(const struct merge *merge, struct destination *destination);
+
 /* streams.c: writes every stream. Inputs share a loom of one name unless they
  * stay `apart`. Returns 0, -ERANGE in silence if a shared loom has no pid left,
  * or a negative errno after printing the cause. */

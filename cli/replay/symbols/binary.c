@@ -1,179 +1,144 @@
 #include "cli/replay/symbols/binary.h"
 
 #include "cli/base/memory.h"
-#include "cli/base/table.h"
+#include "cli/replay/symbols/lines.h"
+#include "cli/replay/symbols/stored.h"
 
-#include <elfutils/libdwelf.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <gelf.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
+#include <fnmatch.h>
 
-#define SYSTEM_DEBUG_DIRECTORY "/usr/lib/debug"
+/* One build at one path, which many modules may share. */
+struct binary {
+	struct module module;
+	struct descriptions stored, given;
+	bool is_opened, has_files;
+	/* Why it has none. */
+	const char *trouble;
+	struct symbol_table symbols;
+	/* NULL for a runtime library. */
+	struct units *units;
+};
 
-/* Keeps no descriptor. A trace may name any path, so a FIFO must not block us. */
-static Elf *open_elf(const char *path)
+/* By id and the number of stores, since a further store may know more. */
+static struct table binaries;
+
+bool binary_is_runtime(const char *path)
 {
-	struct stat status;
-	if (stat(path, &status) != 0)
-		return NULL;
-	errno = ENOEXEC;
-	int fd = S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
-	if (fd < 0)
-		return NULL;
-	elf_version(EV_CURRENT);
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0)) {
-		elf_end(elf);
-		elf = NULL;
+	static const char *const patterns[] = {"libc.so*",	  "libc-[0-9]*",   "ld-*",
+					       "libpthread[.-]*", "libovnitrace*", "libstdc++.so*",
+					       "libc++*",	  "libgcc_s*",	   "libstd-*.so"};
+	for (size_t i = 0; i < COUNT_OF(patterns); i++)
+		if (fnmatch(patterns[i], basename(path), 0) == 0)
+			return true;
+	return false;
+}
+
+static struct binary *binary_of(const struct module *module)
+{
+	uint64_t key[] = {module_id(module), stores.count};
+	struct binary *binary = table_object_bytes(&binaries, key, sizeof key, sizeof *binary);
+	if (binary->module.path)
+		return binary;
+	binary->module = *module;
+	binary->module.path = copy_string(module->path);
+	binary->module.build_id.bytes = copy_bytes(module->build_id.bytes, module->build_id.size);
+	for (size_t i = 0; i < stores.count; i++) {
+		char *path = search_kept_path(stores.directories[i], module, ROLE_STORED);
+		stored_read(&binary->stored, path);
+		free(path);
 	}
-	close(fd);
-	errno = ENOEXEC;
-	return elf;
-}
-
-static bool is_build(Elf *elf, struct text build_id)
-{
-	const void *found = NULL;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &found);
-	if (size <= 0)
-		return build_id.size == 0;
-	return (size_t)size == build_id.size && memcmp(found, build_id.bytes, build_id.size) == 0;
-}
-
-static Elf_Scn *find_section(Elf *elf, const char *name)
-{
-	size_t names;
-	if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		GElf_Shdr header;
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-			continue;
-		const char *found = elf_strptr(elf, names, header.sh_name);
-		if (found && strcmp(found, name) == 0)
-			return section;
-	}
-	return NULL;
-}
-
-/* Frees `path`. Without a build id, only the link's checksum ties the two files. */
-static Elf *open_debug_file(char *path, struct text build_id, GElf_Word checksum)
-{
-	Elf *elf = open_elf(path);
-	free(path);
-	if (!elf)
-		return NULL;
-	size_t size = 0;
-	const unsigned char *bytes = build_id.size ? NULL : (void *)elf_rawfile(elf, &size);
-	bool matches = bytes ? crc32_z(0, bytes, size) == checksum : is_build(elf, build_id);
-	if (matches && (find_section(elf, ".debug_info") || find_section(elf, ".symtab")))
-		return elf;
-	elf_end(elf);
-	return NULL;
-}
-
-static Elf *find_by_build_id(const char *directory, struct text build_id)
-{
-	if (build_id.size < 2)
-		return NULL;
-	char *digits = bytes_to_hex(build_id);
-	char *path = format_string("%s/.build-id/%.2s/%s.debug", directory, digits, digits + 2);
-	free(digits);
-	return open_debug_file(path, build_id, 0);
-}
-
-static Elf *find_by_link(const char *directory, const struct module *module, Elf *file)
-{
-	GElf_Word checksum;
-	const char *link = file ? dwelf_elf_gnu_debuglink(file, &checksum) : NULL;
-	const char *slash = strrchr(module->path, '/');
-	if (!link || !slash)
-		return NULL;
-	const char *const places[][2] = {{"", ""}, {"", "/.debug"}, {directory, ""}};
-	Elf *found = NULL;
-	for (size_t i = 0; i < COUNT_OF(places) && !found; i++) {
-		char *path = format_string("%s%.*s%s/%s", places[i][0], (int)(slash - module->path),
-					   module->path, places[i][1], link);
-		found = open_debug_file(path, module->build_id, checksum);
-	}
-	return found;
-}
-
-static Elf *find_debug_file(const struct module *module, Elf *file)
-{
-	const char *const directories[] = {getenv("OVNITRACE_DEBUG_DIR"), SYSTEM_DEBUG_DIRECTORY};
-	Elf *found = NULL;
-	for (size_t i = 0; i < COUNT_OF(directories) && !found; i++) {
-		if (!directories[i])
-			continue;
-		found = find_by_build_id(directories[i], module->build_id);
-		if (!found)
-			found = find_by_link(directories[i], module, file);
-	}
-	return found;
-}
-
-static bool read_symbols(struct binary *binary, Elf *elf, const char *table)
-{
-	Elf_Scn *section = find_section(elf, table);
-	Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-	GElf_Shdr header;
-	if (!data || !gelf_getshdr(section, &header))
-		return false;
-	GElf_Sym symbol;
-	for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
-		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-		if (!name || !*name || symbol.st_shndx == SHN_UNDEF)
-			continue;
-		/* Of aliases, the shortest is the public one: write, not __libc_write. */
-		struct span span = {symbol.st_value, symbol.st_value + symbol.st_size, name,
-				    -(int)strlen(name)};
-		int type = GELF_ST_TYPE(symbol.st_info);
-		if (type == STT_FUNC || type == STT_GNU_IFUNC)
-			spans_add(&binary->functions, span);
-		else if (type == STT_OBJECT)
-			spans_add(&binary->objects, span);
-	}
-	spans_sort(&binary->functions);
-	spans_sort(&binary->objects);
-	return true;
-}
-
-static void load(struct binary *binary, const struct module *module)
-{
-	binary->file = open_elf(module->path);
-	const char *trouble = binary->file ? NULL : strerror(errno);
-	if (binary->file && !is_build(binary->file, module->build_id)) {
-		trouble = "changed since the run (its build id differs)";
-		elf_end(binary->file);
-		binary->file = NULL;
-	}
-	if (!find_section(binary->file, ".debug_info"))
-		binary->debug_file = find_debug_file(module, binary->file);
-	/* The vDSO has a name but no file. */
-	if (trouble && !binary->debug_file && strchr(module->path, '/'))
-		warning(module->path, "%s; its addresses are shown without names", trouble);
-	if (!read_symbols(binary, binary->file, ".symtab") &&
-	    !read_symbols(binary, binary->debug_file, ".symtab"))
-		read_symbols(binary, binary->file, ".dynsym");
-}
-
-struct binary *binary_of(const struct module *module)
-{
-	static struct table binaries;
-	size_t path_size = strlen(module->path) + 1, size = path_size + module->build_id.size;
-	char *key = allocate(size);
-	memcpy(key, module->path, path_size);
-	if (module->build_id.size)
-		memcpy(key + path_size, module->build_id.bytes, module->build_id.size);
-	struct binary *binary = table_get_bytes(&binaries, key, size);
-	if (!binary) {
-		binary = table_object_bytes(&binaries, key, size, sizeof *binary);
-		load(binary, module);
-	}
-	free(key);
 	return binary;
+}
+
+static void open_files(struct binary *binary)
+{
+	const struct module *module = &binary->module;
+	struct found_file file = search_module(module, &binary->trouble), debug_file = file;
+	if (!sections_have_dwarf(file.elf))
+		debug_file = search_debug_file(module, file.elf);
+	binary->is_opened = true;
+	binary->has_files = file.elf || debug_file.elf;
+	symbol_table_read(&binary->symbols, file.elf, debug_file.elf);
+	if (!binary_is_runtime(module->path))
+		binary->units = units_open(module, debug_file);
+}
+
+static struct description read_files(struct binary *binary, enum address_kind kind,
+				     uint64_t address)
+{
+	if (!binary->is_opened)
+		open_files(binary);
+	/* A return address may lie in the next line, or the next function. */
+	uint64_t inside = address - (kind == RETURN_ADDRESS);
+	struct symbol_table *symbols = &binary->symbols;
+	const struct span *span =
+		spans_find(kind == DATA_ADDRESS ? &symbols->objects : &symbols->functions, inside);
+	struct description description = {span ? span->value : NULL,
+					  .symbol_start = span ? span->start : 0};
+	if (binary->units && kind != DATA_ADDRESS)
+		lines_describe(&description, binary->units, inside);
+	if (binary->units && kind == RETURN_ADDRESS)
+		tail_calls_describe(&description, binary->units, symbols, address);
+	return description;
+}
+
+static void warn_once(const struct binary *binary)
+{
+	static struct table warned;
+	const char *path = binary->module.path;
+	const char *unread = binary->units ? binary->units->trouble : NULL;
+	/* The vDSO has a name but no file. */
+	if ((binary->has_files && !unread) || !strchr(path, '/'))
+		return;
+	void **slot = table_slot(&warned, module_id(&binary->module));
+	if (*slot)
+		return;
+	*slot = &warned;
+	if (binary->has_files)
+		warning(path, "cannot read its debug information: %s; names come from its symbols",
+			unread);
+	else
+		warning(path, "%s; its addresses are shown without names", binary->trouble);
+}
+
+/* NULL if neither a store nor a file knows the module. */
+static struct description *describe(struct binary *binary, enum address_kind kind, uint64_t address)
+{
+	struct description *stored = table_get(&binary->stored.of[kind], address);
+	bool expects_lines = kind != DATA_ADDRESS && !binary_is_runtime(binary->module.path);
+	if (stored && (expects_lines ? stored->line_count != 0 : stored->symbol != NULL))
+		return stored;
+	/* A debug file may have been installed since the names were stored. */
+	struct description read = read_files(binary, kind, address);
+	if (stored && !read.line_count && (stored->symbol || !read.symbol))
+		return stored;
+	if (!stored)
+		warn_once(binary);
+	return binary->has_files ? copy_bytes(&read, sizeof read) : NULL;
+}
+
+const struct description *binary_describe(const struct module *module, enum address_kind kind,
+					  uint64_t address)
+{
+	static const struct description nothing;
+	struct binary *binary = binary_of(module);
+	struct description *description = table_get(&binary->given.of[kind], address);
+	if (!description && (description = describe(binary, kind, address)))
+		*table_slot(&binary->given.of[kind], address) = description;
+	return description ? description : &nothing;
+}
+
+void binary_store_descriptions(struct destination *trace)
+{
+	TABLE_FOR_EACH (entry, &binaries) {
+		const struct binary *binary = entry->value;
+		cJSON *root = stored_to_json(&binary->given, &binary->module);
+		if (!root)
+			continue;
+		char *name = search_kept_path(".", &binary->module, ROLE_STORED);
+		char *text = cJSON_PrintUnformatted(root);
+		destination_append(trace, basename(name), text, strlen(text));
+		free(text);
+		free(name);
+		cJSON_Delete(root);
+	}
 }

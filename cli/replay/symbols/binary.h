@@ -1,21 +1,18 @@
-/* The ELF file of a recorded module, and its separate debug file. Only local
- * files are read. Addresses are those of the file, without the load bias. */
+/* Descriptions of a module's addresses, from the names that a trace stores or else from
+ * the module's files. */
 #pragma once
 
+#include "cli/base/destination.h"
 #include "cli/replay/replay.h"
-#include "cli/replay/symbols/spans.h"
+#include "cli/replay/symbols/description.h"
 
-#include <libelf.h>
+/* Never NULL, and valid as long as the process. Warns once for each module whose
+ * files are gone, have changed or cannot be read. */
+const struct description *binary_describe(const struct module *module, enum address_kind kind,
+					  uint64_t address);
 
-struct binary {
-	/* Each is NULL if it is missing or is not the build that ran. */
-	Elf *file, *debug_file;
-	/* Values are the symbols' names, still mangled. */
-	struct spans functions, objects;
-	/* Belongs to cli/replay/symbols/lines.c. */
-	struct lines *lines;
-};
+/* libc and its like. Their DWARF is large, compressed, and never what a user looks for. */
+bool binary_is_runtime(const char *path);
 
-/* Modules with one path and build id share a binary, which lives as long as the
- * process. The first call warns if the file is gone or has changed. */
-struct binary *binary_of(const struct module *module);
+/* Writes every description that was asked for, and could be given, into a new trace. */
+void binary_store_descriptions(struct destination *trace);

@@ -1,88 +1,19 @@
 #include "cli/replay/symbols/lines.h"
 
 #include "cli/base/memory.h"
+#include "cli/replay/symbols/function_names.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
-
-/* Keeps a damaged file from exhausting the stack. */
-enum { NESTING_LIMIT = 64 };
-
-struct unit {
-	/* With split DWARF, `tree` lies in the .dwo file; otherwise the two are one. */
-	Dwarf_Die root, tree;
-	bool is_indexed;
-	/* Values are Dwarf_Die. */
-	struct spans functions;
-};
-
-/* libdw's own searches need .debug_aranges, which clang leaves out, and miss
- * functions inside namespaces. So units and functions are indexed here. */
-struct lines {
-	/* Values are struct unit. */
-	struct spans units;
-};
-
-/* Adds a copy of `value` for all of the entry's code, if it has any. */
-static void add_ranges(struct spans *spans, Dwarf_Die *entry, const void *value, size_t size)
-{
-	const void *copy = NULL;
-	Dwarf_Addr base, start, end;
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;) {
-		if (!start || start >= end)
-			continue;
-		if (!copy)
-			copy = copy_bytes(value, size);
-		spans_add(spans, (struct span){start, end, copy, 0});
-	}
-}
-
-static struct lines *index_units(const struct binary *binary)
-{
-	struct lines *lines = allocate(sizeof *lines);
-	Elf *elf = binary->debug_file ? binary->debug_file : binary->file;
-	Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-	struct unit unit = {0};
-	uint8_t type;
-	for (Dwarf_CU *at = NULL;
-	     dwarf && dwarf_get_units(dwarf, at, &at, NULL, &type, &unit.root, &unit.tree) == 0;) {
-		if (type != DW_UT_skeleton || !unit.tree.addr)
-			unit.tree = unit.root;
-		add_ranges(&lines->units, &unit.root, &unit, sizeof unit);
-	}
-	spans_sort(&lines->units);
-	return lines;
-}
-
-static void index_functions(struct spans *functions, Dwarf_Die *parent, int depth)
-{
-	Dwarf_Die entry;
-	if (depth == NESTING_LIMIT || dwarf_child(parent, &entry) != 0)
-		return;
-	do {
-		if (dwarf_tag(&entry) == DW_TAG_subprogram)
-			add_ranges(functions, &entry, &entry, sizeof entry);
-		index_functions(functions, &entry, depth + 1);
-	} while (dwarf_siblingof(&entry, &entry) == 0);
-}
 
 /* Moves `scope` to its block or inlined call that holds the address. */
-static bool enter_scope(Dwarf_Die *scope, uint64_t address)
+static bool enter_scope(const struct unit *unit, Dwarf_Die *scope, uint64_t address)
 {
 	if (dwarf_child(scope, scope) != 0)
 		return false;
-	while (dwarf_haspc(scope, address) != 1)
+	while (!unit_entry_holds(unit, scope, address))
 		if (dwarf_siblingof(scope, scope) != 0)
 			return false;
 	return true;
-}
-
-static const char *function_name(Dwarf_Die *function)
-{
-	Dwarf_Attribute attribute;
-	const char *name =
-		dwarf_formstring(dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute));
-	return name ? name : dwarf_diename(function);
 }
 
 /* Where `inlined` was called. */
@@ -98,38 +29,53 @@ static struct source_line call_line(struct unit *unit, Dwarf_Die *inlined)
 	return (struct source_line){NULL, dwarf_filesrc(files, file, NULL, NULL), (int)line};
 }
 
-size_t lines_find(struct binary *binary, uint64_t address,
-		  struct source_line found[INLINE_DEPTH_LIMIT])
+static struct source_line own_line(struct unit *unit, uint64_t address)
 {
-	if (!binary->lines)
-		binary->lines = index_units(binary);
-	const struct span *span = spans_find(&binary->lines->units, address);
-	if (!span)
-		return 0;
-	struct unit *unit = (struct unit *)span->value;
-	if (!unit->is_indexed) {
-		index_functions(&unit->functions, &unit->tree, 0);
-		spans_sort(&unit->functions);
-		unit->is_indexed = true;
+	struct source_line found = {0};
+	Dwarf_Line *row = dwarf_getsrc_die(&unit->root, address);
+	if (row && dwarf_lineno(row, &found.line) == 0)
+		found.source = dwarf_linesrc(row, NULL, NULL);
+	return found;
+}
+
+/* Finding a scope walks much of a unit, and most functions have many addresses. */
+static const char *inlined_name(Dwarf_Die *inlined)
+{
+	static struct table names;
+	Dwarf_Die origin = *inlined;
+	dwarf_formref_die(dwarf_attr(inlined, DW_AT_abstract_origin, &(Dwarf_Attribute){0}),
+			  &origin);
+	void **slot = table_slot(&names, (uintptr_t)origin.addr);
+	if (!*slot)
+		*slot = function_readable_name(&origin, NULL);
+	return *slot;
+}
+
+void lines_describe(struct description *description, struct units *units, uint64_t address)
+{
+	struct unit *unit = units_find(units, address);
+	if (!unit)
+		return;
+	struct source_line line = own_line(unit, address);
+	const struct span *span = spans_find(&unit->functions, address);
+	if (!span) {
+		/* Assembly has lines and no functions. */
+		line.function =
+			description->symbol ? symbol_readable_name(description->symbol) : NULL;
+		ARRAY_APPEND(description->lines, description->line_count, line);
+		return;
 	}
 
-	found[0] = (struct source_line){0};
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->root, address);
-	if (row && dwarf_lineno(row, &found[0].line) == 0)
-		found[0].source = dwarf_linesrc(row, NULL, NULL);
-	span = spans_find(&unit->functions, address);
-	if (!span)
-		return 1;
-
-	Dwarf_Die scope = *(const Dwarf_Die *)span->value, chain[INLINE_DEPTH_LIMIT] = {scope};
+	Dwarf_Die scope = ((const struct function *)span->value)->entry;
+	Dwarf_Die chain[INLINE_DEPTH_LIMIT] = {scope};
 	size_t count = 1;
-	while (count < INLINE_DEPTH_LIMIT && enter_scope(&scope, address))
+	while (count < INLINE_DEPTH_LIMIT && enter_scope(unit, &scope, address))
 		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
 			chain[count++] = scope;
-	for (size_t i = 0; i < count; i++) {
-		if (i > 0)
-			found[i] = call_line(unit, &chain[count - i]);
-		found[i].function = function_name(&chain[count - 1 - i]);
+	while (count-- > 0) {
+		line.function = count ? inlined_name(&chain[count])
+				      : function_readable_name(chain, description->symbol);
+		ARRAY_APPEND(description->lines, description->line_count, line);
+		line = call_line(unit, &chain[count]);
 	}
-	return count;
 }

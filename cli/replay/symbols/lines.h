@@ -1,20 +1,13 @@
-/* Functions and source lines from a binary's DWARF, which is read on first use,
- * and then one compilation unit at a time. */
+/* Source lines and tail calls from a module's DWARF. */
 #pragma once
 
-#include "cli/replay/symbols/binary.h"
+#include "cli/replay/symbols/description.h"
+#include "cli/replay/symbols/symbol_table.h"
+#include "cli/replay/symbols/units.h"
 
-enum { INLINE_DEPTH_LIMIT = 64 };
+/* Adds the lines of `address` to a description that has its symbol. */
+void lines_describe(struct description *description, struct units *units, uint64_t address);
 
-/* The strings live as long as the process, and each may be NULL. */
-struct source_line {
-	/* Still mangled. */
-	const char *function;
-	const char *source;
-	int line;
-};
-
-/* Gives the line of `address`, then each line into which that one was inlined.
- * Returns their number: 0 without debug information. */
-size_t lines_find(struct binary *binary, uint64_t address,
-		  struct source_line found[INLINE_DEPTH_LIMIT]);
+/* tail_calls.c: adds the chains that the call before `return_address` may have started. */
+void tail_calls_describe(struct description *description, struct units *units,
+			 struct symbol_table *symbols, uint64_t return_address);

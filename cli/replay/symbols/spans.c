@@ -7,8 +7,7 @@ enum { NEIGHBOURS_TRIED = 16 };
 
 void spans_add(struct spans *spans, struct span span)
 {
-	/* The linker moves the code that it discarded to address 0. */
-	if (span.start && span.start < span.end)
+	if (span_is_live(span.start, span.end))
 		ARRAY_APPEND(spans->items, spans->count, span);
 }
 

@@ -1,6 +1,7 @@
 /* Address ranges, each with a value, searched by address. A zeroed struct is empty. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -15,6 +16,12 @@ struct spans {
 	struct span *items;
 	size_t count;
 };
+
+/* Linkers move the code that they discard to address 0, or in a list of ranges to 1. */
+static inline bool span_is_live(uint64_t start, uint64_t end)
+{
+	return start > 1 && start < end;
+}
 
 void spans_add(struct spans *spans, struct span span);
 /* Call after the last addition. */
