@@ -197,11 +197,7 @@ static int longest_first(const void *left, const void *right)
 
 static void finish(struct analysis *analysis, void *state)
 {
-	size_t kept = 0;
-	for (size_t i = 0; i < analysis->call_count; i++)
-		if (analysis->calls[i].count)
-			analysis->calls[kept++] = analysis->calls[i];
-	analysis->call_count = kept;
+	ARRAY_KEEP_IF(analysis->calls, analysis->call_count, totals, totals->count);
 	ARRAY_SORT(analysis->calls, analysis->call_count, longest_first);
 	find_syncs(analysis, state);
 	find_spins(analysis, state);

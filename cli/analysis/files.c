@@ -219,11 +219,7 @@ static int longest_first(const void *left, const void *right)
 static void finish(struct analysis *analysis, void *state)
 {
 	(void)state;
-	size_t kept = 0;
-	for (size_t i = 0; i < analysis->file_count; i++)
-		if (analysis->files[i].file)
-			analysis->files[kept++] = analysis->files[i];
-	analysis->file_count = kept;
+	ARRAY_KEEP_IF(analysis->files, analysis->file_count, totals, totals->file);
 	ARRAY_SORT(analysis->files, analysis->file_count, longest_first);
 	for (size_t i = 0; i < analysis->file_count; i++)
 		for (int waste = 0; analysis->files[i].waste && waste < WASTE_COUNT; waste++)

@@ -52,6 +52,18 @@ char *format_string_list(const char *format, va_list arguments)
 		(items) + wanted_index; \
 	})
 
+/* Drops the items for which `condition`, an expression of the pointer `item`, is false. */
+#define ARRAY_KEEP_IF(items, count, item, condition) \
+	do { \
+		size_t new_count = 0; \
+		for (size_t old_index = 0; old_index < (count); old_index++) { \
+			__typeof__(items) item = (items) + old_index; \
+			if (condition) \
+				(items)[new_count++] = *(item); \
+		} \
+		(count) = new_count; \
+	} while (0)
+
 /* Sorts with qsort(), which must not be given the NULL of an empty array. */
 #define ARRAY_SORT(items, count, compare) \
 	((count) ? qsort((items), (count), sizeof(__typeof__(*(items))), (compare)) : (void)0)

@@ -25,7 +25,7 @@ struct host_offset {
 };
 enum { STOCK_HOST_COLUMN = 1, STOCK_MEDIAN_COLUMN = 2, STOCK_COLUMN_COUNT = 5 };
 
-struct row {
+struct columns {
 	char *cells[COLUMN_LIMIT];
 	size_t count;
 };
@@ -40,9 +40,9 @@ struct parser {
 	const char *separators;
 };
 
-static struct row split(char *line, const char *separators)
+static struct columns split(char *line, const char *separators)
 {
-	struct row row = {0};
+	struct columns row = {0};
 	char *state;
 	for (char *cell = strtok_r(line, separators, &state); cell && row.count < COLUMN_LIMIT;
 	     cell = strtok_r(NULL, separators, &state))
@@ -100,7 +100,7 @@ static int add_host(struct parser *parser, const char *name, const char *median)
 static bool take_header(struct parser *parser, const char *line)
 {
 	char *copy = copy_string(line + strspn(line, "# \t"));
-	struct row row = split(copy, SEPARATORS ",");
+	struct columns row = split(copy, SEPARATORS ",");
 	size_t host = COLUMN_LIMIT, median = COLUMN_LIMIT, count = 0;
 	for (size_t i = 0; i < row.count; i++) {
 		const char *cell = row.cells[i];
@@ -126,7 +126,7 @@ static bool take_header(struct parser *parser, const char *line)
 }
 
 /* A row as ovnisync writes it: a rank, a name and three numbers. */
-static bool is_stock_row(const struct row *row)
+static bool is_stock_row(const struct columns *row)
 {
 	int64_t number;
 	for (size_t i = 0; i < row->count; i++)
@@ -153,7 +153,7 @@ static int take_line(struct parser *parser, char *line)
 	if (!line[strspn(line, SEPARATORS ",")])
 		return 0;
 	bool may_hide_empty_cell = strpbrk(line, ",;|\"") || strstr(line, "\t\t");
-	struct row row = split(line, parser->separators);
+	struct columns row = split(line, parser->separators);
 	if (!may_hide_empty_cell && is_stock_row(&row) && stock_median_column(parser))
 		return add_host(parser, row.cells[STOCK_HOST_COLUMN],
 				row.cells[stock_median_column(parser)]);

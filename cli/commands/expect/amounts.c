@@ -68,7 +68,7 @@ static void prepare_longest(struct assertion *assertion)
 					    amounts->condition.bound.words);
 }
 
-static void see_if_named(struct assertion *assertion, const struct call *call, uint64_t amount)
+static void note_if_named(struct assertion *assertion, const struct call *call, uint64_t amount)
 {
 	struct amounts *amounts = assertion->state;
 	if (!amounts->calls.has[call->id] && !amounts->relatives.has[call->id])
@@ -76,27 +76,27 @@ static void see_if_named(struct assertion *assertion, const struct call *call, u
 	if (!scope_has_call(&assertion->question.filter, call))
 		amounts->outside_count += amounts->calls.has[call->id];
 	else if (amounts->calls.has[call->id])
-		assertion_see(assertion, sighting_of_call(call), amount);
+		assertion_note(assertion, occurrence_of_call(call), amount);
 	else
 		amounts->relative_counts[call->id]++;
 }
 
 static void count_call(struct assertion *assertion, const struct call *call)
 {
-	see_if_named(assertion, call, 1);
+	note_if_named(assertion, call, 1);
 }
 
 static void count_error(struct assertion *assertion, const struct call *call)
 {
 	if (call->error)
-		see_if_named(assertion, call, 1);
+		note_if_named(assertion, call, 1);
 }
 
 static void time_call(struct assertion *assertion, const struct call *call)
 {
 	/* The end of such a call is that of the gap, not its own. */
 	if (call->outcome != OUTCOME_LOST)
-		see_if_named(assertion, call, (uint64_t)(call->end_ns - call->start_ns));
+		note_if_named(assertion, call, (uint64_t)(call->end_ns - call->start_ns));
 }
 
 static void count_bytes(struct assertion *assertion, const struct call *call)
@@ -107,7 +107,7 @@ static void count_bytes(struct assertion *assertion, const struct call *call)
 	bool is_destination = call->effect == EFFECT_COPY && !amounts->counts_reads;
 	if (scope_has_call(&assertion->question.filter, call) &&
 	    filter_file(&assertion->question.filter, is_destination ? call->to_file : call->file))
-		assertion_see(assertion, sighting_of_call(call), call->bytes);
+		assertion_note(assertion, occurrence_of_call(call), call->bytes);
 }
 
 static void add_hints(struct assertion *assertion, uint64_t seen)
@@ -126,8 +126,8 @@ static void add_hints(struct assertion *assertion, uint64_t seen)
 
 static int by_total(const void *left, const void *right)
 {
-	const struct sighting *a = *(struct sighting *const *)left;
-	const struct sighting *b = *(struct sighting *const *)right;
+	const struct occurrence *a = *(struct occurrence *const *)left;
+	const struct occurrence *b = *(struct occurrence *const *)right;
 	return a->total != b->total ? COMPARE(b->total, a->total)
 				    : COMPARE(a->clock_ns, b->clock_ns);
 }
@@ -135,11 +135,11 @@ static int by_total(const void *left, const void *right)
 static uint64_t judge_total(struct assertion *assertion)
 {
 	const struct amounts *amounts = assertion->state;
-	assertion_settle_sightings(assertion);
-	ARRAY_SORT(assertion->sightings, assertion->sighting_count, by_total);
+	assertion_drop_other_threads(assertion);
+	ARRAY_SORT(assertion->occurrences, assertion->occurrence_count, by_total);
 	uint64_t total = 0;
-	for (size_t i = 0; i < assertion->sighting_count; i++)
-		total += assertion->sightings[i]->total;
+	for (size_t i = 0; i < assertion->occurrence_count; i++)
+		total += assertion->occurrences[i]->total;
 	assertion_judge_bound(assertion, &amounts->condition.bound, total);
 	add_hints(assertion, total);
 	return total;
@@ -155,9 +155,9 @@ static void judge_bytes(struct assertion *assertion, const struct replay *replay
 {
 	(void)replay;
 	assertion->found = copy_string(COUNTED(judge_total(assertion), "byte").text);
-	for (size_t i = 0; i < assertion->sighting_count; i++)
-		assertion->sightings[i]->remark =
-			copy_string(human_bytes(assertion->sightings[i]->total).text);
+	for (size_t i = 0; i < assertion->occurrence_count; i++)
+		assertion->occurrences[i]->remark =
+			copy_string(human_bytes(assertion->occurrences[i]->total).text);
 }
 
 static void judge_longest(struct assertion *assertion, const struct replay *replay)
@@ -165,21 +165,21 @@ static void judge_longest(struct assertion *assertion, const struct replay *repl
 	(void)replay;
 	const struct amounts *amounts = assertion->state;
 	const struct bound *bound = &amounts->condition.bound;
-	assertion_settle_sightings(assertion);
-	for (size_t i = 0; i < assertion->sighting_count; i++) {
-		assertion->sightings[i]->total = assertion->sightings[i]->greatest;
-		assertion->sightings[i]->count = 1;
+	assertion_drop_other_threads(assertion);
+	for (size_t i = 0; i < assertion->occurrence_count; i++) {
+		assertion->occurrences[i]->total = assertion->occurrences[i]->greatest;
+		assertion->occurrences[i]->count = 1;
 	}
-	ARRAY_SORT(assertion->sightings, assertion->sighting_count, by_total);
-	uint64_t longest = assertion->sighting_count ? assertion->sightings[0]->total : 0;
+	ARRAY_SORT(assertion->occurrences, assertion->occurrence_count, by_total);
+	uint64_t longest = assertion->occurrence_count ? assertion->occurrences[0]->total : 0;
 	assertion->found = copy_string(
-		assertion->sighting_count ? human_duration((int64_t)longest).text : "none");
-	while (assertion->sighting_count > 1 &&
-	       assertion->sightings[assertion->sighting_count - 1]->total <= bound->most)
-		assertion->sighting_count--;
-	for (size_t i = 0; i < assertion->sighting_count; i++)
-		assertion->sightings[i]->remark =
-			copy_string(human_duration((int64_t)assertion->sightings[i]->total).text);
+		assertion->occurrence_count ? human_duration((int64_t)longest).text : "none");
+	while (assertion->occurrence_count > 1 &&
+	       assertion->occurrences[assertion->occurrence_count - 1]->total <= bound->most)
+		assertion->occurrence_count--;
+	for (size_t i = 0; i < assertion->occurrence_count; i++)
+		assertion->occurrences[i]->remark =
+			copy_string(human_duration((int64_t)assertion->occurrences[i]->total).text);
 	assertion_judge_bound(assertion, bound, longest);
 	add_hints(assertion, longest);
 }

@@ -23,9 +23,9 @@ char *assertion_text(const struct assertion *assertion)
 	return text;
 }
 
-struct sighting sighting_of_call(const struct call *call)
+struct occurrence occurrence_of_call(const struct call *call)
 {
-	struct sighting sighting = {
+	struct occurrence occurrence = {
 		.thread = call->thread,
 		.site = site_of(call),
 		.call = call->name,
@@ -34,46 +34,43 @@ struct sighting sighting_of_call(const struct call *call)
 		.clock_ns = call->start_ns,
 	};
 	if (call->opening)
-		sighting.opened = call->opening->site;
-	return sighting;
+		occurrence.opened = call->opening->site;
+	return occurrence;
 }
 
-void assertion_see(struct assertion *assertion, struct sighting sighting, uint64_t amount)
+void assertion_note(struct assertion *assertion, struct occurrence occurrence, uint64_t amount)
 {
 	const void *key[] = {
-		sighting.thread,
-		sighting.site.image,
-		(const void *)(uintptr_t)sighting.site.address,
-		sighting.call,
-		sighting.path,
-		sighting.to_path,
-		sighting.command,
-		sighting.remark,
-		site_successor(&sighting.site),
+		occurrence.thread,
+		occurrence.site.image,
+		(const void *)(uintptr_t)occurrence.site.address,
+		occurrence.call,
+		occurrence.path,
+		occurrence.to_path,
+		occurrence.command,
+		occurrence.remark,
+		site_successor(&occurrence.site),
 	};
-	struct sighting *kept =
-		table_object_bytes(&assertion->sightings_by_site, key, sizeof key, sizeof *kept);
-	if (kept->count == 0)
-		ARRAY_APPEND(assertion->sightings, assertion->sighting_count, kept);
-	if (kept->count == 0 || amount > kept->greatest) {
-		memcpy(kept, &sighting, offsetof(struct sighting, count));
-		kept->needs_full_sight = sighting.needs_full_sight;
-		kept->greatest = amount;
+	struct occurrence *known =
+		table_object_bytes(&assertion->occurrences_by_site, key, sizeof key, sizeof *known);
+	if (known->count == 0)
+		ARRAY_APPEND(assertion->occurrences, assertion->occurrence_count, known);
+	if (known->count == 0 || amount > known->greatest) {
+		memcpy(known, &occurrence, offsetof(struct occurrence, count));
+		known->rests_on_absence = occurrence.rests_on_absence;
+		known->greatest = amount;
 	}
 	/* Only some calls have a stack, and any one of them beats a site in a library. */
-	if (!kept->site.stack && sighting.site.stack)
-		kept->site = sighting.site;
-	kept->count++;
-	kept->total += amount;
+	if (!known->site.stack && occurrence.site.stack)
+		known->site = occurrence.site;
+	known->count++;
+	known->total += amount;
 }
 
-void assertion_settle_sightings(struct assertion *assertion)
+void assertion_drop_other_threads(struct assertion *assertion)
 {
-	size_t kept = 0;
-	for (size_t i = 0; i < assertion->sighting_count; i++)
-		if (scope_has_thread(&assertion->question.filter, assertion->sightings[i]->thread))
-			assertion->sightings[kept++] = assertion->sightings[i];
-	assertion->sighting_count = kept;
+	ARRAY_KEEP_IF(assertion->occurrences, assertion->occurrence_count, each,
+		      scope_has_thread(&assertion->question.filter, (*each)->thread));
 }
 
 static void conclude(struct assertion *assertion, bool holds, bool is_certain)
@@ -94,12 +91,12 @@ void assertion_judge_bound(struct assertion *assertion, const struct bound *boun
 
 uint64_t assertion_judge_offences(struct assertion *assertion)
 {
-	assertion_settle_sightings(assertion);
+	assertion_drop_other_threads(assertion);
 	uint64_t count = 0;
 	bool is_certain = false;
-	for (size_t i = 0; i < assertion->sighting_count; i++) {
-		count += assertion->sightings[i]->count;
-		is_certain |= !assertion->sightings[i]->needs_full_sight;
+	for (size_t i = 0; i < assertion->occurrence_count; i++) {
+		count += assertion->occurrences[i]->count;
+		is_certain |= !assertion->occurrences[i]->rests_on_absence;
 	}
 	conclude(assertion, count == 0, is_certain);
 	return count;

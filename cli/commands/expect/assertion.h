@@ -12,7 +12,7 @@
 #include "cli/replay/sites.h"
 
 /* Something that the trace shows, and that a verdict rests on. */
-struct sighting {
+struct occurrence {
 	struct thread *thread;
 	struct site site;
 	/* Where its descriptor was opened: the site of a call inside stdio says little. */
@@ -23,7 +23,7 @@ struct sighting {
 	/* How often it was seen, and the sum and the greatest of its amounts. */
 	uint64_t count, total, greatest;
 	/* It rests on something that did not happen, so a gap in the trace could explain it. */
-	bool needs_full_sight;
+	bool rests_on_absence;
 };
 
 struct assertion {
@@ -35,9 +35,9 @@ struct assertion {
 	void *state;
 
 	/* In the order to show, once judged. */
-	struct sighting **sightings;
-	size_t sighting_count;
-	struct table sightings_by_site;
+	struct occurrence **occurrences;
+	size_t occurrence_count;
+	struct table occurrences_by_site;
 
 	enum verdict verdict;
 	char *expected, *found;
@@ -73,23 +73,23 @@ extern const struct assertion_kind calls_kind, errors_kind, bytes_kind, longest_
 /* The options that give this assertion, quoted for a shell. */
 char *assertion_text(const struct assertion *assertion);
 
-struct sighting sighting_of_call(const struct call *call);
-/* Equal sightings are kept once, so memory follows the program's size and not
+struct occurrence occurrence_of_call(const struct call *call);
+/* Equal occurrences are kept once, so memory follows the program's size and not
  * its run. The one kept is that with the greatest amount, else the first. */
-void assertion_see(struct assertion *assertion, struct sighting sighting, uint64_t amount);
-/* Drops the sightings of threads that the scope leaves out. A thread's name is
+void assertion_note(struct assertion *assertion, struct occurrence occurrence, uint64_t amount);
+/* Drops the occurrences of threads that the scope leaves out. A thread's name is
  * final only now: its creator may set it while the thread already runs. */
-void assertion_settle_sightings(struct assertion *assertion);
+void assertion_drop_other_threads(struct assertion *assertion);
 
 /* For a quantity that unseen events could only raise. */
 void assertion_judge_bound(struct assertion *assertion, const struct bound *bound, uint64_t seen);
-/* For a kind whose sightings are all offences. Returns how many there were. */
+/* For a kind whose occurrences are all offences. Returns how many there were. */
 uint64_t assertion_judge_offences(struct assertion *assertion);
 
-static inline struct sighting sighting_of_origin(const struct origin *origin)
+static inline struct occurrence occurrence_of_origin(const struct origin *origin)
 {
-	return (struct sighting){.thread = origin->thread,
-				 .site = origin->site,
-				 .call = origin->site.call,
-				 .clock_ns = origin->clock_ns};
+	return (struct occurrence){.thread = origin->thread,
+				   .site = origin->site,
+				   .call = origin->site.call,
+				   .clock_ns = origin->clock_ns};
 }

@@ -37,9 +37,9 @@ static void on_call(struct assertion *assertion, const struct call *call)
 	if (before->relatives.has[id] && !before->first.has[id])
 		before->stand_in = id;
 	if (before->second.has[id]) {
-		struct sighting sighting = sighting_of_call(call);
-		sighting.needs_full_sight = true;
-		assertion_see(assertion, sighting, 0);
+		struct occurrence occurrence = occurrence_of_call(call);
+		occurrence.rests_on_absence = true;
+		assertion_note(assertion, occurrence, 0);
 	}
 	if (before->first.has[id] && call_succeeded(call)) {
 		struct first_success *success =
@@ -61,23 +61,19 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		    scope_has_thread(&assertion->question.filter, success->thread))
 			first_ns = success->end_ns;
 	}
-	assertion_settle_sightings(assertion);
-	if (!assertion->sighting_count && before->stand_in)
+	assertion_drop_other_threads(assertion);
+	if (!assertion->occurrence_count && before->stand_in)
 		strings_add(&assertion->doubts,
 			    "there is no %s, but there is %s; name both: '%s,%s'", second,
 			    call_table[before->stand_in].name, second,
 			    call_table[before->stand_in].name);
-	else if (!assertion->sighting_count)
+	else if (!assertion->occurrence_count)
 		strings_add(&assertion->notes, "there is no %s", second);
-	size_t kept = 0;
-	for (size_t i = 0; i < assertion->sighting_count; i++) {
-		struct sighting *sighting = assertion->sightings[i];
-		/* Each is the first from its place; later ones may have been in order. */
-		sighting->count = 1;
-		if (sighting->clock_ns < first_ns)
-			assertion->sightings[kept++] = sighting;
-	}
-	assertion->sighting_count = kept;
+	ARRAY_KEEP_IF(assertion->occurrences, assertion->occurrence_count, each,
+		      (*each)->clock_ns < first_ns);
+	/* Each is the first from its place; later ones may have been in order. */
+	for (size_t i = 0; i < assertion->occurrence_count; i++)
+		assertion->occurrences[i]->count = 1;
 	assertion->found = copy_string(count_with_noun(assertion_judge_offences(assertion),
 						       "place that calls it too early",
 						       "places that call it too early")

@@ -22,10 +22,10 @@ static uint64_t count_unseen(struct assertion *assertion, const struct replay *r
 	if (assertion->question.filter.kinds)
 		return 0;
 	for (size_t i = 0; i < replay->unseen_child_count; i++)
-		assertion_see(assertion,
-			      (struct sighting){.call = "a child that left no trace",
-						.command = replay->unseen_children[i].command},
-			      0);
+		assertion_note(assertion,
+			       (struct occurrence){.call = "a child that left no trace",
+						   .command = replay->unseen_children[i].command},
+			       0);
 	return replay->unseen_child_count;
 }
 
@@ -45,12 +45,12 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		    !scope_has_thread_start(&assertion->question.filter, thread))
 			continue;
 		count++;
-		struct sighting sighting =
-			origin ? sighting_of_origin(origin) : (struct sighting){.thread = thread};
-		sighting.command = is_first ? markers_last_own_image(process)->command : NULL;
+		struct occurrence occurrence = origin ? occurrence_of_origin(origin)
+						      : (struct occurrence){.thread = thread};
+		occurrence.command = is_first ? markers_last_own_image(process)->command : NULL;
 		if (!origin && !is_first)
-			sighting.remark = "a thread that no traced call made";
-		assertion_see(assertion, sighting, 0);
+			occurrence.remark = "a thread that no traced call made";
+		assertion_note(assertion, occurrence, 0);
 	}
 	free(is_process_counted);
 	count += count_unseen(assertion, replay);

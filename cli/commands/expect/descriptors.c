@@ -15,7 +15,7 @@ struct descriptor {
 	/* A traced call closed or replaced it since. */
 	bool has_changed;
 	/* The call that made it; its thread is NULL if none did. */
-	struct sighting maker;
+	struct occurrence maker;
 	struct moment moment;
 };
 
@@ -66,7 +66,7 @@ static void note_made(struct fd_leaks *leaks, const struct call *call, enum fiel
 	/* Shells move a descriptor aside and back around a redirection. */
 	descriptor->has_changed = !call->opening || call->effect != EFFECT_DUP ||
 				  call->opening->serial != descriptor->inherited_serial;
-	descriptor->maker = sighting_of_call(call);
+	descriptor->maker = occurrence_of_call(call);
 	descriptor->moment = call_moment(call);
 }
 
@@ -81,7 +81,7 @@ static void note_closed(struct fd_leaks *leaks, const struct call *call)
 	     process_opening(call->thread->process, (int)call->fields->numbers[FIELD_FD])))
 		return;
 	descriptor->has_changed = true;
-	descriptor->maker = (struct sighting){0};
+	descriptor->maker = (struct occurrence){0};
 }
 
 static void on_call(struct assertion *assertion, const struct call *call)
@@ -133,11 +133,11 @@ static void judge_row(struct assertion *assertion, struct thread *thread, int fd
 	if (!is_leak(table_of(leaks, process), descriptor, process->image, path) ||
 	    !filter_image(filter, process->image))
 		return;
-	struct sighting sighting = descriptor->maker;
+	struct occurrence occurrence = descriptor->maker;
 	if (!filter_name(filter, FILTER_PATH, 0, path) &&
-	    !(sighting.path && filter_name(filter, FILTER_PATH, 0, sighting.path)))
+	    !(occurrence.path && filter_name(filter, FILTER_PATH, 0, occurrence.path)))
 		return;
-	if (!sighting.thread && filter->kinds & (BY_THREAD | BY(PHASE))) {
+	if (!occurrence.thread && filter->kinds & (BY_THREAD | BY(PHASE))) {
 		strings_add(
 			&assertion->doubts,
 			"descriptor %d (%s) leaks, but no traced call says when or by whom it was "
@@ -147,13 +147,13 @@ static void judge_row(struct assertion *assertion, struct thread *thread, int fd
 	}
 	if (!filter_moment(filter, descriptor->moment))
 		return;
-	sighting.remark = format_string("descriptor %d is still open at exit%s", fd,
-					sighting.thread ? "" : "; no traced call opened it");
-	if (!sighting.thread)
-		sighting = (struct sighting){.thread = thread, .remark = sighting.remark};
-	if (!sighting.path || path[0] == '/')
-		sighting.path = copy_string(path);
-	assertion_see(assertion, sighting, 0);
+	occurrence.remark = format_string("descriptor %d is still open at exit%s", fd,
+					  occurrence.thread ? "" : "; no traced call opened it");
+	if (!occurrence.thread)
+		occurrence = (struct occurrence){.thread = thread, .remark = occurrence.remark};
+	if (!occurrence.path || path[0] == '/')
+		occurrence.path = copy_string(path);
+	assertion_note(assertion, occurrence, 0);
 }
 
 static void on_row(struct assertion *assertion, struct thread *thread, const struct fields *fields)

@@ -11,7 +11,7 @@ enum { FILES_SHOWN = 6 };
 
 struct inode {
 	/* Its thread is NULL until something in scope changes the file. */
-	struct sighting last_change;
+	struct occurrence last_change;
 	/* A sync covers the changes that ended before it began, once it has returned. */
 	int64_t changed_ns, sync_start_ns, sync_end_ns;
 	/* When it last took or left a name that the glob matches; 0 if never. */
@@ -33,7 +33,7 @@ struct durable {
 	/* sync(), which covers every file. */
 	struct inode all;
 	/* For a hint: the latest successful sync of any one file. */
-	struct sighting last_sync;
+	struct occurrence last_sync;
 	size_t matched_count;
 	struct strings unmatched;
 };
@@ -92,19 +92,19 @@ static bool is_unsynced(const struct durable *durable, const struct inode *inode
 	       !covers(&durable->all, inode, at_ns);
 }
 
-static void report(struct assertion *assertion, struct inode *inode, struct sighting sighting,
-		   const char *remark, bool needs_full_sight)
+static void report(struct assertion *assertion, struct inode *inode, struct occurrence occurrence,
+		   const char *remark, bool rests_on_absence)
 {
 	const struct durable *durable = assertion->state;
 	/* A write after the rename says more than any earlier finding, and is certain. */
-	if (inode->is_reported && needs_full_sight)
+	if (inode->is_reported && rests_on_absence)
 		return;
 	inode->is_reported = true;
-	sighting.remark = remark;
-	sighting.needs_full_sight = needs_full_sight;
-	assertion_see(assertion, sighting, 0);
-	const struct sighting *sync = &durable->last_sync;
-	if (needs_full_sight && sync->path && sync->clock_ns >= inode->changed_ns &&
+	occurrence.remark = remark;
+	occurrence.rests_on_absence = rests_on_absence;
+	assertion_note(assertion, occurrence, 0);
+	const struct occurrence *sync = &durable->last_sync;
+	if (rests_on_absence && sync->path && sync->clock_ns >= inode->changed_ns &&
 	    !assertion->notes.count)
 		strings_add(&assertion->notes, "the %s after that write was of %s", sync->call,
 			    sync->path);
@@ -117,7 +117,7 @@ static void note_change(struct assertion *assertion, const struct call *call,
 	struct inode *inode = writer.inode;
 	if (!inode || !filter_caller(&assertion->question.filter, call))
 		return;
-	inode->last_change = sighting_of_call(call);
+	inode->last_change = occurrence_of_call(call);
 	if (inode->renamed_ns > writer.opened_ns)
 		report(assertion, inode, inode->last_change,
 		       "written after its rename; is an fflush missing?", false);
@@ -146,7 +146,7 @@ static void note_sync(struct durable *durable, const struct call *call)
 	struct inode *inode = call_is(call->id, TRAIT_SYNCS_EVERYTHING)
 				      ? &durable->all
 				      : writer_of(durable, call->opening, call->file).inode;
-	durable->last_sync = sighting_of_call(call);
+	durable->last_sync = occurrence_of_call(call);
 	/* Of several that cover the last write, the first counts. */
 	if (inode && (inode == &durable->all || !covers(inode, inode, INT64_MAX))) {
 		inode->sync_start_ns = call->start_ns;
@@ -180,12 +180,12 @@ static void check_move(void *context, void *value, const char *suffix)
 	inode->renamed_ns = move->call->start_ns;
 	if (inode->is_reported || !is_unsynced(durable, inode, move->call->start_ns))
 		return;
-	report(move->assertion, inode, sighting_of_call(move->call), "before the file was synced",
+	report(move->assertion, inode, occurrence_of_call(move->call), "before the file was synced",
 	       true);
-	struct sighting change = inode->last_change;
+	struct occurrence change = inode->last_change;
 	change.remark = "its last change";
-	change.needs_full_sight = true;
-	assertion_see(move->assertion, change, 0);
+	change.rests_on_absence = true;
+	assertion_note(move->assertion, change, 0);
 }
 
 static void note_rename(struct assertion *assertion, const struct call *call)

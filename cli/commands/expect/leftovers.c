@@ -54,12 +54,12 @@ static void judge_thread(struct assertion *assertion, struct thread *thread)
 	if (ending != ENDING_EXIT && ending != ENDING_EXEC && ending != ENDING_THREAD)
 		return;
 	bool has_ended = thread->ending == ENDING_THREAD;
-	struct sighting sighting = sighting_of_origin(origin);
-	sighting.thread = thread;
-	sighting.remark = has_ended ? "the thread ended, but was never joined or detached"
-				    : "the thread was still running when its program ended";
-	sighting.needs_full_sight = has_ended && history_may_lack_calls(thread->process);
-	assertion_see(assertion, sighting, 0);
+	struct occurrence occurrence = occurrence_of_origin(origin);
+	occurrence.thread = thread;
+	occurrence.remark = has_ended ? "the thread ended, but was never joined or detached"
+				      : "the thread was still running when its program ended";
+	occurrence.rests_on_absence = has_ended && history_may_lack_calls(thread->process);
+	assertion_note(assertion, occurrence, 0);
 }
 
 static void judge_threads(struct assertion *assertion, const struct replay *replay)
@@ -118,15 +118,16 @@ static const char *why_left(const struct process *child, const struct origin *or
 	return !origin || origin->reaped || origin->signalled ? NULL : unawaited;
 }
 
-static void see_child(struct assertion *assertion, const struct origin *origin, const char *command,
-		      int pid, const char *why)
+static void note_child(struct assertion *assertion, const struct origin *origin,
+		       const char *command, int pid, const char *why)
 {
-	struct sighting sighting = origin ? sighting_of_origin(origin) : (struct sighting){0};
-	sighting.command = *command ? command : NULL;
-	sighting.remark = format_string("%s(pid %d): %s", *command ? "" : "a child ", pid, why);
-	sighting.needs_full_sight =
+	struct occurrence occurrence =
+		origin ? occurrence_of_origin(origin) : (struct occurrence){0};
+	occurrence.command = *command ? command : NULL;
+	occurrence.remark = format_string("%s(pid %d): %s", *command ? "" : "a child ", pid, why);
+	occurrence.rests_on_absence =
 		why == unawaited && origin && history_may_lack_calls(origin->thread->process);
-	assertion_see(assertion, sighting, 0);
+	assertion_note(assertion, occurrence, 0);
 }
 
 static bool has_ended(const struct process *command)
@@ -146,7 +147,7 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 			continue;
 		const char *why = why_left(child, origin, command);
 		if (why)
-			see_child(assertion, origin, child->image->command, child->pid, why);
+			note_child(assertion, origin, child->image->command, child->pid, why);
 	}
 	for (size_t i = 0; i < replay->unseen_child_count; i++) {
 		const struct unseen_child *child = &replay->unseen_children[i];
@@ -155,7 +156,7 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 		if (origin && !origin->reaped && !origin->signalled &&
 		    filter_moment(filter, origin->moment) &&
 		    has_ended(command_above(filter, child->parent)))
-			see_child(assertion, origin, child->command, child->pid, unawaited);
+			note_child(assertion, origin, child->command, child->pid, unawaited);
 	}
 	assertion->found = copy_string(
 		count_with_noun(assertion_judge_offences(assertion), "child left", "children left")

@@ -92,11 +92,11 @@ void list_finish(struct assertion_list *list)
 	for (size_t i = 0; i < list->shared.argument_count; i++)
 		narrow_from(list, 0, NULL, list->shared.arguments[i].kind,
 			    list->shared.arguments[i].text);
-	size_t kept = 0;
+	size_t distinct = 0;
 	for (size_t i = 0; i < list->count; i++)
-		if (!joins_earlier(list->items, kept, list->items[i]))
-			list->items[kept++] = list->items[i];
-	list->count = kept;
+		if (!joins_earlier(list->items, distinct, list->items[i]))
+			list->items[distinct++] = list->items[i];
+	list->count = distinct;
 	for (size_t i = 0; i < list->count; i++) {
 		struct assertion *assertion = list->items[i];
 		assertion->state = allocate(assertion->kind->state_size + 1);

@@ -11,7 +11,7 @@ struct assertion_list {
 	size_t first_open;
 	/* What came before any assertion, and so applies to all. */
 	struct filter shared;
-	/* After the pass; sightings point into it. */
+	/* After the pass; occurrences point into it. */
 	struct replay *replay;
 };
 

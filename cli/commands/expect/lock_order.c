@@ -33,7 +33,7 @@ struct lock {
 
 struct edge {
 	struct node *to;
-	struct sighting sighting;
+	struct occurrence occurrence;
 };
 
 struct holding {
@@ -89,10 +89,10 @@ static struct holdings *holdings_of(struct lock_order *order, const struct threa
 static void add_edge(struct holding held, const struct edge *edge)
 {
 	for (int mode = 0; mode < (held.mode == SHARED ? SHARED : MODE_COUNT); mode++) {
-		struct edge *kept = table_object(&held.lock->nodes[mode].edges, (uintptr_t)edge->to,
-						 sizeof *kept);
-		if (!kept->to)
-			*kept = *edge;
+		struct edge *known = table_object(&held.lock->nodes[mode].edges,
+						  (uintptr_t)edge->to, sizeof *known);
+		if (!known->to)
+			*known = *edge;
 	}
 }
 
@@ -119,9 +119,9 @@ static void note_wanted(struct assertion *assertion, const struct call *call,
 {
 	if (!holdings->count || !filter_caller(&assertion->question.filter, call))
 		return;
-	struct edge edge = {wanted, sighting_of_call(call)};
+	struct edge edge = {wanted, occurrence_of_call(call)};
 	/* After a gap, a lock may only seem to be held. */
-	edge.sighting.needs_full_sight = history_may_lack_calls(call->thread->process);
+	edge.occurrence.rests_on_absence = history_may_lack_calls(call->thread->process);
 	size_t first = holdings->count > EDGES_PER_LOCK ? holdings->count - EDGES_PER_LOCK : 0;
 	for (size_t i = first; i < holdings->count; i++)
 		if (holdings->items[i].lock != wanted->lock &&
@@ -144,7 +144,8 @@ static void note_lock(struct assertion *assertion, const struct call *call)
 	struct holding wanted = {lock, is_shared ? SHARED : EXCLUSIVE};
 	if (call->outcome == OUTCOME_UNFINISHED &&
 	    filter_caller(&assertion->question.filter, call)) {
-		holdings->stuck = (struct edge){&lock->nodes[wanted.mode], sighting_of_call(call)};
+		holdings->stuck =
+			(struct edge){&lock->nodes[wanted.mode], occurrence_of_call(call)};
 		holdings->stuck_behind = process_find_tid(
 			call->thread->process, (int)fields_number(call->fields, FIELD_HOLDER, 0));
 	}
@@ -215,10 +216,10 @@ static void report_cycle(struct assertion *assertion, struct node *first)
 	struct node *node = first;
 	do {
 		const struct edge *edge = node->edges.entries[node->next_edge - 1].value;
-		struct sighting sighting = edge->sighting;
-		sighting.remark = format_string("takes %s while holding %s",
-						lock_name(edge->to->lock), lock_name(node->lock));
-		assertion_see(assertion, sighting, 0);
+		struct occurrence occurrence = edge->occurrence;
+		occurrence.remark = format_string("takes %s while holding %s",
+						  lock_name(edge->to->lock), lock_name(node->lock));
+		assertion_note(assertion, occurrence, 0);
 		node->lock->is_reported = true;
 		node = edge->to;
 	} while (node != first);

@@ -56,9 +56,9 @@ static void see_look_up(struct assertion *assertion, const struct call *call)
 	/* A call that never returned has no name, but only a query takes that long. */
 	if (call->outcome == OUTCOME_RETURNED && !may_ask_a_server(*host))
 		return;
-	struct sighting sighting = sighting_of_call(call);
-	sighting.path = *host;
-	assertion_see(assertion, sighting, 0);
+	struct occurrence occurrence = occurrence_of_call(call);
+	occurrence.path = *host;
+	assertion_note(assertion, occurrence, 0);
 }
 
 static void on_call(struct assertion *assertion, const struct call *call)
@@ -68,7 +68,7 @@ static void on_call(struct assertion *assertion, const struct call *call)
 	if (call->effect == EFFECT_RESOLVE)
 		see_look_up(assertion, call);
 	else if (uses_network_socket(call))
-		assertion_see(assertion, sighting_of_call(call), 0);
+		assertion_note(assertion, occurrence_of_call(call), 0);
 }
 
 static void judge(struct assertion *assertion, const struct replay *replay)

@@ -5,7 +5,7 @@
 #include "cli/base/units.h"
 #include "cli/replay/sites.h"
 
-enum { SIGHTINGS_SHOWN = 8, DOUBTS_SHOWN = 5 };
+enum { OCCURRENCES_SHOWN = 8, DOUBTS_SHOWN = 5 };
 
 static size_t at_most(size_t count, size_t limit)
 {
@@ -13,30 +13,30 @@ static size_t at_most(size_t count, size_t limit)
 }
 
 /* Naming a place reads debug information, which a passing test should not pay for. */
-static size_t sightings_shown(const struct assertion *assertion)
+static size_t occurrences_shown(const struct assertion *assertion)
 {
 	return assertion->verdict == VERDICT_HOLDS
 		       ? 0
-		       : at_most(assertion->sighting_count, SIGHTINGS_SHOWN);
+		       : at_most(assertion->occurrence_count, OCCURRENCES_SHOWN);
 }
 
 /* TAP and JUnit are published from CI, and no assertion is about arguments. */
 static bool shows_arguments = true;
 
-static char *describe(const struct sighting *sighting)
+static char *describe(const struct occurrence *occurrence)
 {
 	/* "pipe2 pipe" would say it twice. */
 	bool is_own_kind =
-		sighting->call && sighting->path && strstr(sighting->call, sighting->path);
-	char *command = !sighting->command ? NULL
-			: shows_arguments  ? copy_string(sighting->command)
-					   : command_program(sighting->command);
+		occurrence->call && occurrence->path && strstr(occurrence->call, occurrence->path);
+	char *command = !occurrence->command ? NULL
+			: shows_arguments    ? copy_string(occurrence->command)
+					     : command_program(occurrence->command);
 	const char *parts[][2] = {
-		{"", sighting->call},
-		{" ", is_own_kind ? NULL : sighting->path},
-		{sighting->path ? " to " : " ", sighting->to_path},
+		{"", occurrence->call},
+		{" ", is_own_kind ? NULL : occurrence->path},
+		{occurrence->path ? " to " : " ", occurrence->to_path},
 		{": ", command},
-		{command ? " " : ": ", sighting->remark},
+		{command ? " " : ": ", occurrence->remark},
 	};
 	char *text;
 	size_t size;
@@ -44,16 +44,16 @@ static char *describe(const struct sighting *sighting)
 	for (size_t i = 0; i < COUNT_OF(parts); i++)
 		if (parts[i][1])
 			fprintf(to, "%s%s", ftell(to) ? parts[i][0] : "", parts[i][1]);
-	if (sighting->count > 1)
-		fprintf(to, " (%s times)", human_count(sighting->count).text);
+	if (occurrence->count > 1)
+		fprintf(to, " (%s times)", human_count(occurrence->count).text);
 	fclose(to);
 	free(command);
 	return text;
 }
 
-static const struct image *image_of(const struct sighting *sighting)
+static const struct image *image_of(const struct occurrence *occurrence)
 {
-	return sighting->site.image ? sighting->site.image : sighting->thread->process->image;
+	return occurrence->site.image ? occurrence->site.image : occurrence->thread->process->image;
 }
 
 PRINTF_LIKE(3) static void put_line(FILE *to, const char *prefix, const char *format, ...)
@@ -68,24 +68,24 @@ PRINTF_LIKE(3) static void put_line(FILE *to, const char *prefix, const char *fo
 	free(line);
 }
 
-static void put_sighting(FILE *to, const char *prefix, const struct sighting *sighting)
+static void put_occurrence(FILE *to, const char *prefix, const struct occurrence *occurrence)
 {
-	char *what = describe(sighting);
+	char *what = describe(occurrence);
 	put_line(to, prefix, "- %s", *what ? what : "unnamed");
 	free(what);
-	const struct thread *thread = sighting->thread;
-	const struct place *place = site_place(&sighting->site);
-	if (thread && !image_of(sighting)->is_recorded)
+	const struct thread *thread = occurrence->thread;
+	const struct place *place = site_place(&occurrence->site);
+	if (thread && !image_of(occurrence)->is_recorded)
 		put_line(to, prefix, "  in thread %d of pid %d", thread->tid, thread->process->pid);
 	else if (thread)
 		put_line(to, prefix, "  %s%s%sin thread %d \"%s\" of %s (pid %d)",
 			 place ? "at " : "", place ? place->text : "", place ? ", " : "",
-			 thread->tid, thread->name, image_of(sighting)->program,
+			 thread->tid, thread->name, image_of(occurrence)->program,
 			 thread->process->pid);
 	bool is_in_library = place && place->is_system;
-	if (is_in_library && site_place(&sighting->opened))
+	if (is_in_library && site_place(&occurrence->opened))
 		put_line(to, prefix, "  inside a library, on a file opened at %s",
-			 site_place(&sighting->opened)->text);
+			 site_place(&occurrence->opened)->text);
 }
 
 static void put_details(FILE *to, const char *prefix, const struct assertion *assertion)
@@ -96,11 +96,11 @@ static void put_details(FILE *to, const char *prefix, const struct assertion *as
 		put_line(to, prefix, "expected: %s", assertion->expected);
 		put_line(to, prefix, "found:    %s", assertion->found);
 	}
-	size_t shown = sightings_shown(assertion);
+	size_t shown = occurrences_shown(assertion);
 	for (size_t i = 0; i < shown; i++)
-		put_sighting(to, prefix, assertion->sightings[i]);
-	if (shown && shown < assertion->sighting_count)
-		put_line(to, prefix, "- and %zu more", assertion->sighting_count - shown);
+		put_occurrence(to, prefix, assertion->occurrences[i]);
+	if (shown && shown < assertion->occurrence_count)
+		put_line(to, prefix, "- and %zu more", assertion->occurrence_count - shown);
 	for (size_t i = 0; i < at_most(assertion->doubts.count, DOUBTS_SHOWN); i++)
 		put_line(to, prefix, "cannot decide: %s", assertion->doubts.items[i]);
 	for (size_t i = 0; i < assertion->notes.count; i++)
@@ -189,22 +189,22 @@ static void print_junit(const struct assertion_list *list, const char *directory
 	puts("  </testsuite>\n</testsuites>");
 }
 
-static void add_json_sighting(cJSON *object, const struct sighting *sighting)
+static void add_json_occurrence(cJSON *object, const struct occurrence *occurrence)
 {
-	char *what = describe(sighting);
+	char *what = describe(occurrence);
 	json_add_text(object, "text", what);
 	free(what);
-	json_add_text(object, "call", sighting->call);
-	json_add_text(object, "path", sighting->path);
-	json_add_text(object, "to_path", sighting->to_path);
-	json_add_unsigned(object, "count", sighting->count);
-	if (sighting->thread) {
-		json_add_integer(object, "pid", sighting->thread->process->pid);
-		json_add_integer(object, "tid", sighting->thread->tid);
-		json_add_text(object, "thread", sighting->thread->name);
-		json_add_text(object, "program", image_of(sighting)->program);
+	json_add_text(object, "call", occurrence->call);
+	json_add_text(object, "path", occurrence->path);
+	json_add_text(object, "to_path", occurrence->to_path);
+	json_add_unsigned(object, "count", occurrence->count);
+	if (occurrence->thread) {
+		json_add_integer(object, "pid", occurrence->thread->process->pid);
+		json_add_integer(object, "tid", occurrence->thread->tid);
+		json_add_text(object, "thread", occurrence->thread->name);
+		json_add_text(object, "program", image_of(occurrence)->program);
 	}
-	const struct place *place = site_place(&sighting->site);
+	const struct place *place = site_place(&occurrence->site);
 	if (place)
 		json_add_text(object, "place", place->text);
 	if (place && place->source) {
@@ -230,8 +230,9 @@ static void print_json(const struct assertion_list *list, const size_t totals[])
 		json_add_text(object, "expected", assertion->expected);
 		json_add_text(object, "found", assertion->found);
 		cJSON *evidence = cJSON_AddArrayToObject(object, "evidence");
-		for (size_t j = 0; j < sightings_shown(assertion); j++)
-			add_json_sighting(json_append_object(evidence), assertion->sightings[j]);
+		for (size_t j = 0; j < occurrences_shown(assertion); j++)
+			add_json_occurrence(json_append_object(evidence),
+					    assertion->occurrences[j]);
 		cJSON_AddItemToObject(object, "doubts", strings_json(&assertion->doubts));
 		cJSON_AddItemToObject(object, "notes", strings_json(&assertion->notes));
 	}

@@ -127,7 +127,7 @@ static void on_call(struct assertion *assertion, const struct call *call)
 {
 	if (call_succeeded(call) && filter_caller(&assertion->question.filter, call) &&
 	    changes_outside(assertion, call))
-		assertion_see(assertion, sighting_of_call(call), 0);
+		assertion_note(assertion, occurrence_of_call(call), 0);
 }
 
 static void on_record(struct assertion *assertion, struct thread *thread, enum record_kind kind,

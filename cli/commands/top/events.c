@@ -17,18 +17,18 @@ struct census {
 	uint64_t total;
 };
 
-struct row {
+struct event_count {
 	char mcv[3];
 	uint64_t count, key;
 };
 
 static int compare_rows(const void *first, const void *second)
 {
-	const struct row *a = first, *b = second;
+	const struct event_count *a = first, *b = second;
 	return a->key != b->key ? COMPARE(b->key, a->key) : memcmp(a->mcv, b->mcv, sizeof a->mcv);
 }
 
-static void print_rows(const struct census *census, const struct row *rows, size_t count)
+static void print_rows(const struct census *census, const struct event_count *rows, size_t count)
 {
 	if (!census->top->view.json) {
 		for (size_t i = 0; i < count; i++) {
@@ -50,11 +50,11 @@ static void print_rows(const struct census *census, const struct row *rows, size
 
 static void show(const struct census *census, bool is_last)
 {
-	struct row *rows = NULL;
+	struct event_count *rows = NULL;
 	size_t count = 0;
 	for (uint32_t model = 0; model < MODEL_LIMIT; model++) {
 		for (uint32_t rest = 0; census->counts[model] && rest < EVENTS_PER_MODEL; rest++) {
-			struct row row = {.count = census->counts[model][rest]};
+			struct event_count row = {.count = census->counts[model][rest]};
 			if (!row.count)
 				continue;
 			mcv_put(row.mcv, model | rest << 8);

@@ -175,30 +175,30 @@ static size_t next_capacity(const struct cursor_pool *pool, const struct cursor 
 
 int cursor_fill(struct cursor_pool *pool, struct cursor *cursor, size_t size)
 {
-	size_t kept = cursor_buffered(cursor);
+	size_t buffered = cursor_buffered(cursor);
 	uint64_t offset = cursor_offset(cursor);
-	if (kept >= size)
+	if (buffered >= size)
 		return 1;
 	if (offset > cursor->size || cursor->size - offset < size)
 		return 0;
 
 	size_t capacity = least(next_capacity(pool, cursor), cursor->size - offset);
 	capacity = capacity < size ? size : capacity;
-	if (kept)
-		memmove(cursor->buffer, cursor->next, kept);
+	if (buffered)
+		memmove(cursor->buffer, cursor->next, buffered);
 	if (capacity != cursor->capacity) {
 		cursor->buffer = reallocate_array(cursor->buffer, capacity, 1);
 		set_capacity(pool, cursor, capacity);
 	}
 	cursor->next = cursor->buffer;
-	cursor->end = cursor->buffer + kept;
+	cursor->end = cursor->buffer + buffered;
 	cursor->address_to_offset = offset - (uintptr_t)cursor->buffer;
-	int result =
-		read_bytes(pool, cursor, cursor->buffer + kept, capacity - kept, offset + kept);
+	int result = read_bytes(pool, cursor, cursor->buffer + buffered, capacity - buffered,
+				offset + buffered);
 	if (result < 0)
 		return result == FILE_CHANGED && pool->files_may_change ? 0 : result;
 	cursor->end = cursor->buffer + capacity;
-	pool->bytes_read += capacity - kept;
+	pool->bytes_read += capacity - buffered;
 	progress_update(pool->bytes_read);
 	return 1;
 }
