@@ -1,7 +1,7 @@
 # For the suites whose traces come from tests/programs/write_trace.c.
 # shellcheck disable=SC2034,SC2154 # These variables come from common.bash, and go to the suites.
 
-IMAGE=2 THREAD=3 END=5 LISTING=8 ROW=9 LOSS=10 PHASE=11 BLIND_SPOT=12
+IMAGE=2 THREAD=3 USAGE=4 END=5 LISTING=8 ROW=9 LOSS=10 PHASE=11 BLIND_SPOT=12
 
 write_trace() {
   "$programs/write_trace" "$trace"
@@ -13,6 +13,18 @@ process() {
   echo start
   echo "record $IMAGE cause=${3:-1} parent_pid=${2:-1} path=/bin/${4:-app} arguments=${4:-app}%00 cwd=/w"
   echo "record $THREAD name=${4:-app}"
+}
+
+# Prints the line that sets the clock to so many milliseconds into the run.
+ms() {
+  echo "at $((1000000000 + $1 * 1000000))"
+}
+
+# lasts FROM TO CALL FIELD...: one call, in milliseconds.
+lasts() {
+  printf '%s\n' "$(ms "$1")" "enter $3"
+  [[ $3 != *_lock ]] || echo "event OHc"
+  printf '%s\n' "$(ms "$2")" "leave ${*:3}"
 }
 
 # Prints a jq expression of each selected call, on one line: EXPRESSION [OPTION]...

@@ -56,7 +56,7 @@ finds_imbalance() {
   play uneven
   first_finding omp_imbalance
   holds --argjson line "$(line_of omp_uneven)" '.findings | length == 1 and .[0].place.line == $line'
-  holds '.openmp[0] | .count == 1 and .threads == 6 and .busiest_ns >= 3e8 and .imbalance_ns > 1.5e8'
+  holds '.openmp[0] | .count == 1 and .threads == 6 and .busiest_ns >= 9e8 and .imbalance_ns > 4.5e8'
   holds '.openmp[0].slowest_tid == (.threads | max_by(.sleep_ns).tid)'
   grep -q "^OpenMP regions" report.txt
 
@@ -73,7 +73,7 @@ blames_nobody() {
   play idle_pool
   holds '.findings == [] and all(.notes[]; .kind != "computing")'
   holds '.threads[1:] | length == 3 and all(.waiting_ns >= 3e8)'
-  holds '.parallelism.slices | sort | .[50] == 0'
+  holds '.parallelism | ([.slices[] | select(. == 0)] | length + 2) * .slice_ns >= 3e8'
   holds '.tracing.calls < 1000'
 }
 

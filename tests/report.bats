@@ -124,11 +124,14 @@ END
 }
 
 @test "threads have their name, creator and time by activity" {
-  report_on "$programs/planted_slow" straggler
+  TIMEFORMAT='%3U + %3S'
+  { time ovnitrace run -o "$trace" -- "$programs/planted_slow" straggler; } 2>cpu_s
+  report
 
   holds '.threads[0].tid as $main | .threads[] | select(.name == "slowpoke")
     | .creator_tid == $main and .routine.function == "compute_unevenly"
-    and .running_ns >= 300e6 and .running_ns < 350e6 and .duration_ns >= 300e6'
+    and .running_ns >= 300e6 and .duration_ns >= 300e6'
+  holds "([.threads[].running_ns] | add) <= ($(tail -1 cpu_s | tr , .) + 0.002) * 1e9"
   holds '.threads[0] | .waiting_ns > 0 and .lock_ns == 0 and .sleep_ns == 0'
   grep -q "slowpoke: compute_unevenly, from .* at straggler ($(at uneven_pool))" report.txt
 }

@@ -6,18 +6,6 @@ load common
 load report
 load described
 
-# Prints the line that sets the clock to so many milliseconds into the run.
-ms() {
-  echo "at $((1000000000 + $1 * 1000000))"
-}
-
-# lasts FROM TO CALL FIELD...: one call, in milliseconds.
-lasts() {
-  printf '%s\n' "$(ms "$1")" "enter $3"
-  [[ $3 != *_lock ]] || echo "event OHc"
-  printf '%s\n' "$(ms "$2")" "leave ${*:3}"
-}
-
 ends() {
   printf '%s\n' "$(ms 1000)" "record $END cause=2 status=0" end
 }

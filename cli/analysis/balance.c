@@ -264,6 +264,8 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 	bool is_often_alone = lone->alone_work_ns >= NOTICEABLE_NS &&
 			      share_of(lone->alone_work_ns, lone->alone_work_ns + parallel_ns) >=
 				      threshold_at(serial_share, team->starved);
+	/* A runtime's own threads need a few milliseconds to start, and more on a busy machine. */
+	bool has_parallel_part = team->work_ns - lone->work_ns >= NOTICEABLE_NS;
 	if (does_most && follower_count && matters(team, busy_ns) &&
 	    !pipes_hold_back(team->analysis, team->process)) {
 		facts.kind = "bottleneck_thread";
@@ -278,7 +280,7 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 			       "will not help.",
 			       human_duration(lone->work_ns).text, human_duration(rival_ns).text);
 		add_stretch(finding, lone, STRETCH_SHARE);
-	} else if (is_often_alone && matters(team, facts.cost_ns)) {
+	} else if (is_often_alone && has_parallel_part && matters(team, facts.cost_ns)) {
 		finding = finding_add(
 			team->analysis, facts,
 			"Serial phase: %s worked alone for %s (%d%% of the run), in a "

@@ -191,6 +191,24 @@ static const struct thread *slowest_of(const struct region *region)
 	return first.count && first.ns > imbalance_ns(region) / 2 ? first.object : NULL;
 }
 
+/* Whether the region would be even if its slowest thread had been given as much CPU as the
+ * others. A thread's time without one is taken to be spread over its busy time. */
+static bool shortage_explains(struct analysis *analysis, const struct region *region)
+{
+	const struct process_totals *process = totals_of_process(analysis, region->process);
+	const struct thread *slowest = slowest_of(region);
+	if (!slowest)
+		return false;
+	int64_t excess_ns = slowest->ready_ns - process->ready_ns / (int64_t)process->thread_count;
+	if (excess_ns <= 0)
+		return false;
+	double in_region = share_of(region->longest_ns, thread_busy_ns(analysis, slowest));
+	in_region = in_region < 1 ? in_region : 1;
+	double fed_cost_ns = (double)imbalance_ns(region) - in_region * (double)excess_ns;
+	double fed_total_ns = (double)region->total_ns - in_region * (double)slowest->ready_ns;
+	return fed_cost_ns < imbalance_share.when_idle * fed_total_ns;
+}
+
 static void find_imbalance(struct analysis *analysis, const struct region *region)
 {
 	struct process_totals *process = totals_of_process(analysis, region->process);
@@ -198,7 +216,7 @@ static void find_imbalance(struct analysis *analysis, const struct region *regio
 	double starved = starved_share(process->cpu_ns, process->ready_ns);
 	if (cost_ns < NOTICEABLE_NS || share_of(cost_ns, run_ns) < FINDING_SHARE ||
 	    share_of(cost_ns, region->total_ns) < threshold_at(imbalance_share, starved) ||
-	    hot_lock_explains(process, cost_ns))
+	    hot_lock_explains(process, cost_ns) || shortage_explains(analysis, region))
 		return;
 	struct finding facts = {"omp_imbalance", URGENCY_SLOW, .cost_ns = cost_ns,
 				.place = region->place, .thread = slowest_of(region)};

@@ -105,7 +105,7 @@ static long uneven(void)
 	long count = 0;
 #pragma omp parallel for reduction(+ : count) num_threads(6) /* at: omp_uneven */
 	for (int i = 0; i < 6; i++)
-		count += !usleep(i == 2 ? LONG_US : 1000);
+		count += !usleep(i == 2 ? 3 * LONG_US : 1000);
 	return count;
 }
 
@@ -114,7 +114,7 @@ static long rotating(void)
 {
 #pragma omp parallel /* at: omp_rotating */
 	for (int turn = 0; turn < TEAM; turn++) {
-		usleep(turn == omp_get_thread_num() ? LONG_US / 2 : 0);
+		usleep(turn == omp_get_thread_num() ? LONG_US : 0);
 #pragma omp barrier
 	}
 	return 0;

@@ -1,0 +1,55 @@
+#!/usr/bin/env bats
+# What a busy machine does to a healthy program is no finding. The traces are written,
+# since a real run meets these cases only by chance.
+
+load common
+load report
+load described
+
+# thread TID CPU_MS READY_MS: a thread of process 10 that lives for a second, and does
+# what standard input says.
+thread() {
+  ms 0
+  printf '%s\n' "stream 10 $1" start
+  # Balance is judged only where waits are recorded.
+  [ "$1" -ne 10 ] || echo "record $IMAGE cause=1 path=/bin/app levels=$(printf '%%01%.0s' {1..512})"
+  echo "record $THREAD name=app"
+  cat
+  printf '%s\n' "$(ms 1000)" "record $USAGE cpu_ns=${2}000000 ready_ns=${3}000000" end
+}
+
+# A starved main thread, and a runtime's helper that needs so much CPU time to start.
+with_helper() {
+  rm -rf "$trace"
+  { thread 10 100 800 </dev/null && lasts 50 999 epoll_wait result=0 | thread 11 "$1" 10; } | write_trace
+  report
+}
+
+@test "a helper thread's start-up does not make the main thread a serial phase" {
+  with_helper 5
+  holds '.findings == []'
+  with_helper 30
+  first_finding serial_phase
+}
+
+# team CPU_MS READY_MS: three threads compute for 100 ms, and this one takes 900.
+team() {
+  local tid share=(omp_share routine=4096 region=1 result=0)
+  rm -rf "$trace"
+  {
+    printf '%s\n' "enter omp_parallel" "$(lasts 1 901 "${share[@]}")" \
+      "leave omp_parallel routine=4096 region=1 threads=4 result=0" \
+      "$(lasts 902 999 usleep result=0)" | thread 10 "$1" "$2"
+    for tid in 11 12 13; do
+      { lasts 1 101 "${share[@]}" && lasts 102 999 omp_idle result=0; } | thread "$tid" 100 0
+    done
+  } | write_trace
+  report
+}
+
+@test "an OpenMP thread that is late only for want of a CPU is no imbalance" {
+  team 100 800
+  holds '.findings == [] and any(.notes[]; .kind == "cpu_shortage")'
+  team 600 300
+  first_finding omp_imbalance
+}
