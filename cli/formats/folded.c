@@ -7,6 +7,9 @@
 
 #include <inttypes.h>
 
+/* The kernel cuts a thread's name, which is at first its program's. */
+enum { THREAD_NAME_LIMIT = 15 };
+
 struct folded {
 	struct buffer key, line;
 	/* Totals by line; and the same totals by what decides the line, which is
@@ -44,7 +47,8 @@ static void build_line(struct buffer *line, const struct timeline *timeline,
 	if (timeline->phase)
 		add_frame(line, timeline->phase);
 	add_frame(line, *image->program ? image->program : "process");
-	if (*track->thread->name && strncmp(track->thread->name, image->program, 15) != 0)
+	if (*track->thread->name &&
+	    strncmp(track->thread->name, image->program, THREAD_NAME_LIMIT) != 0)
 		add_frame(line, track->thread->name);
 	for (const struct span *outer = track->spans; outer < span; outer++)
 		add_frame(line, outer->label->name);

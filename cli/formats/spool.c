@@ -80,10 +80,10 @@ void spool_close(struct spool *spool)
 	free(spool);
 }
 
-void tape_free(struct tape *tape)
+void spool_stream_free(struct spool_stream *stream)
 {
-	free(tape->tail.bytes);
-	*tape = (struct tape){0};
+	free(stream->tail.bytes);
+	*stream = (struct spool_stream){0};
 }
 
 /* Offset 0 stays unused, to mean none. */
@@ -92,30 +92,30 @@ static off_t claim_block(struct spool *spool)
 	return ++spool->block_count * (off_t)sizeof(struct block);
 }
 
-void spool_write_block(struct spool *spool, struct tape *tape)
+void spool_write_block(struct spool *spool, struct spool_stream *stream)
 {
 	if (spool->fd < 0)
 		spool->fd = scratch_open(spool->destination);
-	if (!tape->first)
-		tape->first = tape->next = claim_block(spool);
-	struct block_header header = {claim_block(spool), tape->tail.size};
-	const struct iovec parts[] = {{&header, sizeof header}, {tape->tail.bytes, header.size}};
-	scratch_check(spool->destination, pwritev(spool->fd, parts, COUNT_OF(parts), tape->next),
+	if (!stream->first)
+		stream->first = stream->next = claim_block(spool);
+	struct block_header header = {claim_block(spool), stream->tail.size};
+	const struct iovec parts[] = {{&header, sizeof header}, {stream->tail.bytes, header.size}};
+	scratch_check(spool->destination, pwritev(spool->fd, parts, COUNT_OF(parts), stream->next),
 		      sizeof header + header.size);
-	tape->next = header.next;
-	tape->tail.size = 0;
+	stream->next = header.next;
+	stream->tail.size = 0;
 }
 
-bool tape_read_block(struct tape_reader *reader)
+bool spool_read_block(struct spool_reader *reader)
 {
-	const struct tape *tape = reader->tape;
-	off_t offset = reader->next ? reader->next : tape->first;
-	if (offset == tape->next) {
-		if (reader->is_done || !tape->tail.size)
+	const struct spool_stream *stream = reader->stream;
+	off_t offset = reader->next ? reader->next : stream->first;
+	if (offset == stream->next) {
+		if (reader->is_done || !stream->tail.size)
 			return false;
 		reader->is_done = true;
-		reader->at = tape->tail.bytes;
-		reader->end = reader->at + tape->tail.size;
+		reader->at = stream->tail.bytes;
+		reader->end = reader->at + stream->tail.size;
 		return true;
 	}
 	struct block *block = &reader->spool->in_hand;

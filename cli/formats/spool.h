@@ -1,4 +1,4 @@
-/* Runs of bytes that grow side by side and are read back later, in one nameless
+/* Streams of bytes that grow side by side and are read back later, in one nameless
  * file, so that memory holds only the end of each. The file lies beside the
  * output, or in $TMPDIR if that is a pipe. A failure prints its cause and exits. */
 #pragma once
@@ -12,8 +12,8 @@ enum { SPOOL_BLOCK_SIZE = 32 * 1024 };
 
 struct spool;
 
-/* One run. A zeroed struct is empty. */
-struct tape {
+/* A zeroed struct is empty. */
+struct spool_stream {
 	/* Where its first block lies, and where the next will; 0 until one is written. */
 	off_t first, next;
 	struct buffer tail;
@@ -24,27 +24,27 @@ struct spool *spool_open(const struct destination *destination);
 void spool_close(struct spool *spool);
 
 /* Leaves it empty; its blocks stay in the file. */
-void tape_free(struct tape *tape);
+void spool_stream_free(struct spool_stream *stream);
 
-void spool_write_block(struct spool *spool, struct tape *tape);
+void spool_write_block(struct spool *spool, struct spool_stream *stream);
 
 /* Room for a piece of up to `size` bytes, which is never split between blocks. */
-static inline uint8_t *tape_reserve(struct spool *spool, struct tape *tape, size_t size)
+static inline uint8_t *spool_reserve(struct spool *spool, struct spool_stream *stream, size_t size)
 {
-	if (tape->tail.size + size > SPOOL_BLOCK_SIZE)
-		spool_write_block(spool, tape);
-	return buffer_reserve(&tape->tail, size);
+	if (stream->tail.size + size > SPOOL_BLOCK_SIZE)
+		spool_write_block(spool, stream);
+	return buffer_reserve(&stream->tail, size);
 }
 
-static inline void tape_commit(struct tape *tape, const uint8_t *end)
+static inline void spool_commit(struct spool_stream *stream, const uint8_t *end)
 {
-	tape->tail.size = (size_t)(end - tape->tail.bytes);
+	stream->tail.size = (size_t)(end - stream->tail.bytes);
 }
 
-/* Starts zeroed but for its spool and tape. A spool has one reader at a time. */
-struct tape_reader {
+/* Starts zeroed but for its spool and stream. A spool has one reader at a time. */
+struct spool_reader {
 	struct spool *spool;
-	const struct tape *tape;
+	const struct spool_stream *stream;
 	off_t next;
 	bool is_done;
 	/* The block in hand, aligned for any integer. */
@@ -52,7 +52,7 @@ struct tape_reader {
 };
 
 /* Takes the next block in hand. Returns false if there is none. */
-bool tape_read_block(struct tape_reader *reader);
+bool spool_read_block(struct spool_reader *reader);
 
 /* For other uses: an empty, nameless file in the same place, and the check of
  * a read or write of it. */

@@ -33,7 +33,7 @@ static size_t size_of_last_items(const struct lanes *lanes)
 		const struct lane *lane = lanes->all[i];
 		uint8_t digits[ITEM_DIGITS];
 		size += size_in_page(&lane->last, digits,
-				     item_write(digits, &lane->last, lane->tape_end_ns));
+				     item_write(digits, &lane->last, lane->spooled_end_ns));
 	}
 	return size;
 }
@@ -43,10 +43,10 @@ static void spool_last(struct lanes *lanes, struct lane *lane)
 {
 	if (!lane->count++)
 		return;
-	uint8_t *digits = tape_reserve(lanes->spool, &lane->tape, ITEM_DIGITS);
-	uint8_t *end = item_write(digits, &lane->last, lane->tape_end_ns);
-	tape_commit(&lane->tape, end);
-	lane->tape_end_ns = lane->last.end_ns;
+	uint8_t *digits = spool_reserve(lanes->spool, &lane->spooled, ITEM_DIGITS);
+	uint8_t *end = item_write(digits, &lane->last, lane->spooled_end_ns);
+	spool_commit(&lane->spooled, end);
+	lane->spooled_end_ns = lane->last.end_ns;
 	lanes->size += size_in_page(&lane->last, digits, end);
 }
 
@@ -121,7 +121,7 @@ static void respool(struct lanes *lanes, const size_t *new_numbers)
 				reader.item.detail = new_numbers[reader.item.detail];
 			add_again(lanes, &fresh, &reader.item);
 		}
-		tape_free(&lanes->all[i]->tape);
+		spool_stream_free(&lanes->all[i]->spooled);
 		*lanes->all[i] = fresh;
 	}
 	spool_close(old_spool);
@@ -200,7 +200,7 @@ void lanes_finish(struct lanes *lanes)
 void lanes_free(struct lanes *lanes)
 {
 	for (size_t i = 0; i < lanes->count; i++) {
-		tape_free(&lanes->all[i]->tape);
+		spool_stream_free(&lanes->all[i]->spooled);
 		free(lanes->all[i]);
 	}
 	free(lanes->all);

@@ -16,8 +16,8 @@ enum { LANES_SIZE_LIMIT = 7 * 1000 * 1000 };
 
 /* A zeroed struct is empty. */
 struct lane {
-	struct tape tape;
-	int64_t tape_end_ns;
+	struct spool_stream spooled;
+	int64_t spooled_end_ns;
 	size_t count;
 	struct item last;
 };
@@ -51,7 +51,7 @@ void lanes_finish(struct lanes *lanes);
 void lanes_free(struct lanes *lanes);
 
 struct lane_reader {
-	struct tape_reader tape;
+	struct spool_reader spooled;
 	const struct lane *lane;
 	size_t left;
 	struct item item;
@@ -60,7 +60,7 @@ struct lane_reader {
 static inline struct lane_reader lane_reader(struct spool *spool, const struct lane *lane)
 {
 	return (struct lane_reader){
-		{spool, &lane->tape, .is_done = false}, lane, .left = lane->count};
+		{spool, &lane->spooled, .is_done = false}, lane, .left = lane->count};
 }
 
 /* Sets `reader->item`, of which the caller may change the detail. False after the last. */
@@ -69,8 +69,8 @@ static inline bool lane_read(struct lane_reader *reader)
 	if (!reader->left)
 		return false;
 	reader->left--;
-	if (reader->tape.at != reader->tape.end || tape_read_block(&reader->tape))
-		reader->tape.at = item_read(reader->tape.at, &reader->item);
+	if (reader->spooled.at != reader->spooled.end || spool_read_block(&reader->spooled))
+		reader->spooled.at = item_read(reader->spooled.at, &reader->item);
 	else
 		reader->item = reader->lane->last;
 	return true;

@@ -18,7 +18,7 @@ struct step {
 };
 
 struct location {
-	struct tape steps;
+	struct spool_stream steps;
 	uint64_t event_count;
 	int64_t last_ns;
 };
@@ -70,8 +70,8 @@ static struct step attribute_step(struct otf2 *otf2, const struct value *value)
 
 static void add_step(struct otf2 *otf2, struct location *location, struct step step)
 {
-	uint8_t *to = tape_reserve(otf2->spool, &location->steps, sizeof step);
-	tape_commit(&location->steps, mempcpy(to, &step, sizeof step));
+	uint8_t *to = spool_reserve(otf2->spool, &location->steps, sizeof step);
+	spool_commit(&location->steps, mempcpy(to, &step, sizeof step));
 }
 
 static void add_event(struct timeline *timeline, const struct track *track, enum step_kind kind,
@@ -93,8 +93,9 @@ static void add_mpi_event(struct otf2 *otf2, struct location *location, const st
 	if (time_ns > location->last_ns)
 		location->last_ns = time_ns;
 	struct step step = {.kind = STEP_MPI, .number = (uint64_t)location->last_ns};
-	uint8_t *to = tape_reserve(otf2->spool, &location->steps, sizeof step + sizeof *what);
-	tape_commit(&location->steps, mempcpy(mempcpy(to, &step, sizeof step), what, sizeof *what));
+	uint8_t *to = spool_reserve(otf2->spool, &location->steps, sizeof step + sizeof *what);
+	spool_commit(&location->steps,
+		     mempcpy(mempcpy(to, &step, sizeof step), what, sizeof *what));
 	location->event_count++;
 }
 
@@ -162,12 +163,12 @@ static void on_track_end(struct timeline *timeline, struct track *track)
 	struct otf2 *otf2 = timeline->context;
 	struct location *location = ARRAY_AT(otf2->locations, otf2->location_count, track->index);
 	OTF2_EvtWriter *writer = OTF2_Archive_GetEvtWriter(otf2->archive, track->index);
-	struct tape_reader reader = {.spool = otf2->spool, .tape = &location->steps};
-	while (tape_read_block(&reader))
+	struct spool_reader reader = {.spool = otf2->spool, .stream = &location->steps};
+	while (spool_read_block(&reader))
 		while (reader.at < reader.end)
 			reader.at += write_step(otf2, writer, (const void *)reader.at);
 	OTF2_Archive_CloseEvtWriter(otf2->archive, writer);
-	tape_free(&location->steps);
+	spool_stream_free(&location->steps);
 }
 
 static void define_region(struct otf2 *otf2, const struct label *label)
@@ -307,7 +308,7 @@ int otf2_export(struct export_job *job)
 	OTF2_AttributeList_Delete(otf2.attributes);
 	OTF2_Archive_Close(otf2.archive);
 	for (size_t i = 0; i < otf2.location_count; i++)
-		tape_free(&otf2.locations[i].steps);
+		spool_stream_free(&otf2.locations[i].steps);
 	free(otf2.locations);
 	free(otf2.known_texts);
 	spool_close(otf2.spool);
