@@ -6,7 +6,7 @@ load forge
 # verdict STATUS: that of check, and of the emulator where it is installed.
 verdict() {
   run "-$1" ovnitrace check "$trace"
-  command -v ovniemu >/dev/null || return 0
+  have ovniemu || return 0
   local theirs=0
   ovniemu -l "$trace" 2>/dev/null || theirs=1
   [ "$theirs" -eq "$1" ]

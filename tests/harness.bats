@@ -72,6 +72,28 @@ END
   [ "${lines[-1]}" = "1 passed, 3 failed, 0 skipped" ]
 }
 
+@test "no suite hides a missing tool from STRICT" {
+  run -1 grep -rnE --include='*.bats' --include='*.bash' --exclude=missing.bash \
+    '(command -v|which|type -[pP]) [^ )]+ *&?>|skip ".*(not installed|not on PATH)"' "$root/tests" --exclude=harness.bats
+}
+
+@test "the CI script counts its steps with the tests, and fails if the tests never ran" {
+  mkdir .ci scripts tests tools
+  cp "$root/.ci/run" .ci
+  cp "$root/tests/count-results" tests
+  install "$(type -P true)" scripts/setup
+  printf '#!/bin/sh\ncase $* in *"$BROKEN") exit 2 ;; esac\n' | install /dev/stdin tools/make
+  printf '#!/bin/sh\nmkdir -p build/test-results; printf "$TAP" >build/test-results/a.tap; exit "$STATUS"\n' |
+    install /dev/stdin scripts/run-tests
+  PATH=$PWD/tools:$PATH
+  BROKEN=none STATUS=0 TAP='ok 1 a\nok 2 b # skip lacks c\n' run -0 .ci/run
+  [ "${lines[*]: -2}" = "    1 skipped: lacks c 6 passed, 0 failed, 1 skipped" ]
+  BROKEN=lint STATUS=2 TAP='ok 1 a\nnot ok 2 b\n' run -1 .ci/run
+  [ "${lines[-1]}" = "5 passed, 2 failed, 0 skipped" ]
+  BROKEN=none STATUS=2 TAP='' run -1 .ci/run
+  [ "${lines[-1]}" = "5 passed, 1 failed, 0 skipped" ]
+}
+
 @test "suites run side by side" {
   mkfifo meeting
   suite a "timeout 120 cat $PWD/meeting"

@@ -80,7 +80,7 @@ load tracing
 }
 
 @test "run says why a static program, or its script, cannot be traced" {
-  echo 'int main(void) { return 3; }' | cc -static -x c -o static - || skip "no static libc"
+  echo 'int main(void) { return 3; }' | cc -static -x c -o static - || not_installed static-libc
   run -3 ovnitrace run ./static
   [[ $output == *"./static: "*"statically linked"* ]]
   echo "#!$PWD/static" >script

@@ -7,7 +7,7 @@ list=$root/preload/life/system_calls.def
 setup() {
   common_setup
   ulimit -Sc 0
-  [ -x "$programs/sandboxes" ] || skip "libseccomp is not installed"
+  [ -x "$programs/sandboxes" ] || not_installed libseccomp
 }
 
 # ends_at_filter [NAME=VALUE] SCENARIO: the program is unharmed, and the trace says where it stops.
