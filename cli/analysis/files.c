@@ -57,14 +57,14 @@ static void add_transfer(struct file_totals *totals, bool is_write, uint64_t byt
 /* O_CREAT alone does not say whether the file was there. */
 static bool creates(const struct file_totals *totals, const struct call *call)
 {
-	const char *name = totals->file->name;
-	/* A shell opens /dev/null as it would a new file. */
-	if (path_is_under(name, "/proc") || path_is_under(name, "/sys") ||
-	    (path_is_under(name, "/dev") && !path_is_under(name, "/dev/shm")))
-		return false;
 	int64_t flags = fields_number(call->fields, FIELD_OPEN_FLAGS, 0);
-	return flags & O_CREAT && (flags & (O_EXCL | O_TRUNC) ||
-				   totals->uses & (USE_MISSING | USE_REMOVED | USE_RENAMED));
+	bool was_absent = totals->uses & (USE_MISSING | USE_REMOVED | USE_RENAMED);
+	if (!(flags & O_CREAT) || !(flags & (O_EXCL | O_TRUNC) || was_absent))
+		return false;
+	/* A shell opens /dev/null as it would a new file. */
+	const char *name = totals->file->name;
+	bool is_device = path_is_under(name, "/dev") && !path_is_under(name, "/dev/shm");
+	return !is_device && !path_is_under(name, "/proc") && !path_is_under(name, "/sys");
 }
 
 static void add_success(struct analysis *analysis, struct file_totals *totals,

@@ -82,7 +82,8 @@ int markers_find(struct trace *trace)
 
 bool markers_have_image(const struct image *image)
 {
-	if (strcmp(image->program, COMMAND_NAME) != 0)
+	/* It is asked of every call, so the first letter is tried first. */
+	if (image->program[0] != COMMAND_NAME[0] || strcmp(image->program, COMMAND_NAME) != 0)
 		return false;
 	const char *word = strstr(image->command, COMMAND_NAME " ");
 	return word && strncmp(word + strlen(COMMAND_NAME), " mark ", strlen(" mark ")) == 0;

@@ -7,7 +7,8 @@
 /* By all but its thread, whose name is final only after the pass. */
 static inline bool scope_has_call(struct filter *filter, const struct call *call)
 {
-	return !filter->kinds || (filter_caller(filter, call) && filter_call_values(filter, call));
+	return (!(filter->kinds & BY_CALL) || filter_call_values(filter, call)) &&
+	       (!(filter->kinds & (BY_PROCESS | BY_TIME)) || filter_caller(filter, call));
 }
 
 /* These are for after the pass. The first goes by the thread's last name. */

@@ -4,6 +4,10 @@
 #include "cli/base/memory.h"
 #include "cli/replay/files.h"
 
+/* Each question is decided once, out of line; the rest is on the path of every call. */
+#define DECIDES __attribute__((noinline))
+#define ASKS __attribute__((flatten))
+
 static bool word_matches(const struct selector_word *word, enum filter_kind kind, const char *name)
 {
 	const char *pattern = word->glob.pattern;
@@ -13,7 +17,7 @@ static bool word_matches(const struct selector_word *word, enum filter_kind kind
 				    : pattern_matches(pattern, strlen(pattern), name);
 }
 
-bool filter_name(struct filter *filter, enum filter_kind kind, int id, const char *name)
+DECIDES bool filter_name(struct filter *filter, enum filter_kind kind, int id, const char *name)
 {
 	const struct selector *selector = &filter->selectors[kind];
 	bool is_selected = !selector->count;
@@ -43,7 +47,8 @@ bool filter_file(struct filter *filter, const struct file *file)
 
 /* People know a program by the name that they call it: sh and python3 are links.
  * --program also goes by the two paths. */
-static bool selects_program(struct filter *filter, enum filter_kind kind, const struct image *image)
+DECIDES static bool selects_program(struct filter *filter, enum filter_kind kind,
+				    const struct image *image)
 {
 	char *called = command_program(image->command);
 	const char *const names[] = {image->program, basename(called), image->path, called};
@@ -133,28 +138,43 @@ static bool word_has(const struct call_word *word, const struct call *call)
 				    (word->kind == WORD_GROUP && word->group == GROUP_MPI)));
 }
 
+DECIDES static bool words_select(const struct filter *filter, const struct call *call)
+{
+	/* A list that starts by leaving something out starts from all. */
+	bool is_selected = filter->call_words[0].sign == '-';
+	for (size_t i = 0; i < filter->call_word_count; i++) {
+		const struct call_word *word = &filter->call_words[i];
+		is_selected = call_word_apply(word, word_has(word, call), is_selected);
+	}
+	return is_selected;
+}
+
 bool filter_call_name(struct filter *filter, const struct call *call)
 {
 	if (filter->call_word_count == 0)
 		return true;
 	struct decision *decision = decision_at(&filter->calls, call->name_index);
-	if (!decision->name) {
-		/* A list that starts by leaving something out starts from all. */
-		*decision = (struct decision){call->name, filter->call_words[0].sign == '-'};
-		for (size_t i = 0; i < filter->call_word_count; i++) {
-			const struct call_word *word = &filter->call_words[i];
-			decision->is_selected =
-				call_word_apply(word, word_has(word, call), decision->is_selected);
-		}
-	}
+	if (!decision->name)
+		*decision = (struct decision){call->name, words_select(filter, call)};
 	return decision->is_selected;
 }
 
-bool filter_caller(struct filter *filter, const struct call *call)
+/* Most calls are in the phase of the one before. */
+static bool selects_phase(struct filter *filter, const struct call *call)
+{
+	struct moment moment = call_moment(call);
+	if (moment.mark != filter->moment.mark || moment.regions != filter->moment.regions) {
+		filter->moment = moment;
+		filter->has_moment = filter_moment(filter, moment);
+	}
+	return filter->has_moment;
+}
+
+ASKS bool filter_caller(struct filter *filter, const struct call *call)
 {
 	return filter_image(filter, call->image) &&
 	       filter_span(filter, call->start_ns, call->end_ns) &&
-	       (!(filter->kinds & BY(PHASE)) || filter_moment(filter, call_moment(call)));
+	       (!(filter->kinds & BY(PHASE)) || selects_phase(filter, call));
 }
 
 static bool selects_path(struct filter *filter, const struct call *call)
@@ -165,14 +185,14 @@ static bool selects_path(struct filter *filter, const struct call *call)
 	return filter_file(filter, call->file) || filter_file(filter, call->to_file);
 }
 
-bool filter_call_values(struct filter *filter, const struct call *call)
+ASKS bool filter_call_values(struct filter *filter, const struct call *call)
 {
 	return filter_call_name(filter, call) && (call->error || !(filter->kinds & BY(FAILED))) &&
 	       call->end_ns - call->start_ns >= filter->min_duration_ns &&
 	       (!(filter->kinds & BY(PATH)) || selects_path(filter, call));
 }
 
-bool filter_call(struct filter *filter, const struct call *call)
+ASKS bool filter_call(struct filter *filter, const struct call *call)
 {
 	if (!filter->kinds)
 		return true;

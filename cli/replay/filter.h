@@ -86,7 +86,8 @@ struct filter {
 	struct call_word *call_words;
 	size_t call_word_count;
 	struct decisions calls, files, images, threads, last_names;
-	bool has_selected;
+	struct moment moment;
+	bool has_moment, has_selected;
 };
 
 /* filter_options.c. A mistake ends the command. `origin` may be NULL, and `text` must last. */

@@ -70,6 +70,8 @@ static int learn_last_names(struct filter *filter, struct trace *trace)
 int filter_start(struct filter *filter, struct trace *trace, bool asks_at_end)
 {
 	filter->origin_ns = trace->start_ns;
+	filter->moment = (struct moment){0};
+	filter->has_moment = false;
 	filter->call_word_count = filter->calls.count = filter->files.count = 0;
 	filter->images.count = filter->threads.count = filter->last_names.count = 0;
 	for (size_t i = 0; i < filter->argument_count; i++)

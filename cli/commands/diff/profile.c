@@ -59,7 +59,9 @@ static struct figures *count_file(struct reading *reading, const struct file *fi
 static void add_bytes(struct reading *reading, const struct opening *opening, enum measure measure,
 		      uint64_t bytes)
 {
-	if (!opening || !filter_file(&reading->question->filter, opening->file))
+	struct filter *filter = &reading->question->filter;
+	/* A copy is selected by either of its files. */
+	if (!opening || (filter->kinds && !filter_file(filter, opening->file)))
 		return;
 	/* Where the output goes is the harness's choice, and often new for each run. */
 	bool is_inherited = !opening->opener && opening->file->kind == FILE_PATH;
@@ -124,7 +126,8 @@ static void on_call(void *context, const struct call *call)
 {
 	struct reading *reading = context;
 	struct profile *profile = reading->profile;
-	bool is_selected = filter_call(&reading->question->filter, call);
+	struct filter *filter = &reading->question->filter;
+	bool is_selected = !filter->kinds || filter_call(filter, call);
 	if (call_succeeded(call))
 		note_files(reading, call, is_selected);
 	if (!is_selected)
