@@ -23,6 +23,8 @@ $(BUILD)/man/man1/ovnitrace.1: packaging/make-man-pages $(BUILD)/ovnitrace $(wil
 install: all $(if $(HAS_LOWDOWN),man)
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(BUILD)/ovnitrace
 	install -D -m 644 -t "$(DESTDIR)$(LIBDIR)" $(BUILD)/libovnitrace.so
+	$(if $(STAND_INS),umask 022 && cp -RP --no-preserve=mode --remove-destination \
+		$(STAND_INS) "$(DESTDIR)$(LIBDIR)")
 	install -D -m 644 -t "$(DESTDIR)$(INCLUDEDIR)" include/ovnitrace.h
 	install -D -m 644 -t "$(DESTDIR)$(DATADIR)/ovnitrace" scripts/ovnitrace.bash
 	install -D -m 644 scripts/ovnitrace.bash "$(DESTDIR)$(BATSDIR)/ovnitrace/load.bash"
@@ -44,7 +46,7 @@ uninstall:
 		"$(DESTDIR)$(DATADIR)/bash-completion/completions/ovnitrace" \
 		"$(DESTDIR)$(MANDIR)"/man1/ovnitrace.1 "$(DESTDIR)$(MANDIR)"/man[17]/ovnitrace-*.[17]
 	rm -rf "$(DESTDIR)$(DATADIR)/ovnitrace" "$(DESTDIR)$(DATADIR)/doc/ovnitrace" \
-		"$(DESTDIR)$(BATSDIR)/ovnitrace"
+		"$(DESTDIR)$(BATSDIR)/ovnitrace" "$(DESTDIR)$(LIBDIR)/ovnitrace-platforms"
 	$(REFRESH_LOADER)
 
 dist:

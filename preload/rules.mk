@@ -23,6 +23,18 @@ all library: $(BUILD)/libovnitrace.so
 $(BUILD)/libovnitrace.so: $(LIBRARY_OBJECTS) wrappers/exports.map
 	$(CC) $(CFLAGS) $(LDFLAGS) $(LIBRARY_LINK_FLAGS) -o $@ $(LIBRARY_OBJECTS)
 
+# For 32-bit programs; executable_add_stand_in() explains the directory.
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+STAND_INS := $(BUILD)/ovnitrace-platforms
+all library: $(STAND_INS)/i686/libovnitrace.so
+
+$(STAND_INS)/i686/libovnitrace.so:
+	mkdir -p $(addprefix $(STAND_INS)/,i586 i686 x86_64 haswell xeon_phi)
+	ln -sf ../i686/libovnitrace.so $(STAND_INS)/i586
+	for name in x86_64 haswell xeon_phi; do ln -sf ../../libovnitrace.so $(STAND_INS)/$$name; done
+	echo 'typedef int nothing;' | $(CC) -m32 -nostdlib -shared -s -x c -o $@ -
+endif
+
 $(BUILD)/library/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(LIBRARY_FLAGS) -c -o $@ $<

@@ -63,11 +63,24 @@ load tracing
   [ "$(ls)" = "" ]
 }
 
-@test "run works from a directory with a space in its name" {
+@test "run works from a directory whose name the loader would split or expand" {
+  for home in 'my tools' 'a:b' "\$LIB"; do
+    mkdir "$home"
+    cp "$library" "$build/ovnitrace" "$home"
+    run -0 env TMPDIR="$PWD" "./$home/ovnitrace" run \
+      env LD_LIBRARY_PATH=/nowhere "$programs/process_lives" marks 1
+    [ "$output" = "" ]
+    assert_whole 1 1
+  done
+}
+
+@test "run puts no link to its library where others could change it" {
   mkdir 'my tools'
+  mkdir -m 777 "ovnitrace-$(id -u)"
   cp "$library" "$build/ovnitrace" 'my tools'
-  run -0 'my tools/ovnitrace' run "$programs/process_lives" marks 1
-  assert_whole 1 1
+  run -0 env TMPDIR="$PWD" 'my tools/ovnitrace' run printenv LD_PRELOAD
+  [[ $output != "$PWD"/* ]]
+  rm "${output%/*}"
 }
 
 @test "run without its library says so, and runs nothing" {

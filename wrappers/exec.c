@@ -1,12 +1,10 @@
 /* Running another program, in this process or in a new one. */
-#include "base/system.h"
-#include "preload/base/environment.h"
-#include "preload/base/inheritance.h"
 #include "preload/core/emit.h"
 #include "preload/core/secrets.h"
 #include "preload/life/ending.h"
 #include "preload/life/exec_seal.h"
 #include "preload/life/process.h"
+#include "preload/life/successor.h"
 #include "preload/stacks/describe.h"
 #include "wrappers/arguments.h"
 
@@ -14,7 +12,6 @@
 #include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 /* On the program's stack, as libc's own PATH search is. */
@@ -26,7 +23,7 @@ struct exec {
 	int directory, flags;
 	const char *path;
 	char *const *arguments, *const *environment;
-	bool searches, is_by_descriptor, takes_environment, may_succeed;
+	bool searches, is_by_descriptor, takes_environment;
 };
 
 DECLARE(int, execve, (const char *path, char *const *arguments, char *const *environment));
@@ -52,53 +49,8 @@ static int make_own_call(const struct exec *exec, char *const *environment)
 							       environment);
 }
 
-static bool may_run(int directory, const char *path)
-{
-	struct stat file = {0};
-	long error = SYSTEM(newfstatat, directory, path, &file, 0);
-	if (error)
-		return error != -ENOENT && error != -ENOTDIR && error != -EACCES;
-	return S_ISREG(file.st_mode) && file.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH);
-}
-
-static bool may_run_from(const char *search, const char *name)
-{
-	for (;;) {
-		char path[PATH_MAX];
-		struct builder builder = BUILDER_ON(path);
-		size_t length = 0;
-		while (search[length] && search[length] != ':')
-			length++;
-		builder_add_bytes(&builder, search, length);
-		builder_add(&builder, length ? "/%s" : "%s", name);
-		if (may_run(AT_FDCWD, path))
-			return true;
-		if (!search[length])
-			return false;
-		search += length + 1;
-	}
-}
-
-/* Shells try each directory of PATH in turn. Sealing for an exec that must fail
- * would be slow, and would take the rings' file from the other threads. */
-static void judge_chances(struct thread *thread, void *argument)
-{
-	(void)thread;
-	struct exec *exec = argument;
-	bool searches = exec->searches;
-	for (const char *letter = exec->path; letter && *letter; letter++)
-		searches &= *letter != '/';
-	const char *search = environment_get("PATH");
-	if (!exec->path || !*exec->path)
-		exec->may_succeed = exec->is_by_descriptor;
-	else if (searches)
-		exec->may_succeed = !search || may_run_from(search, exec->path);
-	else
-		exec->may_succeed = may_run(exec->directory, exec->path);
-}
-
-static __attribute__((noinline)) int run_traced(struct exec *exec, struct thread *thread,
-						char *const *environment)
+static __attribute__((noinline)) int
+run_traced(struct exec *exec, const struct successor *successor, char *const *environment)
 {
 	struct call *call = &exec->call;
 	if (exec->is_by_descriptor)
@@ -107,27 +59,29 @@ static __attribute__((noinline)) int run_traced(struct exec *exec, struct thread
 	if (wrap_is_on(call->id))
 		call_enter(call);
 	char joined[ARGUMENTS_LIMIT];
-	unsigned path_index = call->fields.count;
 	field_list_add_text(&call->fields, FIELD_PATH, exec->path, UP_TO_NUL);
 	field_list_add_text(&call->fields, FIELD_ARGUMENTS, joined,
 			    describe_join_arguments(joined, sizeof joined, exec->arguments));
+	if (successor->obstacle)
+		field_list_add_text(&call->fields, FIELD_OBSTACLE,
+				    obstacle_names[successor->obstacle], UP_TO_NUL);
 	emit_measure_texts_safely(&call->fields);
-	if (!exec->path || field_list_tag(&call->fields, path_index) == FIELD_PATH)
-		guard_run(thread, judge_chances, exec);
 	secrets_learn(environment);
 	HIDE_SECRETS(&call->fields);
-	if (exec->may_succeed)
+	/* Shells try each directory of PATH in turn. Sealing for an exec that must fail
+	 * would be slow, and would take the rings' file from the other threads. */
+	if (successor->may_run)
 		exec_seal_prepare(&call->fields);
 
 	int result = make_own_call(exec, environment);
-	if (exec->may_succeed)
+	if (successor->may_run)
 		exec_seal_undo();
 	call_leave(call, result, errno);
 	return result;
 }
 
 /* The parent is waiting, so its child may leave it this one note. */
-static void tell_vfork_parent(const char *path)
+static void tell_vfork_parent(const char *path, enum obstacle obstacle)
 {
 	if (!this_thread.in_vfork || !path)
 		return;
@@ -135,15 +89,17 @@ static void tell_vfork_parent(const char *path)
 	size_t size = describe_join_arguments(note, CHILD_PATH_SIZE - 1,
 					      (char *const[]){(char *)path, NULL});
 	note[size] = '\0';
+	this_thread.lender->child_obstacle = (uint8_t)obstacle;
 }
 
 static int run(struct exec *exec)
 {
-	char *const *environment = ENVIRONMENT_TO_PASS(exec->environment);
-	struct thread *thread = thread_current();
-	if (thread)
-		return run_traced(exec, thread, environment);
-	tell_vfork_parent(exec->path);
+	struct successor successor = {
+		.directory = exec->directory, .path = exec->path, .searches = exec->searches};
+	char *const *environment = SUCCESSOR_ENVIRONMENT(&successor, exec->environment);
+	if (thread_current())
+		return run_traced(exec, &successor, environment);
+	tell_vfork_parent(exec->path, successor.obstacle);
 	return make_own_call(exec, environment);
 }
 
@@ -231,7 +187,10 @@ EXPORT(int, execle, (const char *path, const char *first, ...))
 	{ \
 		static struct next next; \
 		__typeof__(wrap_##c_name) *function = next_function(&next, #name, version, 0); \
-		char *const *environment = ENVIRONMENT_TO_PASS(given); \
+		struct successor successor = {.directory = AT_FDCWD, \
+					      .path = path, \
+					      .searches = CALL_##name == CALL_posix_spawnp}; \
+		char *const *environment = SUCCESSOR_ENVIRONMENT(&successor, given); \
 		char joined[ARGUMENTS_LIMIT]; \
 		pid_t unwanted = 0; \
 		child = child ? child : &unwanted; \
@@ -242,7 +201,9 @@ EXPORT(int, execle, (const char *path, const char *first, ...))
 			function(child, path, actions, attributes, arguments, environment), \
 			OUT(PID, *child) TEXT(PATH, path) BYTES_IF( \
 				ARGUMENTS, true, joined, \
-				describe_join_arguments(joined, sizeof joined, arguments))); \
+				describe_join_arguments(joined, sizeof joined, arguments)) \
+				BYTES_IF(OBSTACLE, successor.obstacle, \
+					 obstacle_names[successor.obstacle], UP_TO_NUL)); \
 	}
 
 #if defined(__x86_64__)

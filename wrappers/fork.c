@@ -1,4 +1,5 @@
 /* New processes that go on in the same program, and raw threads. */
+#include "base/executable.h"
 #include "preload/features/listing.h"
 #include "preload/life/ending.h"
 #include "preload/life/process.h"
@@ -158,6 +159,9 @@ static void add_child(struct call *call, pid_t child, bool may_have_note)
 	const char *path = call->thread && may_have_note ? call->thread->child_path : "";
 	field_list_add(&call->fields, FIELD_PID, child);
 	field_list_add_text(&call->fields, FIELD_PATH, *path ? path : NULL, UP_TO_NUL);
+	if (*path && call->thread->child_obstacle)
+		field_list_add_text(&call->fields, FIELD_OBSTACLE,
+				    obstacle_names[call->thread->child_obstacle], UP_TO_NUL);
 }
 
 __attribute__((used)) pid_t vfork_after(pid_t result)

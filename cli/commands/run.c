@@ -10,6 +10,7 @@
 #include "writer/clock.h"
 #include "writer/settings.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 static const char help[] =
@@ -112,13 +113,15 @@ int run_main(int argc, char **argv)
 	descriptors_fill_standard();
 	if (temporary)
 		setenv("OVNI_TMPDIR", temporary, true);
-	if (run_set_preload() < 0)
+	struct executable command;
+	executable_examine(&command, AT_FDCWD, argv[optind], getenv("PATH") ?: DEFAULT_SEARCH);
+	if (run_set_preload(&command) < 0)
 		return EXIT_TROUBLE;
 	char *directory = run_prepare_directory(output, adds);
 	if (!directory)
 		return EXIT_TROUBLE;
 	setenv("OVNI_TRACEDIR", directory, true);
-	run_warn_if_untraceable(argv[optind]);
+	run_warn_if_untraceable(&command);
 
 	int status = run_and_seal(argv + optind, directory, timeout_ns);
 	free(directory);

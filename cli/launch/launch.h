@@ -2,6 +2,8 @@
  * NULL or a negative errno. */
 #pragma once
 
+#include "base/executable.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <sys/types.h>
@@ -14,11 +16,11 @@ char *run_prepare_directory(const char *directory, bool adds);
 /* On a terminal, says where the trace went. */
 void run_announce_trace(const char *path);
 
-/* Puts the library first in LD_PRELOAD. */
-int run_set_preload(void);
+/* Puts the library, or what stands for it in `command`, first in LD_PRELOAD. */
+int run_set_preload(const struct executable *command);
 
 /* Warns if the loader will not preload anything into `command`, or in vain. */
-void run_warn_if_untraceable(const char *command);
+void run_warn_if_untraceable(const struct executable *command);
 
 /* Starts the command with our own descriptors, signal mask and actions, and erases
  * `arguments`, which are the last of ours. Until run_await() returns, no message of

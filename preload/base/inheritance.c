@@ -115,11 +115,16 @@ void inheritance_export(bool has_failed)
 	export_preload();
 }
 
+bool inheritance_has_library(char *const *given)
+{
+	char *const *preload = entries_find(given, PRELOAD);
+	return preload && find_own_item(*preload);
+}
+
 static size_t missing_entries(char *const *given, char **missing)
 {
 	size_t count = 0;
-	char *const *preload = entries_find(given, PRELOAD);
-	bool loads_us = preload && find_own_item(*preload);
+	bool loads_us = inheritance_has_library(given);
 	if (sandbox_forbids_tracing()) {
 		*missing = sandboxed_entry;
 		return loads_us && !entries_find(given, FAILED);
@@ -168,5 +173,36 @@ char *const *inheritance_restore(char *const *given, char **space)
 		added[0] = added[added_count - 1];
 		added[added_count - 1] = NULL;
 	}
+	return space;
+}
+
+static size_t adapted_preload_size(const char *entry)
+{
+	return strlen(entry) + strlen(own_entries.preload) + STAND_IN_GROWTH;
+}
+
+size_t inheritance_adapted_size(char *const *given, enum obstacle obstacle)
+{
+	if (!obstacle_rejects_library(obstacle) || !inheritance_has_library(given))
+		return 0;
+	return (count_entries(given) + 1) * sizeof *given +
+	       adapted_preload_size(*entries_find(given, PRELOAD));
+}
+
+char *const *inheritance_adapt(char *const *given, enum obstacle obstacle, char **space)
+{
+	size_t count = count_entries(given), index = entries_find(given, PRELOAD) - given;
+	memcpy(space, given, (count + 1) * sizeof *given);
+	const char *item = find_own_item(given[index]), *rest = item + item_length(item);
+	struct builder entry =
+		builder_on((char *)(space + count + 1), adapted_preload_size(given[index]));
+	builder_add_bytes(&entry, given[index], item - given[index]);
+	bool has_stand_in =
+		executable_add_stand_in(&entry, own_entries.preload + sizeof PRELOAD, obstacle);
+	builder_add(&entry, "%s", rest + (*rest && !has_stand_in));
+	space[index] = entry.bytes;
+	if (entry.size == sizeof PRELOAD)
+		for (; index < count; index++)
+			space[index] = space[index + 1];
 	return space;
 }

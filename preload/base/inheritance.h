@@ -2,6 +2,7 @@
  * getenv and setenv, which bash replaces. For use after environment_load(). */
 #pragma once
 
+#include "base/executable.h"
 #include "preload/base/environment.h"
 
 #include <alloca.h>
@@ -21,6 +22,16 @@ size_t inheritance_restored_size(char *const *given);
 
 /* `given` with our variables put back, built in `space`. */
 char *const *inheritance_restore(char *const *given, char **space);
+
+/* Whether the LD_PRELOAD in `given` names us. */
+bool inheritance_has_library(char *const *given);
+
+/* Bytes that inheritance_adapt() needs; 0 if `given` is to stay as it is. */
+size_t inheritance_adapted_size(char *const *given, enum obstacle obstacle);
+
+/* `given` for a program whose loader rejects the library, built in `space`: our item
+ * of LD_PRELOAD gives way to a stand-in, or to nothing. */
+char *const *inheritance_adapt(char *const *given, enum obstacle obstacle, char **space);
 
 /* What to give an exec in place of `given`; it may lie on the caller's stack. */
 #define ENVIRONMENT_TO_PASS(given) \

@@ -77,6 +77,7 @@ struct thread {
 	/* The vfork in progress, and what its child went on to run. */
 	struct call vfork_call;
 	char child_path[CHILD_PATH_SIZE];
+	uint8_t child_obstacle;
 };
 
 /* Few words, because it is taken from every thread's stack. */

@@ -1,0 +1,11 @@
+/* Why a program cannot be traced, in words. */
+#pragma once
+
+#include "base/executable.h"
+#include "cli/trace/fields.h"
+
+enum obstacle obstacle_of_fields(const struct fields *fields);
+
+/* A clause such as "it is statically linked, ...". With no obstacle, it says what the
+ * program's `wait_status` suggests; that is negative if unknown. */
+const char *obstacle_explain(enum obstacle obstacle, int wait_status);
