@@ -13,7 +13,7 @@
 /* To expect, --calls is an assertion. */
 #define FILTERS_BUT_CALLS(ROW) \
 	ROW(PATH, "path", true, " GLOB       only calls on such a file: '*.db'") \
-	ROW(THREAD, "thread", true, " GLOB     only threads that end with such a name") \
+	ROW(THREAD, "thread", true, " GLOB     only such threads, by their last name") \
 	ROW(PROGRAM, "program", true, " GLOB    only such programs") \
 	ROW(PHASE, "phase", true, " GLOB      only what began in such a phase or region") \
 	ROW(PID, "pid", true, " LIST        only these processes, by pid or program") \
