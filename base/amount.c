@@ -38,7 +38,9 @@ static int64_t parse(const char *text, const struct unit *units, uint64_t bare_f
 	unsigned __int128 factor = *text ? units->factor : bare_factor;
 	unsigned __int128 value =
 		factor * (uint64_t)whole + (factor * fraction + scale / 2) / scale;
-	return whole < 0 || !factor || value > INT64_MAX ? -1 : (int64_t)value;
+	/* There are no thousandths of a byte, so this point was meant for thousands. */
+	bool marks_thousands = factor == 1 && scale == 1000;
+	return whole < 0 || marks_thousands || !factor || value > INT64_MAX ? -1 : (int64_t)value;
 }
 
 int64_t amount_bytes(const char *text)
@@ -68,6 +70,7 @@ int64_t amount_ns(const char *text, uint64_t bare_ns)
 		{"ns", 1},
 		{"us", 1000},
 		{"µs", 1000},
+		{"\u03bcs", 1000},
 		{"ms", 1000000},
 		{"s", 1000000000},
 		{"sec", 1000000000},

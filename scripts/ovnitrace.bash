@@ -24,11 +24,22 @@ ovnitrace_processes() (
   echo "$ovnitrace_dir"/*/proc.*
 )
 
+# Whether a run with these arguments has neither replaced it nor added to it. One that
+# is still being written grows by itself.
+ovnitrace_earlier_trace_stays() {
+  [ -n "$ovnitrace_earlier" ] || return
+  case " $* " in
+  *" -a "* | *" --append "*) [ "$ovnitrace_earlier" = "$(ovnitrace_processes)" ] ;;
+  *) [ -d "$ovnitrace_dir/${ovnitrace_earlier##*"$ovnitrace_dir"/}" ] ;;
+  esac
+}
+
 # ovnitrace_run [OPTION]... [--] COMMAND...: as `ovnitrace run`, into this test's trace.
 ovnitrace_run() {
   ovnitrace_setup || return
   ovnitrace_earlier='' ovnitrace_status=0
   [ ! -d "$ovnitrace_dir" ] || ovnitrace_earlier=$(ovnitrace_processes)
+  [ ! -e "$ovnitrace_home/refused" ] || rm -f -- "$ovnitrace_home/refused"
   if ovnitrace_in_bats; then
     # A child that kept bats's descriptor 3 would hang the run before it could be reported.
     ovnitrace run -o "$ovnitrace_dir" "$@" 3>&- || ovnitrace_status=$?
@@ -36,9 +47,8 @@ ovnitrace_run() {
     ovnitrace run -o "$ovnitrace_dir" "$@" || ovnitrace_status=$?
   fi
   # A run that was refused leaves the earlier trace, which must not be judged in its place.
-  if [ -n "$ovnitrace_earlier" ] && [ "$ovnitrace_status" -ne 0 ] &&
-    [ "$ovnitrace_earlier" = "$(ovnitrace_processes)" ]; then
-    rm -rf -- "$ovnitrace_dir"
+  if [ "$ovnitrace_status" -ne 0 ] && ovnitrace_earlier_trace_stays "$@"; then
+    : >"$ovnitrace_home/refused"
   fi
   return "$ovnitrace_status"
 }
@@ -49,6 +59,9 @@ ovnitrace_expect() {
   if [ ! -d "${ovnitrace_dir-}" ]; then
     echo "ovnitrace: this test has no trace; call ovnitrace_run first," \
       "and ovnitrace_setup before that if it runs in a subshell" >&2
+    return 2
+  elif [ -e "$ovnitrace_home/refused" ]; then
+    echo "ovnitrace: this test's last run was refused, and left no trace" >&2
     return 2
   fi
   ovnitrace expect "$ovnitrace_dir" "$@"

@@ -270,6 +270,7 @@ TEXT
 
   for line in 'My assertions' 'calls fsync' "durable 'config" 'durable my file' 'path new' \
     'calls write=0 path $HOME/x' 'calls write=0 path' 'no-network please' 'calls write<=1 000' \
+    'bytes written>=1.000' \
     $'calls write=0 path cafe\xcc\x81' $'calls write=0 path "a\xc2\xa0b"'; do
     printf 'no-network\n%s\n' "$line" >list
     undecided --file list

@@ -68,6 +68,7 @@ SUITE
   read -r _ <ready
 
   run -2 ovnitrace_run echo client
+  undecided --calls write=1
   ovnitrace_run --append echo client
   echo >go_on
   wait $!

@@ -101,6 +101,7 @@ EOF
     "\xef\xbb\xbf$header\r\n\r\n  1\tBeta\t-3500\t0\t0  \r\n\r\n" \
     "Offsets of the run\n\n$header\n# by hand\n1 beta.example.org -3.5e3 0 0" \
     "1 beta -3500 0 0\n" \
+    '```\n1 beta −3500.000 0 0\n```\n' \
     "$header as the median from host alpha\n1 beta -3500 0 0\n" \
     "$header, in ns\n1\tbeta\t-3500\t0\t0\n" \
     "job 7: rank host mean median std\n1 beta 0 -3500 0\n" \
@@ -115,6 +116,8 @@ EOF
   two_hosts
   printf 'h\n1 beta -3,500 0 0\n' >"$trace/clock-offsets.txt"
   assert_refused "*clock-offsets.txt: line 2: the median '-3,500' is not a number*"
+  printf 'h\n1 beta -350.000 0 0\n' >"$trace/clock-offsets.txt"
+  assert_refused "*line 2: the point in the median '-350.000' may mark thousands or decimals*"
   printf 'h\n1 beta 1 0 0\n2 beta 2 0 0\n' >"$trace/clock-offsets.txt"
   assert_refused "*line 3: host 'beta' already has an offset on line 2"
   printf 'h\n1 beta 1 000 0 0\n' >"$trace/clock-offsets.txt"

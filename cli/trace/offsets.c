@@ -70,8 +70,15 @@ static size_t host_key(const char *name, char *key)
 	return length;
 }
 
-static int add_host(struct parser *parser, const char *name, const char *median)
+#define MINUS_SIGN "\u2212"
+
+static int add_host(struct parser *parser, const char *name, char *median)
 {
+	/* Spreadsheets write it in some languages. */
+	if (strncmp(median, MINUS_SIGN, strlen(MINUS_SIGN)) == 0) {
+		median += strlen(MINUS_SIGN) - 1;
+		*median = '-';
+	}
 	struct trace *trace = parser->trace;
 	int64_t offset_ns;
 	if (!parse_number(median, &offset_ns))
@@ -150,7 +157,7 @@ static int take_line(struct parser *parser, char *line)
 	if (take_header(parser, line))
 		return 0;
 	line[strcspn(line, "#")] = '\0';
-	if (!line[strspn(line, SEPARATORS ",")])
+	if (!line[strspn(line, SEPARATORS ",`")])
 		return 0;
 	bool may_hide_empty_cell = strpbrk(line, ",;|\"") || strstr(line, "\t\t");
 	struct columns row = split(line, parser->separators);
