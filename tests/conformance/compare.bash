@@ -3,7 +3,7 @@
 
 # Debian's own Python, to which its package of tests belongs.
 python=/usr/bin/python3
-HANG_S=900
+HANG_S=900 ORPHAN_S=60
 
 # results_in FOLDER LISTER COMMAND...: runs the command there, and prints a line for its
 # status and for each result that LISTER finds afterwards.
@@ -27,7 +27,16 @@ conforms() {
     return 1
   fi
   echo "# $BATS_TEST_DESCRIPTION, both ways: $(sed '1d; s/.*: //' traced.results | sort | uniq -c | xargs)" >&3
+  await_orphans
   assert_valid "$trace"
+}
+
+# Some tests leave a child that sleeps for a few seconds more.
+await_orphans() {
+  local deadline=$((SECONDS + ORPHAN_S))
+  while [[ $(ovnitrace check "$trace" 2>&1) == *"still runs"* ]] && ((SECONDS < deadline)); do
+    sleep 1
+  done
 }
 
 list_junit() {

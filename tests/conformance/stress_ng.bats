@@ -27,7 +27,7 @@ load compare
 @test "stress-ng fifo" { stressor fifo 2000; }
 @test "stress-ng poll" { stressor poll 2000; }
 @test "stress-ng eventfd" { stressor eventfd 2000; }
-@test "stress-ng sock" { stressor sock 4 --sock-domain unix; }
+@test "stress-ng sockpair" { stressor sockpair 2000; }
 @test "stress-ng dup" { stressor dup 200; }
 @test "stress-ng fcntl" { stressor fcntl 200; }
 @test "stress-ng flock" { stressor flock 500; }
