@@ -12,17 +12,17 @@ enum { FIXED_SIZE_LIMIT = 256 };
  * be running on its own. */
 static uint8_t *put_running(uint8_t *to, const struct thread_rules *thread, uint64_t clock_ns)
 {
-	enum thread_state state = thread->state;
+	enum run_state state = thread->state;
 	if (thread->is_out_of_cpu)
 		to = event_put(to, EVENT_SWITCH_IN, clock_ns, NULL, 0);
-	if (state == STATE_NEW || state == STATE_DEAD)
+	if (state == RUN_NEW || state == RUN_DEAD)
 		return event_put_thread_start(to, clock_ns, VIRTUAL_CPU, -1, 0);
-	if (state == STATE_RUNNING)
+	if (state == RUN_RUNNING)
 		return to;
-	if (state == STATE_PAUSED)
+	if (state == RUN_PAUSED)
 		to = event_put(to, EVENT_WARM, clock_ns, NULL, 0);
 	to = event_put(to, EVENT_AFFINITY, clock_ns, &(int32_t){VIRTUAL_CPU}, sizeof(int32_t));
-	if (state == STATE_COOLING)
+	if (state == RUN_COOLING)
 		to = event_put(to, EVENT_PAUSE, clock_ns, NULL, 0);
 	return event_put(to, EVENT_RESUME, clock_ns, NULL, 0);
 }

@@ -46,10 +46,10 @@ static int write_closers(struct mending *mending, size_t index, struct bedside *
 					       : mending->start_ns;
 	uint64_t set_aside = bedside->size - kept_size;
 	/* The sealer knew nothing of a libovni program's regions: they go before its OHe. */
-	if (scan->has_ending && scan->thread.state == STATE_DEAD && !scan->stop_ns && !set_aside &&
+	if (scan->has_ending && scan->thread.state == RUN_DEAD && !scan->stop_ns && !set_aside &&
 	    ends_with_thread(bedside)) {
 		kept_size -= EVENT_HEADER_SIZE;
-		scan->thread.state = STATE_RUNNING;
+		scan->thread.state = RUN_RUNNING;
 	}
 	size_t size;
 	uint8_t *closers = closers_make(scan, clock_ns, repair->wait_status, &size);

@@ -7,18 +7,18 @@ static int tid_of(const struct system *system, const struct system_thread *threa
 	return system->trace.streams[thread - system->threads].tid;
 }
 
-static bool place(struct system *system, struct system_thread *thread, enum thread_state state,
+static bool place(struct system *system, struct system_thread *thread, enum run_state state,
 		  int cpu, struct fault *fault)
 {
 	struct system_loom *loom = thread->loom;
 	if (!loom->runners)
 		loom->runners = allocate_array(loom->cpus.count, sizeof(struct system_thread *));
-	bool occupies = state == STATE_RUNNING && cpu != VIRTUAL_CPU;
+	bool occupies = state == RUN_RUNNING && cpu != VIRTUAL_CPU;
 	if (occupies && loom->runners[cpu] && loom->runners[cpu] != thread)
 		return refuse(fault, RULE_OVERSUBSCRIBED,
 			      "threads %d and %d would both run on the CPU with index %d",
 			      tid_of(system, loom->runners[cpu]), tid_of(system, thread), cpu);
-	if (thread->state == STATE_RUNNING && thread->cpu != VIRTUAL_CPU)
+	if (thread->state == RUN_RUNNING && thread->cpu != VIRTUAL_CPU)
 		loom->runners[thread->cpu] = NULL;
 	if (occupies)
 		loom->runners[cpu] = thread;
@@ -44,7 +44,7 @@ static bool move_other(struct system *system, const struct system_thread *caller
 		       struct fault *fault)
 {
 	struct system_thread *thread = find_thread(system, caller, tid);
-	if (!thread || thread->state == STATE_NEW || thread->state == STATE_DEAD)
+	if (!thread || thread->state == RUN_NEW || thread->state == RUN_DEAD)
 		return refuse(fault, RULE_CPU, "no thread %d is alive in the loom", tid);
 	if (thread->cpu == cpu)
 		return refuse(fault, RULE_CPU, "thread %d is on the CPU with index %d already", tid,
@@ -64,14 +64,14 @@ bool cpus_take(struct system *system, const struct event *event, struct fault *f
 {
 	struct system_thread *thread = &system->threads[event->stream->index];
 	if (event->mcv == EVENT_THREAD_START)
-		return place(system, thread, STATE_RUNNING, payload_word(event, 0), fault);
+		return place(system, thread, RUN_RUNNING, payload_word(event, 0), fault);
 	if (event->mcv == EVENT_AFFINITY)
 		return place(system, thread, thread->state, payload_word(event, 0), fault);
 	if (event->mcv == EVENT_REMOTE_AFFINITY)
 		return move_other(system, thread, payload_word(event, 0), payload_word(event, 1),
 				  fault);
-	if ((event->mcv & UINT16_MAX) == MCV('O', 'H', 0))
-		return place(system, thread, thread_state_after(thread->state, event->mcv),
-			     thread->cpu, fault);
+	const struct event_info *info = event_info_find(event->mcv);
+	if (info && info->role == ROLE_SET && info->channel == ON_THREAD)
+		return place(system, thread, info->value, thread->cpu, fault);
 	return true;
 }

@@ -5,52 +5,24 @@
 
 #include <inttypes.h>
 
-enum { PILE_MPI = MARK_TYPE_LIMIT, PILE_NOSV, PILE_NANOS6, PILE_NODES, PILE_OPENMP, PILE_TAMPI };
-/* The roles of a Nanos6 thread nest on their own, and may stay open. */
-enum { PILE_NANOS6_ROLE = PILE_COUNT - 1 };
-
-static const struct model_rules {
-	int pile;
-	/* Events may come while the thread is cooling or warming. */
-	bool active_is_enough;
-	/* A region may lie directly inside another of its kind. */
-	bool repeats;
-} rules[UINT8_MAX + 1] = {
-	['M'] = {PILE_MPI, false, false},   ['V'] = {PILE_NOSV, true, true},
-	['6'] = {PILE_NANOS6, true, false}, ['D'] = {PILE_NODES, false, false},
-	['P'] = {PILE_OPENMP, false, true}, ['T'] = {PILE_TAMPI, false, false},
-};
-
-/* Pairs whose nesting the emulator does not follow. */
-static bool is_unfollowed(uint32_t closer)
-{
-	return closer == MCV('V', 'H', 'A') || closer == MCV('6', 't', ']') ||
-	       closer == MCV('P', 'B', 'S');
-}
-
-/* Either form of nOS-V's scheduler service closes the other. */
-static uint32_t plain_closer(uint32_t closer)
-{
-	return closer == MCV('V', 'S', 'n') ? MCV('V', 'S', ']') : closer;
-}
-
 static const char *region_name(uint32_t closer)
 {
-	const struct event_info *info = event_info_find(closer);
-	return info->role == ROLE_POINT ? "task body" : info->text;
+	return event_info_find(closer)->state ?: TASK_BODY_STATE;
 }
 
-static struct pile *pile_of(struct thread_rules *thread, uint32_t mcv)
+static struct pile *pile_of(struct thread_rules *thread, uint32_t closer)
 {
-	bool is_role = (mcv & UINT16_MAX) == MCV('6', 'H', 0);
-	return &thread->piles[is_role ? PILE_NANOS6_ROLE : rules[mcv & UINT8_MAX].pile];
+	const struct event_info *info = event_info_find(closer);
+	return &thread->piles[MARK_TYPE_LIMIT + (info->partner
+							 ? info->channel
+							 : model_find((char)closer)->body_channel)];
 }
 
 static bool enter(struct thread_rules *thread, struct region region)
 {
 	struct pile *pile = pile_of(thread, region.closer);
-	if (!rules[region.closer & UINT8_MAX].repeats && pile->depth &&
-	    pile->regions[pile->depth - 1].closer == region.closer)
+	if (pile->depth && pile->regions[pile->depth - 1].closer == region.closer &&
+	    !model_find((char)region.closer)->repeats)
 		return refuse(&thread->fault, RULE_NESTING, "%s starts directly inside itself",
 			      region_name(region.closer));
 	return thread_push(thread, pile, region);
@@ -63,7 +35,9 @@ static bool leave(struct thread_rules *thread, uint32_t closer)
 		return refuse(&thread->fault, RULE_NESTING, "%s ends, but nothing is open",
 			      region_name(closer));
 	const struct region *top = &pile->regions[pile->depth - 1];
-	if (plain_closer(top->closer) != plain_closer(closer))
+	/* Two pairs may stand for one state, and then either closes the other. */
+	if (top->closer != closer &&
+	    event_info_find(top->closer)->value != event_info_find(closer)->value)
 		return refuse(&thread->fault, RULE_NESTING,
 			      "%s ends, but %s is open, from byte %" PRIu64, region_name(closer),
 			      region_name(top->closer), top->offset);
@@ -93,28 +67,30 @@ static bool take_body(struct thread_rules *thread, const uint8_t *event, uint64_
 }
 
 /* Only the form; tasks.c follows what it means. */
-static bool take_task_event(struct thread_rules *thread, const uint8_t *event, uint64_t offset)
+static bool take_task_event(struct thread_rules *thread, const struct event_info *info,
+			    const uint8_t *event, uint64_t offset)
 {
 	size_t size = event_size(event) - EVENT_HEADER_SIZE;
-	bool creates = (event[3] | 0x20) == 'c';
+	bool creates = info->role == ROLE_CREATE;
 	size_t wanted = creates || event[1] == 'V' ? 8 : 4;
 	thread->depends_on_others = true;
-	if (event[2] == 'Y' || event[2] == 'O')
+	if (info->role == ROLE_TYPE)
 		return (event_is_jumbo(event) && size >= 8) ||
 		       refuse(&thread->fault, RULE_PAYLOAD, "needs a jumbo with an id and a label");
 	if (size < wanted || (size > wanted && creates && event[1] != 'V'))
 		return refuse(&thread->fault, RULE_PAYLOAD,
 			      "needs a payload of %zu bytes, and has %zu", wanted, size);
-	return creates || event[1] == 'P' || take_body(thread, event, offset);
+	return creates || !model_find((char)event[1])->body_value ||
+	       take_body(thread, event, offset);
 }
 
-static bool take_progress(struct thread_rules *thread, const uint8_t *event)
+static bool take_progress(struct thread_rules *thread, const struct event_info *info)
 {
-	uint8_t *last = &thread->progress[event[1] == 'V'];
-	if (event[3] == (*last ? *last : 'p'))
+	const struct event_info **last = &thread->progress[info->channel];
+	if (info == (*last ?: channel_default(info->channel)))
 		return refuse(&thread->fault, RULE_THREAD_STATE,
 			      "the thread is in that state of progress already");
-	*last = event[3];
+	*last = info;
 	return true;
 }
 
@@ -126,15 +102,6 @@ static bool take_counters(struct thread_rules *thread, const uint8_t *event)
 	return refuse(&thread->fault, RULE_PAYLOAD,
 		      "needs a jumbo with one value for each of the %zu counters in nosv.hwc",
 		      count);
-}
-
-static bool take_point(struct thread_rules *thread, const uint8_t *event, uint64_t offset)
-{
-	if (event[1] == 'P' || event[2] == 'T' || event[2] == 'Y')
-		return take_task_event(thread, event, offset);
-	if (event[2] == 'P')
-		return take_progress(thread, event);
-	return event_mcv(event) != MCV('V', 'W', 'C') || take_counters(thread, event);
 }
 
 static bool take_switch(struct thread_rules *thread, uint32_t mcv)
@@ -150,9 +117,7 @@ static bool state_allows(const struct thread_rules *thread, uint8_t model)
 {
 	if (model == 'V' && thread->is_out_of_cpu)
 		return false;
-	return thread->state == STATE_RUNNING ||
-	       (rules[model].active_is_enough &&
-		(thread->state == STATE_COOLING || thread->state == STATE_WARMING));
+	return run_state_is_in(thread->state, model_find((char)model)->allowed);
 }
 
 bool regions_take(struct thread_rules *thread, const uint8_t *event, uint64_t offset)
@@ -175,18 +140,24 @@ bool regions_take(struct thread_rules *thread, const uint8_t *event, uint64_t of
 	if (!info)
 		return true;
 	if (info->role == ROLE_POINT)
-		return take_point(thread, event, offset);
-	if (info->role == ROLE_LEAVE)
-		return is_unfollowed(mcv) || leave(thread, mcv);
-	return is_unfollowed(info->partner) ||
-	       enter(thread, (struct region){offset, 0, info->partner, false});
+		return mcv != MCV('V', 'W', 'C') || take_counters(thread, event);
+	if (info->role == ROLE_SET)
+		return take_progress(thread, info);
+	if (!info->partner)
+		return take_task_event(thread, info, event, offset);
+	if (!channel_table[info->channel].paraver_type)
+		return true;
+	return info->role == ROLE_LEAVE
+		       ? leave(thread, mcv)
+		       : enter(thread, (struct region){offset, 0, info->partner, false});
 }
 
 bool regions_end(struct thread_rules *thread)
 {
-	for (int i = PILE_MPI; i <= PILE_TAMPI; i++) {
-		const struct pile *pile = &thread->piles[i];
-		if (!pile->depth)
+	for (int channel = 0; channel < MODEL_CHANNEL_COUNT; channel++) {
+		const struct pile *pile = &thread->piles[MARK_TYPE_LIMIT + channel];
+		/* The roles of a Nanos6 thread may stay open. */
+		if (!pile->depth || channel == ON_NANOS6_ROLE)
 			continue;
 		const struct region *top = &pile->regions[pile->depth - 1];
 		return refuse(&thread->fault, RULE_LEFT_OPEN,

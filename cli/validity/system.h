@@ -35,7 +35,7 @@ struct system_thread {
 	struct system_loom *loom;
 	struct system_process *process;
 	/* While events are replayed. */
-	enum thread_state state;
+	enum run_state state;
 	int cpu;
 	struct task_stacks *task_stacks;
 };

@@ -3,8 +3,6 @@
 #include "cli/base/memory.h"
 #include "cli/validity/system.h"
 
-#include <stdio.h>
-
 enum { CAN_SUSPEND = 1, CAN_RERUN = 2, CAN_BE_COVERED = 4, IS_PARALLEL = 8 };
 enum body_state { BODY_NEW, BODY_RUNNING, BODY_SUSPENDED, BODY_DONE };
 
@@ -47,15 +45,9 @@ static uint64_t key_of(const struct step *step, uint32_t id)
 	return (uint64_t)model_index(step->model) << 32 | id;
 }
 
-static bool create_type(struct system *system, const struct step *step, const char *label,
-			size_t size)
+static bool create_type(struct system *system, const struct step *step, const char *label)
 {
-	char unnamed[48];
-	size = strnlen(label, size);
-	if (!size) {
-		size = snprintf(unnamed, sizeof unnamed, "(type %u)", step->id);
-		label = unnamed;
-	}
+	size_t size = strlen(label);
 	if (!step->id || size > LABEL_LIMIT)
 		return refuse(step->fault, RULE_TASK,
 			      "a type needs an id above 0 and a label of at most %d bytes",
@@ -163,12 +155,8 @@ static bool take_body(const struct step *step)
 
 bool tasks_take(struct system *system, const struct event *event, struct fault *fault)
 {
-	char model = (char)event->mcv, category = (char)(event->mcv >> 8);
-	bool is_runtime = model == 'V' || model == '6';
-	bool is_type = is_runtime ? category == 'Y' : model == 'P' && category == 'O';
-	bool is_task = is_runtime ? category == 'T' : model == 'P' && category == 'P';
-	bool is_shared_work = model == 'P' && category == 'Q';
-	if (!(is_type || is_task || is_shared_work) || event->mcv == MCV('6', 'T', 'C'))
+	const struct event_info *info = event_info_find(event->mcv);
+	if (!info || info->role < ROLE_TYPE)
 		return true;
 
 	struct system_thread *thread = &system->threads[event->stream->index];
@@ -176,17 +164,21 @@ bool tasks_take(struct system *system, const struct event *event, struct fault *
 		thread->task_stacks = allocate(sizeof *thread->task_stacks);
 	struct step step = {thread->process,
 			    thread->task_stacks,
-			    model,
+			    (char)event->mcv,
 			    (char)(event->mcv >> 16),
 			    event->payload_size >= 4 ? load_u32(event->payload) : 0,
 			    event->payload_size >= 8 ? load_u32(event->payload + 4) : 0,
 			    fault};
-	if (is_type)
-		return create_type(system, &step, (const char *)event->payload + 4,
-				   event->payload_size - 4);
-	if (is_task)
-		return step.action == 'c' || step.action == 'C' ? create_task(&step)
-								: take_body(&step);
+	if (info->role == ROLE_TYPE) {
+		char *label = task_type_label(event->payload, event->payload_size);
+		bool holds = create_type(system, &step, label);
+		free(label);
+		return holds;
+	}
+	if (info->role == ROLE_CREATE)
+		return create_task(&step);
+	if (info->role != ROLE_SHARE && info->role != ROLE_UNSHARE)
+		return take_body(&step);
 	const char *label = find_type(&step, step.id);
 	return label && nest_label(&step, label);
 }

@@ -3,29 +3,19 @@
 
 #include <inttypes.h>
 
-#define FROM(state) (1u << STATE_##state)
-#define ACTIVE (FROM(RUNNING) | FROM(COOLING) | FROM(WARMING))
+#define FROM(state) (1u << RUN_##state)
 
-static const struct transition {
-	unsigned from;
-	enum thread_state to;
-} transitions[UINT8_MAX + 1] = {
-	['x'] = {FROM(NEW) | FROM(DEAD), STATE_RUNNING},
-	['c'] = {FROM(RUNNING), STATE_COOLING},
-	['p'] = {FROM(RUNNING) | FROM(COOLING), STATE_PAUSED},
-	['w'] = {FROM(PAUSED), STATE_WARMING},
-	['r'] = {FROM(PAUSED) | FROM(WARMING), STATE_RUNNING},
-	['e'] = {FROM(RUNNING) | FROM(COOLING), STATE_DEAD},
+/* Where each OH event may come. */
+static const unsigned sources[UINT8_MAX + 1] = {
+	['x'] = FROM(NEW) | FROM(DEAD),	       ['c'] = FROM(RUNNING),
+	['p'] = FROM(RUNNING) | FROM(COOLING), ['w'] = FROM(PAUSED),
+	['r'] = FROM(PAUSED) | FROM(WARMING),  ['e'] = FROM(RUNNING) | FROM(COOLING),
 };
 
-static const char *const state_names[] = {"not started", "running", "cooling",
-					  "paused",	 "warming", "dead"};
-
-enum thread_state thread_state_after(enum thread_state state, uint32_t mcv)
-{
-	const struct transition *transition = &transitions[mcv >> 16 & UINT8_MAX];
-	return transition->from ? transition->to : state;
-}
+static const char *const state_names[] = {
+	[RUN_NEW] = "not started", [RUN_RUNNING] = "running", [RUN_COOLING] = "cooling",
+	[RUN_PAUSED] = "paused",   [RUN_WARMING] = "warming", [RUN_DEAD] = "dead",
+};
 
 bool thread_refuse_state(struct thread_rules *thread)
 {
@@ -58,16 +48,15 @@ static bool take_cpu(struct thread_rules *thread, const uint8_t *event)
 
 static bool take_state(struct thread_rules *thread, const uint8_t *event)
 {
-	const struct transition *transition = &transitions[event[3]];
-	if (!transition->from)
+	if (!sources[event[3]])
 		return event[3] == 'C' || refuse_unknown(thread);
-	if (!(transition->from >> thread->state & 1))
+	if (!(sources[event[3]] >> thread->state & 1))
 		return thread_refuse_state(thread);
 	if (event[3] == 'x' && event_size(event) < EVENT_HEADER_SIZE + 4)
 		return refuse_payload(thread, event, 16);
 	if (event[3] == 'x' && !take_cpu(thread, event))
 		return false;
-	thread->state = transition->to;
+	thread->state = event_info_find(event_mcv(event))->value;
 	return true;
 }
 
@@ -76,7 +65,7 @@ static bool take_affinity(struct thread_rules *thread, const uint8_t *event)
 	bool is_remote = event[3] == 'r';
 	if (!is_remote && event[3] != 's')
 		return refuse_unknown(thread);
-	if (!is_remote && !(ACTIVE >> thread->state & 1))
+	if (!is_remote && !run_state_is_in(thread->state, WHILE_ACTIVE))
 		return thread_refuse_state(thread);
 	size_t wanted = is_remote ? 8 : 4;
 	if (event_size(event) != EVENT_HEADER_SIZE + wanted)
@@ -174,7 +163,7 @@ bool thread_rules_take(struct thread_rules *thread, const uint8_t *event, uint64
 
 bool thread_rules_end(struct thread_rules *thread)
 {
-	if (thread->state != STATE_DEAD)
+	if (thread->state != RUN_DEAD)
 		return refuse(&thread->fault, RULE_LEFT_OPEN,
 			      "the stream ends while the thread is %s", state_names[thread->state]);
 	return regions_end(thread);

@@ -2,6 +2,7 @@
  * marks, flushes, and the regions of each model. */
 #pragma once
 
+#include "cli/trace/models/models.h"
 #include "cli/trace/trace.h"
 #include "cli/validity/fault.h"
 #include "writer/format/event.h"
@@ -10,8 +11,8 @@ enum {
 	EVENT_REMOTE_AFFINITY = MCV('O', 'A', 'r'),
 	NESTING_LIMIT = 512,
 	LABEL_LIMIT = 511,
-	/* One for each mark type, then those of the models. */
-	PILE_COUNT = MARK_TYPE_LIMIT + 7,
+	/* One for each mark type, then one for each channel of the models. */
+	PILE_COUNT = MARK_TYPE_LIMIT + MODEL_CHANNEL_COUNT,
 };
 
 /* No machine has more, so a higher index is damage and not worth learning. */
@@ -32,15 +33,6 @@ struct declarations {
 	bool learns;
 };
 
-enum thread_state {
-	STATE_NEW,
-	STATE_RUNNING,
-	STATE_COOLING,
-	STATE_PAUSED,
-	STATE_WARMING,
-	STATE_DEAD
-};
-
 /* An open mark, model region or task body. */
 struct region {
 	uint64_t offset;
@@ -58,12 +50,12 @@ struct pile {
 /* Starts zeroed but for `declarations`. A refused event changes nothing in it. */
 struct thread_rules {
 	struct declarations *declarations;
-	enum thread_state state;
+	enum run_state state;
 	bool is_out_of_cpu, is_flushing;
 	/* It used a physical CPU or a task, which other streams may use too. */
 	bool depends_on_others;
-	/* The last VP or 6P event; 0 at first, which means progressing. */
-	uint8_t progress[2];
+	/* The last SET of each channel of progress; NULL at first. */
+	const struct event_info *progress[MODEL_CHANNEL_COUNT];
 	struct pile piles[PILE_COUNT];
 	struct fault fault;
 };
@@ -74,9 +66,6 @@ bool thread_rules_take(struct thread_rules *thread, const uint8_t *event, uint64
 /* Whether the stream may end here. */
 bool thread_rules_end(struct thread_rules *thread);
 void thread_rules_free(struct thread_rules *thread);
-
-/* The state after an OH event, valid or not. */
-enum thread_state thread_state_after(enum thread_state state, uint32_t mcv);
 
 /* For the rules of the other models, in regions.c. */
 bool thread_refuse_state(struct thread_rules *thread);

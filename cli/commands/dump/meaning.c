@@ -87,7 +87,7 @@ void output_meaning(struct output *out, const struct trace *trace, const struct 
 		output_string(out, "UNKNOWN");
 		return;
 	}
-	if (info->role != ROLE_POINT)
+	if (info->partner)
 		output_string(out, info->role == ROLE_ENTER ? "start of " : "end of ");
 	print_sentence(out, info->text, event);
 	if ((event->mcv & 0xffff) == MCV('O', 'M', 0) &&

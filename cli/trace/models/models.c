@@ -2,18 +2,38 @@
 #include "cli/base/memory.h"
 
 const struct model_info model_table[] = {
-	{'O', "ovni", "1.1.0"},	  {'M', "mpi", "1.0.0"},    {'K', "kernel", "1.0.0"},
-	{'V', "nosv", "2.7.0"},	  {'6', "nanos6", "1.1.0"}, {'D', "nodes", "1.0.0"},
-	{'P', "openmp", "1.2.1"}, {'T', "tampi", "1.0.0"},
+	{'O', "ovni", "1.1.0", .allowed = WHILE_ALWAYS},
+	{'M', "mpi", "1.0.0", .allowed = WHILE_RUNNING},
+	{'K', "kernel", "1.0.0", .allowed = WHILE_ALWAYS},
+	{'V', "nosv", "2.7.0", WHILE_ACTIVE, .repeats = true, ON_NOSV, .body_value = 11},
+	{'6', "nanos6", "1.1.0", WHILE_ACTIVE, .body_channel = ON_NANOS6, .body_value = 1},
+	{'D', "nodes", "1.0.0", .allowed = WHILE_RUNNING},
+	{'P', "openmp", "1.2.1", WHILE_RUNNING, .repeats = true},
+	{'T', "tampi", "1.0.0", .allowed = WHILE_RUNNING},
 };
 const size_t model_count = COUNT_OF(model_table);
 
-#define POINT(model, category, value, text) {MCV(model, category, value), ROLE_POINT, 0, 0, text},
-#define PAIR_ON(stack, model, category, enter, leave, text) \
-	{MCV(model, category, enter), ROLE_ENTER, MCV(model, category, leave), stack, text}, \
-		{MCV(model, category, leave), ROLE_LEAVE, MCV(model, category, enter), stack, \
-		 text},
-#define PAIR(...) PAIR_ON(1, __VA_ARGS__)
+#define CHANNEL(name, model, type, shown, title) {model, type, WHILE_##shown, title},
+const struct channel_info channel_table[MODEL_CHANNEL_COUNT] = {
+#include "cli/trace/models/channels.def"
+};
+
+#define POINT(model, category, letter, sentence) {MCV(model, category, letter), .text = (sentence)},
+#define TASK(model, category, letter, on, role, sentence) \
+	{MCV(model, category, letter), ROLE_##role, .channel = ON_##on, .text = (sentence)},
+#define SET(model, category, letter, on, value, state, sentence) \
+	{MCV(model, category, letter), ROLE_SET, 0, ON_##on, value, state, sentence},
+#define HALF(model, category, own, other, role, on, value, state) \
+	{MCV(model, category, own), \
+	 role, \
+	 MCV(model, category, other), \
+	 ON_##on, \
+	 value, \
+	 state, \
+	 state},
+#define PAIR(model, category, enter, leave, ...) \
+	HALF(model, category, enter, leave, ROLE_ENTER, __VA_ARGS__) \
+	HALF(model, category, leave, enter, ROLE_LEAVE, __VA_ARGS__)
 
 const struct event_info event_table[] = {
 #include "cli/trace/models/core.def"
@@ -58,4 +78,19 @@ const struct event_info *event_info_find(uint32_t mcv)
 	const uint16_t *model = positions[mcv & 0xff];
 	size_t position = model ? model[mcv >> 8 & UINT16_MAX] : 0;
 	return position ? &event_table[position - 1] : NULL;
+}
+
+const struct event_info *channel_default(enum channel_id channel)
+{
+	if (channel == ON_NOSV_PROGRESS || channel == ON_NANOS6_PROGRESS)
+		return event_info_find(MCV(channel_table[channel].model, 'P', 'p'));
+	return channel == ON_THREAD ? event_info_find(EVENT_RESUME) : NULL;
+}
+
+char *task_type_label(const uint8_t *payload, size_t size)
+{
+	const char *label = (const char *)payload + sizeof(uint32_t);
+	size = strnlen(label, size - sizeof(uint32_t));
+	return size ? copy_bytes(label, size)
+		    : format_string("(unlabeled task type %u)", load_u32(payload));
 }
