@@ -41,14 +41,11 @@ static int take_mark(struct replay_state *state, struct lane *lane, const struct
 	return lane_open_call(state, lane, event->offset, name, type, value);
 }
 
-static int take_mpi_event(struct replay_state *state, struct lane *lane, uint32_t mcv,
-			  uint64_t offset)
+static int take_mpi_event(struct replay_state *state, struct lane *lane,
+			  const struct event_info *info, uint64_t offset)
 {
-	const struct event_info *info = event_info_find(mcv);
-	if (!info)
-		return 0;
 	if (info->role == ROLE_ENTER)
-		return lane_open_call(state, lane, offset, *name_of_function(state, mcv),
+		return lane_open_call(state, lane, offset, *name_of_function(state, info->mcv),
 				      NO_MARK_TYPE, 0);
 	return lane_close_call(state, lane, NO_MARK_TYPE, 0,
 			       name_of_function(state, info->partner)->text);
@@ -112,9 +109,28 @@ static void end_flush(struct replay_state *state, struct lane *lane)
 				   lane->now_ns);
 }
 
-static int take_other_event(struct replay_state *state, struct lane *lane, uint32_t mcv,
-			    uint64_t offset)
+static int take_model_event(struct replay_state *state, struct lane *lane,
+			    const struct event *event)
 {
+	const struct event_info *info = event_info_find(event->mcv);
+	if (info && info->channel == ON_MPI)
+		return take_mpi_event(state, lane, info, event->offset);
+	/* The ovni model's other events tell of CPUs and of the stream itself. */
+	if (!state->channels.end || (info && info->role == ROLE_POINT && (char)event->mcv == 'O'))
+		return 0;
+	if (lane->state == LANE_STARTING)
+		lane_run(state, lane);
+	if (lane->state == LANE_RUNNING)
+		channels_take(&state->channels, info, event, lane->thread, lane->now_ns);
+	else
+		state->channels.left_out[event->mcv & UINT8_MAX]++;
+	return 0;
+}
+
+static int take_other_event(struct replay_state *state, struct lane *lane,
+			    const struct event *event)
+{
+	uint32_t mcv = event->mcv;
 	if (mcv == EVENT_THREAD_START) {
 		lane_start_thread(state, lane);
 	} else if (mcv == EVENT_THREAD_END) {
@@ -124,16 +140,18 @@ static int take_other_event(struct replay_state *state, struct lane *lane, uint3
 		lane->flush_start_ns = lane->now_ns;
 	} else if (mcv == EVENT_FLUSH_END) {
 		end_flush(state, lane);
-	} else if ((mcv & 0xff) == 'M') {
-		return take_mpi_event(state, lane, mcv, offset);
+	} else {
+		return take_model_event(state, lane, event);
 	}
 	return 0;
 }
 
 static int take_event(struct replay_state *state, struct lane *lane, const struct event *event)
 {
-	if (event->clock_ns > lane->now_ns)
+	if (event->clock_ns >= lane->now_ns)
 		lane->now_ns = event->clock_ns;
+	else
+		state->late_event_count++;
 	if (event->mcv == EVENT_MARK_PUSH || event->mcv == EVENT_MARK_POP ||
 	    event->mcv == EVENT_MARK_SET)
 		return take_mark(state, lane, event);
@@ -142,13 +160,12 @@ static int take_event(struct replay_state *state, struct lane *lane, const struc
 	if ((event->mcv & 0xff) == MPI_MODEL && lane->stream->format &&
 	    event->payload_size == sizeof(struct short_message))
 		keep_short_message(lane, event);
-	if (event->mcv != EVENT_COOL && event->mcv != EVENT_PAUSE)
-		return event->mcv == EVENT_RESUME
-			       ? 0
-			       : take_other_event(state, lane, event->mcv, event->offset);
-	if (lane->depth)
+	bool waits = event->mcv == EVENT_COOL || event->mcv == EVENT_PAUSE;
+	if (waits && lane->depth)
 		lane->frames[lane->depth - 1].call.waited = true;
-	return 0;
+	if ((waits || event->mcv == EVENT_RESUME) && lane_is_in_own_call(lane))
+		return 0;
+	return take_other_event(state, lane, event);
 }
 
 int replay_events(struct replay_state *state)

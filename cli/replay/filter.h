@@ -122,6 +122,8 @@ bool filter_call_name(struct filter *filter, const struct call *call);
 bool filter_caller(struct filter *filter, const struct call *call);
 bool filter_call_values(struct filter *filter, const struct call *call);
 bool filter_call(struct filter *filter, const struct call *call);
+/* For a stay that has ended. */
+bool filter_stay(struct filter *filter, const struct stay *stay);
 
 /* What is not a call is then left out. */
 static inline bool filter_wants_calls_only(const struct filter *filter)

@@ -20,6 +20,17 @@ ALWAYS_INLINE bool is_table_call(int type, int64_t value)
 	       call_table[value].name[0];
 }
 
+/* Its thread's state then changes only to mark the innermost call as a wait. In the others,
+ * a program that uses libovni may pause the thread. */
+ALWAYS_INLINE bool lane_is_in_own_call(const struct lane *lane)
+{
+	if (!lane->depth || !lane->stream->format)
+		return false;
+	const struct call *call = &lane->frames[lane->depth - 1].call;
+	return call->mark_type == MARK_TYPE_CALL && call->effect != EFFECT_ENCLOSE &&
+	       call_table[call->id].group != GROUP_MPI;
+}
+
 /* The lane is running, and has a frame to spare. */
 ALWAYS_INLINE void frame_open(struct replay_state *state, struct lane *lane, struct call_name name,
 			      int mark_type, int64_t mark_value, int depth)

@@ -39,6 +39,27 @@ static void finish(struct replay_state *state)
 	free(state->lanes);
 }
 
+/* One thread may run a task that another has named. */
+static bool may_have_tasks(const struct trace *trace)
+{
+	bool may = false;
+	for (size_t i = 0; i < event_table_size; i++)
+		may |= event_table[i].role == ROLE_TYPE && trace->models[event_table[i].mcv & UINT8_MAX];
+	/* libovni declares its models only as a thread finishes. */
+	for (size_t i = 0; i < trace->stream_count; i++)
+		may |= !trace->streams[i].format && !trace->streams[i].finished;
+	return may;
+}
+
+static void warn(const struct replay_state *state)
+{
+	const struct trace *trace = state->replay.trace;
+	loss_warn(trace, &state->replay.loss);
+	late_events_warn(trace, state->late_event_count);
+	if (!state->hooks.shows_other_events)
+		channels_warn(&state->channels, trace);
+}
+
 struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks, void *context)
 {
 	struct replay_state *state = allocate(sizeof *state);
@@ -49,7 +70,10 @@ struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks,
 	state->context = context;
 	state->phases = (struct phases){state->hooks.phase_begin, state->hooks.phase_end,
 					.context = context};
-	state->reader = state->hooks.any_order ? reader_open_unordered(trace) : reader_open(trace);
+	state->channels =
+		(struct channels){state->hooks.stay_begin, state->hooks.stay_end, .context = context};
+	bool any_order = state->hooks.any_order && !(state->hooks.stay_end && may_have_tasks(trace));
+	state->reader = any_order ? reader_open_unordered(trace) : reader_open(trace);
 	reader_on_idle(state->reader, state->hooks.idle, context);
 
 	progress_begin("reading events", trace->total_bytes);
@@ -62,7 +86,7 @@ struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks,
 		return NULL;
 	}
 	if (!state->hooks.is_quiet)
-		loss_warn(trace, &state->replay.loss);
+		warn(state);
 	return &state->replay;
 }
 
@@ -89,6 +113,7 @@ void replay_free(struct replay *replay)
 	for (size_t i = 0; i < replay->process_count; i++)
 		process_free(replay->processes[i]);
 	phases_free(&state->phases);
+	channels_free(&state->channels);
 	table_clear(&state->hosts, free_host);
 	table_clear(&state->names, free);
 	table_clear(&state->files, free);

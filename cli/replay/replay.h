@@ -9,6 +9,7 @@
 #include "calls/traits.h"
 #include "cli/trace/fields.h"
 #include "cli/trace/loss.h"
+#include "cli/trace/models/models.h"
 #include "cli/trace/reader/reader.h"
 
 struct module {
@@ -221,6 +222,43 @@ struct phase {
 
 typedef void phase_hook(void *context, const struct phase *phase);
 
+enum stay_kind {
+	/* Goes without saying, so viewers leave it out: running, progressing, a task's body. */
+	STAY_IMPLIED,
+	/* Cooling, paused or warming: the thread does no work. */
+	STAY_STOPPED,
+	STAY_OFF_CPU,
+	/* It runs, but makes no progress. Such a stay need not nest with the others. */
+	STAY_IDLE,
+	STAY_IN_RUNTIME,
+	/* A task or shared work, named by its type. */
+	STAY_IN_TASK,
+};
+
+/* A state of one of ovni's models. It lives until replay_free(). */
+struct model_state {
+	size_t index;
+	enum stay_kind kind;
+	enum channel_id channel;
+	/* In Paraver, or 0. That of a task type is ours. */
+	int value;
+	const char *model, *name;
+};
+
+/* One time that a thread spent in such a state. Those of one channel nest. */
+struct stay {
+	const struct model_state *state;
+	struct thread *thread;
+	/* The ids of a task and of its body, or 0. */
+	uint32_t task, body;
+	int64_t start_ns;
+	/* Known at the end. `self_ns` is how long the emulator shows it: while it is the
+	 * innermost of its channel, and the thread's state lets that be shown. */
+	int64_t end_ns, self_ns;
+};
+
+typedef void stay_hook(void *context, const struct stay *stay);
+
 /* A child that a traced call started and that left no stream. */
 struct unseen_child {
 	struct process *parent;
@@ -262,6 +300,8 @@ struct replay_hooks {
 	void (*flush)(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns);
 	/* A thread's regions end after its calls and before itself; a pause may outlast it. */
 	phase_hook *phase_begin, *phase_end;
+	/* With these, the pass warns of the models' events that begin or end no stay. */
+	stay_hook *stay_begin, *stay_end;
 	/* A mark that is set, not pushed; `type` is below MARK_TYPE_LIMIT. */
 	void (*mark)(void *context, struct thread *thread, int type, int64_t value,
 		     int64_t clock_ns);
@@ -271,6 +311,8 @@ struct replay_hooks {
 	 * after another, which is faster. Files and relations are then unreliable. */
 	bool any_order;
 	bool sees_every_event;
+	/* The `event` hook shows what the stays leave out, so no warning is due. */
+	bool shows_other_events;
 	/* Another pass will warn of lost events. */
 	bool is_quiet;
 };

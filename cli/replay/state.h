@@ -4,6 +4,7 @@
 
 #include "cli/base/memory.h"
 #include "cli/base/table.h"
+#include "cli/replay/channels.h"
 #include "cli/replay/phases.h"
 
 struct descriptors;
@@ -116,6 +117,9 @@ struct replay_state {
 	/* Of the record or call in hand. */
 	struct fields fields;
 	struct phases phases;
+	/* Fed only if a hook wants the stays. */
+	struct channels channels;
+	uint64_t late_event_count;
 
 	struct table strings, hosts, processes_by_stream, blind_spots;
 	size_t image_count, stack_count;

@@ -55,6 +55,9 @@ static void announce_thread(struct replay_state *state, struct lane *lane)
 	lane->state = LANE_RUNNING;
 	if (state->hooks.thread_begin)
 		state->hooks.thread_begin(state->context, lane->thread);
+	if (state->channels.end)
+		channels_start(&state->channels, state->replay.trace, lane->stream, lane->thread,
+			       lane->now_ns);
 	for (size_t i = 0; i < lane->held_count; i++) {
 		const struct held_record *held = &lane->held[i];
 		struct fields fields;
@@ -99,6 +102,7 @@ static void leave_process(struct replay_state *state, const struct thread *threa
 
 static void leave_program(struct replay_state *state, struct lane *lane)
 {
+	channels_stop(&state->channels, lane->stream, lane->now_ns);
 	lane_close_calls(state, lane);
 	phases_end_regions(&state->phases, lane->stream, lane->now_ns);
 }
@@ -135,6 +139,7 @@ void lane_stop_thread(struct replay_state *state, struct lane *lane, bool stream
 	}
 	if (spans_exec)
 		leave_program(state, lane);
+	channels_stop(&state->channels, lane->stream, lane->now_ns);
 	lane->state = LANE_SUSPENDED;
 }
 

@@ -70,3 +70,11 @@ void loss_warn(const struct trace *trace, const struct loss *loss)
 	warning(trace->directory, "%s", text);
 	free(text);
 }
+
+void late_events_warn(const struct trace *trace, uint64_t count)
+{
+	if (count)
+		warning(trace->directory, "%s out of order and shown late%s",
+			count_with_noun(count, "event is", "events are").text,
+			trace->is_followed ? "; read the trace again once it is finished" : "");
+}

@@ -22,3 +22,6 @@ char *loss_to_string(const struct loss *loss);
 cJSON *loss_to_json(const struct loss *loss);
 /* Prints a warning if anything was lost. */
 void loss_warn(const struct trace *trace, const struct loss *loss);
+
+/* Of events whose clock steps back, unless there are none. */
+void late_events_warn(const struct trace *trace, uint64_t count);

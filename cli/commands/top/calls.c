@@ -1,9 +1,10 @@
-/* The table of calls. */
+/* The table of calls, and that of the models' states. */
 #include "cli/base/escape.h"
 #include "cli/base/json.h"
 #include "cli/base/memory.h"
 #include "cli/base/units.h"
 #include "cli/commands/top/top.h"
+#include "cli/replay/state_totals.h"
 
 #include <errno.h>
 
@@ -24,6 +25,8 @@ struct tally {
 	bool *process_is_counted;
 	size_t known_processes;
 	struct loss loss;
+	struct state_totals states;
+	uint64_t stay_count;
 };
 
 static inline void add_call(struct row *row, const struct call *call)
@@ -59,6 +62,15 @@ static void count_selected_call(void *context, const struct call *call)
 	struct tally *tally = context;
 	if (filter_call(&tally->top->view.filter, call))
 		count_call(tally, call);
+}
+
+static void count_stay(void *context, const struct stay *stay)
+{
+	struct tally *tally = context;
+	if (!filter_stay(&tally->top->view.filter, stay))
+		return;
+	state_totals_add(&tally->states, stay);
+	tally->stay_count++;
 }
 
 static void count_thread(void *context, struct thread *thread)
@@ -125,6 +137,17 @@ static void print_text(const struct tally *tally, const struct row *rows, size_t
 		printf("%13s more were lost\n", human_count(tally->loss.calls).text);
 }
 
+static void print_states(const struct state_totals *states)
+{
+	for (size_t i = 0; i <= states->count; i++) {
+		char *line = state_total_to_string(i ? &states->items[i - 1] : NULL);
+		char *escaped = escape_text(line);
+		printf("  %s\n", escaped);
+		free(escaped);
+		free(line);
+	}
+}
+
 static void add_numbers(cJSON *object, const struct row *row)
 {
 	json_add_unsigned(object, "count", row->count);
@@ -136,7 +159,7 @@ static void add_numbers(cJSON *object, const struct row *row)
 }
 
 static void print_json(const struct tally *tally, const struct row *rows, size_t count,
-		       const struct replay *replay)
+		       const struct state_totals *states, const struct replay *replay)
 {
 	cJSON *result = cJSON_CreateObject(), *calls = cJSON_AddArrayToObject(result, "calls");
 	for (size_t i = 0; i < count; i++) {
@@ -146,6 +169,9 @@ static void print_json(const struct tally *tally, const struct row *rows, size_t
 	}
 	struct row sum = sum_rows(tally);
 	add_numbers(cJSON_AddObjectToObject(result, "total"), &sum);
+	cJSON *list = cJSON_AddArrayToObject(result, "states");
+	for (size_t i = 0; i < states->count; i++)
+		cJSON_AddItemToArray(list, state_total_to_json(&states->items[i]));
 	json_add_unsigned(result, "processes", tally->process_count);
 	json_add_unsigned(result, "threads", tally->thread_count);
 	if (replay) {
@@ -153,6 +179,12 @@ static void print_json(const struct tally *tally, const struct row *rows, size_t
 		json_add_integer(result, "duration_ns", replay->end_ns - replay->start_ns);
 	}
 	top_print_json(tally->top, result, &tally->loss);
+}
+
+static int compare_state_names(const void *first, const void *second)
+{
+	const struct state_total *a = first, *b = second;
+	return strcmp(a->state->name, b->state->name) ?: COMPARE(a->state->channel, b->state->channel);
 }
 
 /* `replay` is NULL until the last table. */
@@ -173,10 +205,23 @@ static void show(const struct tally *tally, const struct replay *replay)
 	}
 	ARRAY_SORT(rows, count, compare_rows);
 	size_t shown = top_begin_table(tally->top, count, replay != NULL);
-	if (tally->top->view.json)
-		print_json(tally, rows, rows ? shown : 0, replay);
-	else
-		print_text(tally, rows, rows ? shown : 0);
+	struct state_totals states = state_totals_sorted(&tally->states);
+	if (tally->top->order == SORT_BY_NAME)
+		ARRAY_SORT(states.items, states.count, compare_state_names);
+	if (states.count > tally->top->limit)
+		states.count = tally->top->limit;
+	if (tally->top->view.json) {
+		print_json(tally, rows, rows ? shown : 0, &states, replay);
+	} else {
+		bool has_calls = count || tally->loss.calls || !states.count;
+		if (has_calls)
+			print_text(tally, rows, rows ? shown : 0);
+		if (has_calls && states.count)
+			putchar('\n');
+		if (states.count)
+			print_states(&states);
+	}
+	free(states.items);
 	fflush(stdout);
 	free(rows);
 }
@@ -184,7 +229,7 @@ static void show(const struct tally *tally, const struct replay *replay)
 static void show_if_due(void *context)
 {
 	struct tally *tally = context;
-	if (top_is_due(tally->top, sum_rows(tally).count))
+	if (top_is_due(tally->top, sum_rows(tally).count + tally->stay_count))
 		show(tally, NULL);
 }
 
@@ -195,6 +240,7 @@ int top_calls(struct top *top)
 		.call_end = top->view.filter.kinds ? count_selected_call : count_call,
 		.thread_begin = count_thread,
 		.record = count_loss,
+		.stay_end = count_stay,
 		.idle = show_if_due,
 		/* What a name stands for depends on the other streams. */
 		.any_order = !top->view.filter.has_names,
@@ -208,6 +254,7 @@ int top_calls(struct top *top)
 	}
 	replay_free(replay);
 	free(tally.rows);
+	free(tally.states.items);
 	free(tally.process_is_counted);
 	return result;
 }
