@@ -46,7 +46,8 @@ static const struct model_state *find_state(struct channels *channels, enum chan
 			.index = states->count - 1,
 			.kind = kind,
 			.channel = channel,
-			.value = kind == STAY_IN_TASK ? FIRST_TASK_VALUE + (int)states->count : value,
+			.value = kind == STAY_IN_TASK ? FIRST_TASK_VALUE + (int)states->count
+						      : value,
 			.name = states->entries[states->count - 1].key + 2,
 			.model = model_find(channel_table[channel].model)->name,
 		};
@@ -56,7 +57,7 @@ static const struct model_state *find_state(struct channels *channels, enum chan
 static enum stay_kind kind_of(const struct event_info *info)
 {
 	const struct event_info *first = channel_default(info->channel);
-	if (first && first->value == info->value)
+	if ((first && first->value == info->value) || strcmp(info->state, TASK_BODY_STATE) == 0)
 		return STAY_IMPLIED;
 	if (info->channel == ON_THREAD)
 		return STAY_STOPPED;
@@ -84,7 +85,8 @@ static const struct model_state *state_of(struct channels *channels, const struc
 	else if (info->role == ROLE_SUSPEND || info->role == ROLE_RESUME)
 		*slot = find_state(channels, info->channel, STAY_IN_RUNTIME, 0, "task suspended");
 	else
-		*slot = find_state(channels, info->channel, kind_of(info), info->value, info->state);
+		*slot = find_state(channels, info->channel, kind_of(info), info->value,
+				   info->state);
 	return *slot;
 }
 
@@ -167,7 +169,8 @@ static void set(struct channels *channels, struct thread_channels *own,
 	}
 	const struct model_state *state = info->state ? state_of(channels, info) : NULL;
 	/* In a stream of ours, the calls tell when a thread does not run. */
-	if (state && !(own->stream->format && info->channel == ON_THREAD && state->kind == STAY_IMPLIED))
+	if (state &&
+	    !(own->stream->format && info->channel == ON_THREAD && state->kind == STAY_IMPLIED))
 		push(channels, own, (struct stay){.state = state}, clock_ns);
 }
 
@@ -196,11 +199,13 @@ static bool take_task_event(struct channels *channels, struct thread_channels *o
 		return true;
 	}
 	if (info->role == ROLE_CREATE) {
-		*table_slot(&process->tasks, model | id) = table_get(&process->types, model | second);
+		*table_slot(&process->tasks, model | id) =
+			table_get(&process->types, model | second);
 		return true;
 	}
 	if (info->role == ROLE_SUSPEND)
-		return push(channels, own, (struct stay){.state = state_of(channels, info)}, clock_ns);
+		return push(channels, own, (struct stay){.state = state_of(channels, info)},
+			    clock_ns);
 	if (info->role == ROLE_RESUME)
 		return pop(channels, own, state_of(channels, info), clock_ns);
 
@@ -219,11 +224,13 @@ static bool take_task_event(struct channels *channels, struct thread_channels *o
 	/* The thread that made it may have lost its last events. */
 	const struct model_state *type =
 		table_get(is_task ? &process->tasks : &process->types, model | id)
-			?: find_state(channels, info->channel, STAY_IN_TASK, 0, "(unknown task type)");
+			?: find_state(channels, info->channel, STAY_IN_TASK, 0,
+				      "(unknown task type)");
 	if (has_body)
 		push(channels, own, (struct stay){.state = state_of(channels, info)}, clock_ns);
 	return push(channels, own,
-		    (struct stay){.state = type, .task = is_task ? id : 0, .body = second}, clock_ns);
+		    (struct stay){.state = type, .task = is_task ? id : 0, .body = second},
+		    clock_ns);
 }
 
 static struct thread_channels *find_thread(const struct channels *channels,
@@ -253,7 +260,8 @@ bool channels_take(struct channels *channels, const struct event_info *info,
 	if (has_effect && info->role == ROLE_SET)
 		set(channels, own, info, clock_ns);
 	else if (has_effect && info->role == ROLE_ENTER)
-		has_effect = push(channels, own, (struct stay){.state = state_of(channels, info)}, clock_ns);
+		has_effect = push(channels, own, (struct stay){.state = state_of(channels, info)},
+				  clock_ns);
 	else if (has_effect && info->role == ROLE_LEAVE)
 		has_effect = pop(channels, own, state_of(channels, info), clock_ns);
 	else if (has_effect)
@@ -288,7 +296,8 @@ void channels_start(struct channels *channels, const struct trace *trace,
 		return;
 	own = own ?: add_thread(channels, stream);
 	for (int channel = 0; channel < MODEL_CHANNEL_COUNT && !stream->format; channel++)
-		if (channel != ON_THREAD && channel_default(channel) && !own->stacks[channel].depth &&
+		if (channel != ON_THREAD && channel_default(channel) &&
+		    !own->stacks[channel].depth &&
 		    trace->models[(uint8_t)channel_table[channel].model])
 			set(channels, own, channel_default(channel), clock_ns);
 	set(channels, own, channel_default(ON_THREAD), clock_ns);
@@ -352,7 +361,8 @@ void channels_warn(const struct channels *channels, const struct trace *trace)
 		struct wording events = COUNTED(channels->left_out[letter], "event");
 		if (model)
 			warning(trace->directory,
-				"left out %s of the %s model that begin or end no state; 'ovnitrace dump --raw' shows them",
+				"left out %s of the %s model that begin or end no state; "
+				"'ovnitrace dump --raw' shows them",
 				events.text, model->name);
 		else
 			warning(trace->directory, "left out %s of the unknown model '%c'",

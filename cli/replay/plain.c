@@ -86,7 +86,8 @@ static size_t take_wait(struct replay_state *state, struct lane *lane, uint32_t 
 			int64_t clock_ns)
 {
 	bool waits = head == EVENT_HEAD(EVENT_COOL, 0) || head == EVENT_HEAD(EVENT_PAUSE, 0);
-	if (state->hooks.event || (!waits && head != EVENT_HEAD(EVENT_RESUME, 0)) || !lane_is_in_own_call(lane))
+	if (state->hooks.event || (!waits && head != EVENT_HEAD(EVENT_RESUME, 0)) ||
+	    !lane_is_in_own_call(lane))
 		return 0;
 	advance_clock(lane, clock_ns);
 	state->replay.event_count++;

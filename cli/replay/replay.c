@@ -44,7 +44,8 @@ static bool may_have_tasks(const struct trace *trace)
 {
 	bool may = false;
 	for (size_t i = 0; i < event_table_size; i++)
-		may |= event_table[i].role == ROLE_TYPE && trace->models[event_table[i].mcv & UINT8_MAX];
+		may |= event_table[i].role == ROLE_TYPE &&
+		       trace->models[event_table[i].mcv & UINT8_MAX];
 	/* libovni declares its models only as a thread finishes. */
 	for (size_t i = 0; i < trace->stream_count; i++)
 		may |= !trace->streams[i].format && !trace->streams[i].finished;
@@ -70,9 +71,10 @@ struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks,
 	state->context = context;
 	state->phases = (struct phases){state->hooks.phase_begin, state->hooks.phase_end,
 					.context = context};
-	state->channels =
-		(struct channels){state->hooks.stay_begin, state->hooks.stay_end, .context = context};
-	bool any_order = state->hooks.any_order && !(state->hooks.stay_end && may_have_tasks(trace));
+	state->channels = (struct channels){state->hooks.stay_begin, state->hooks.stay_end,
+					    .context = context};
+	bool any_order =
+		state->hooks.any_order && !(state->hooks.stay_end && may_have_tasks(trace));
 	state->reader = any_order ? reader_open_unordered(trace) : reader_open(trace);
 	reader_on_idle(state->reader, state->hooks.idle, context);
 

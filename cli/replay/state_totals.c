@@ -20,8 +20,9 @@ static int most_time_first(const void *left, const void *right)
 	const struct state_total *a = left, *b = right;
 	if (a->self_ns != b->self_ns)
 		return COMPARE(b->self_ns, a->self_ns);
-	return a->state->channel != b->state->channel ? COMPARE(a->state->channel, b->state->channel)
-						      : strcmp(a->state->name, b->state->name);
+	return a->state->channel != b->state->channel
+		       ? COMPARE(a->state->channel, b->state->channel)
+		       : strcmp(a->state->name, b->state->name);
 }
 
 struct state_totals state_totals_sorted(const struct state_totals *totals)
@@ -69,6 +70,7 @@ cJSON *state_total_to_json(const struct state_total *total)
 	cJSON_AddItemToObject(object, "paraver_type",
 			      paraver_type ? json_integer(paraver_type) : cJSON_CreateNull());
 	cJSON_AddItemToObject(object, "paraver_value",
-			      paraver_type && !is_task ? json_integer(state->value) : cJSON_CreateNull());
+			      paraver_type && !is_task ? json_integer(state->value)
+						       : cJSON_CreateNull());
 	return object;
 }

@@ -184,7 +184,8 @@ static void print_json(const struct tally *tally, const struct row *rows, size_t
 static int compare_state_names(const void *first, const void *second)
 {
 	const struct state_total *a = first, *b = second;
-	return strcmp(a->state->name, b->state->name) ?: COMPARE(a->state->channel, b->state->channel);
+	return strcmp(a->state->name, b->state->name)
+		       ?: COMPARE(a->state->channel, b->state->channel);
 }
 
 /* `replay` is NULL until the last table. */

@@ -1,5 +1,4 @@
 #include "cli/formats/paraver/emulator.h"
-#include "cli/trace/models/models.h"
 
 void emulator_show(const struct emulator *emulator, struct prv *view, size_t row, size_t column,
 		   int64_t value)
@@ -7,12 +6,6 @@ void emulator_show(const struct emulator *emulator, struct prv *view, size_t row
 	column += emulator->channel_count;
 	if (prv_cell(view, row, column)->value != value)
 		prv_write(view, emulator->now_ns, row, column, value);
-}
-
-static bool has_channel(const struct emulator *emulator, size_t channel)
-{
-	return (channel != CHANNEL_MPI || emulator->layout->has_mpi) &&
-	       (channel != CHANNEL_SWITCH || emulator->layout->has_kernel);
 }
 
 void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value)
@@ -36,20 +29,21 @@ static void cpu_changed(struct emulator *emulator, struct cpu *cpu)
 	emulator_show(emulator, view, cpu->row, CPU_TID, only ? only->thread->stream->tid : 0);
 	emulator_show(emulator, view, cpu->row, CPU_PID, only ? only->thread->stream->pid : 0);
 	for (size_t i = 0; i < emulator->channel_count; i++)
-		if (has_channel(emulator, i))
+		if (emulator->shown[i])
 			show_channel(emulator, view, cpu->row, i,
-				     only ? channel_value(&only->channels[i]) : 0);
+				     only ? channel_value(&only->channels[i])
+					  : emulator_idle_value(emulator, i));
 }
 
 static void count_running(const struct row *row, int change)
 {
-	if (row->cpu && row->state == STATE_RUNNING) {
+	if (row->cpu && row->state == RUN_RUNNING) {
 		row->cpu->running_count += (size_t)change;
 		row->cpu->running_rows ^= row->number;
 	}
 }
 
-void emulator_move(struct emulator *emulator, struct row *row, enum paraver_state state,
+void emulator_move(struct emulator *emulator, struct row *row, enum run_state state,
 		   struct cpu *cpu)
 {
 	struct cpu *old_cpu = row->cpu;
@@ -63,12 +57,13 @@ void emulator_move(struct emulator *emulator, struct row *row, enum paraver_stat
 	emulator_show(emulator, view, row->number, THREAD_CPU, cpu ? (int64_t)cpu->row + 1 : 0);
 	emulator_show(emulator, view, row->number, THREAD_STATE, state);
 	emulator_show(emulator, view, row->number, THREAD_TID,
-		      is_active(state) ? row->thread->stream->tid : 0);
+		      run_state_is_in(state, WHILE_ACTIVE) ? row->thread->stream->tid : 0);
 	for (size_t i = CHANNEL_MPI; is_new_state && i < emulator->channel_count; i++)
-		if (has_channel(emulator, i))
+		if (emulator->shown[i])
 			show_channel(emulator, view, row->number, i,
-				     shows_channel(state, i) ? channel_value(&row->channels[i])
-							     : 0);
+				     run_state_is_in(state, emulator->shown[i])
+					     ? channel_value(&row->channels[i])
+					     : 0);
 	if (old_cpu && old_cpu != cpu)
 		cpu_changed(emulator, old_cpu);
 	if (cpu)
@@ -86,14 +81,28 @@ static void open_views(struct emulator *emulator)
 	static const int thread_types[] = {TYPE_TID,   TYPE_STATE,  TYPE_CPU,
 					   TYPE_PHASE, TYPE_REGION, TYPE_GAP};
 	static const int cpu_types[] = {TYPE_TID, TYPE_PID, TYPE_RUNNING_THREADS};
-	int types[CHANNEL_FIRST_MARK + MARK_TYPE_LIMIT + COUNT_OF(thread_types)] = {
-		TYPE_FLUSH, TYPE_SWITCH, TYPE_MPI};
+	const struct trace *trace = emulator->job->trace;
+	const struct paraver_layout *layout = emulator->layout;
+	size_t limit = CHANNEL_FIRST_MARK + MARK_TYPE_LIMIT + layout->column_count;
+	int *types = allocate_array(limit + COUNT_OF(thread_types), sizeof *types);
+	enum run_states *shown = emulator->shown = allocate_array(limit, sizeof *shown);
+	memcpy(types, (int[]){TYPE_FLUSH, TYPE_SWITCH, TYPE_MPI},
+	       CHANNEL_FIRST_MARK * sizeof *types);
+	shown[CHANNEL_FLUSH] = WHILE_ALWAYS;
+	shown[CHANNEL_SWITCH] = trace->models['K'] ? channel_table[ON_KERNEL].shown : 0;
+	shown[CHANNEL_MPI] = trace->models['M'] ? channel_table[ON_MPI].shown : 0;
 	size_t count = CHANNEL_FIRST_MARK;
 	for (int mark = 0; mark < MARK_TYPE_LIMIT; mark++) {
-		if (emulator->job->trace->mark_types[mark].title) {
+		if (trace->mark_types[mark].title) {
 			emulator->mark_channels[mark] = count;
+			shown[count] = WHILE_ACTIVE;
 			types[count++] = TYPE_FIRST_MARK + mark;
 		}
+	}
+	emulator->first_model_channel = count;
+	for (size_t i = 0; i < layout->column_count; i++) {
+		shown[count] = channel_table[layout->columns[i].channel].shown;
+		types[count++] = layout->columns[i].type;
 	}
 	emulator->channel_count = count;
 	memcpy(types + count, thread_types, sizeof thread_types);
@@ -102,6 +111,7 @@ static void open_views(struct emulator *emulator)
 	memcpy(types + count, cpu_types, sizeof cpu_types);
 	prv_open(&emulator->cpu_view, emulator->job->destination, "cpu.prv",
 		 emulator->layout->cpu_count, types, count + COUNT_OF(cpu_types));
+	free(types);
 }
 
 void emulator_start(struct emulator *emulator)
@@ -124,12 +134,8 @@ void emulator_start(struct emulator *emulator)
 		emulator->row_of_stream[thread->stream->index] = row;
 		*emulator_tid_slot(emulator, thread->process, thread->stream->tid) = row;
 		*emulator_tid_slot(emulator, thread->process->loom, thread->stream->tid) = row;
+		emulator_follow_models(emulator, row);
 	}
-	emulator->mpi_values = allocate(event_table_size);
-	for (size_t i = 0; i < event_table_size; i++)
-		for (int function = 0; function < MPI_FUNCTION_COUNT; function++)
-			if (strcmp(event_table[i].text, paraver_mpi_functions[function]) == 0)
-				emulator->mpi_values[i] = (unsigned char)(function + 1);
 }
 
 void emulator_finish(struct emulator *emulator)
@@ -145,5 +151,5 @@ void emulator_finish(struct emulator *emulator)
 	free(emulator->rows);
 	free(emulator->row_of_stream);
 	free(emulator->cpus);
-	free(emulator->mpi_values);
+	free(emulator->shown);
 }

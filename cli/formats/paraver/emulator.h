@@ -1,8 +1,8 @@
 /* The threads and CPUs behind the Paraver records.
  *
- * Each thread has channels: the flush, the context switch, the MPI function and
- * one for each mark type. The thread view shows a channel in some thread states;
- * the CPU view shows it while its thread is the only one running there. */
+ * Each thread has channels: the flush, the context switch, the MPI function, one
+ * for each mark type, and the columns of the runtimes' models. The thread view shows a channel in
+ * some thread states; the CPU view shows it while its thread is the only one running there. */
 #pragma once
 
 #include "base/hints.h"
@@ -10,8 +10,6 @@
 #include "cli/formats/paraver/paraver.h"
 #include "cli/formats/paraver/prv.h"
 #include "cli/replay/phases.h"
-
-#include <limits.h>
 
 enum { CHANNEL_FLUSH, CHANNEL_SWITCH, CHANNEL_MPI, CHANNEL_FIRST_MARK };
 
@@ -41,7 +39,7 @@ struct cpu {
 struct row {
 	size_t number;
 	const struct paraver_thread *thread;
-	enum paraver_state state;
+	enum run_state state;
 	struct cpu *cpu;
 	struct channel *channels;
 	bool is_losing;
@@ -57,13 +55,13 @@ struct emulator {
 	struct cpu *cpus;
 	/* By loom and tid, and by process and tid. */
 	struct table rows_by_tid;
-	size_t channel_count;
+	size_t channel_count, first_model_channel;
+	/* By channel: when the thread view shows it. Never, if the trace lacks its model. */
+	enum run_states *shown;
 	/* 0 for a type that no stream declares. */
 	size_t mark_channels[MARK_TYPE_LIMIT];
-	/* By position in event_table. */
-	unsigned char *mpi_values;
 	int64_t now_ns;
-	uint64_t left_out[UCHAR_MAX + 1], late_events;
+	uint64_t undeclared_marks, late_events;
 	struct loss loss;
 	struct phases phases;
 };
@@ -79,19 +77,7 @@ static inline void channel_push(struct channel *channel, int64_t value, bool is_
 	*ARRAY_AT(channel->levels, channel->deepest, channel->depth++) = level;
 }
 
-static inline bool is_active(enum paraver_state state)
-{
-	return state == STATE_RUNNING || state == STATE_COOLING || state == STATE_WARMING;
-}
-
-static inline bool shows_channel(enum paraver_state state, size_t channel)
-{
-	if (channel >= CHANNEL_FIRST_MARK)
-		return is_active(state);
-	return channel != CHANNEL_MPI || state == STATE_RUNNING;
-}
-
-/* A mark repeats its value, unless that is 0; the other channels repeat none. */
+/* The first three channels repeat no value; the others repeat any but 0. */
 ALWAYS_INLINE void show_channel(const struct emulator *emulator, struct prv *view, size_t row,
 				size_t channel, int64_t value)
 {
@@ -103,7 +89,7 @@ ALWAYS_INLINE void show_channel(const struct emulator *emulator, struct prv *vie
 static inline void channel_changed(struct emulator *emulator, struct row *row, size_t channel)
 {
 	int64_t value = channel_value(&row->channels[channel]);
-	if (shows_channel(row->state, channel))
+	if (run_state_is_in(row->state, emulator->shown[channel]))
 		show_channel(emulator, &emulator->thread_view, row->number, channel, value);
 	if (row->cpu && row->cpu->only_thread == row)
 		show_channel(emulator, &emulator->cpu_view, row->cpu->row, channel, value);
@@ -130,10 +116,15 @@ void emulator_start(struct emulator *emulator);
 void emulator_finish(struct emulator *emulator);
 void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value);
 /* `cpu` is NULL for a thread that has ended. */
-void emulator_move(struct emulator *emulator, struct row *row, enum paraver_state state,
+void emulator_move(struct emulator *emulator, struct row *row, enum run_state state,
 		   struct cpu *cpu);
 /* Writes one of the columns after the channels, unless it has that value. */
 void emulator_show(const struct emulator *emulator, struct prv *view, size_t row, size_t column,
 		   int64_t value);
 /* Where the row of a tid lies; `scope` is a process or a loom. */
 void **emulator_tid_slot(struct emulator *emulator, const void *scope, int tid);
+
+/* models.c. Brings the row's columns up to date with the layout's channels. */
+void emulator_follow_models(struct emulator *emulator, struct row *row);
+/* What the CPU view shows where no one thread runs. */
+int64_t emulator_idle_value(const struct emulator *emulator, size_t channel);

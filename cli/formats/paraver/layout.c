@@ -26,10 +26,6 @@ int paraver_visit_stream(void *context, struct stream *stream, const cJSON *meta
 	if (!stream->is_thread)
 		return 0;
 	const cJSON *ovni = cJSON_GetObjectItemCaseSensitive(metadata, "ovni");
-	const cJSON *models = cJSON_GetObjectItemCaseSensitive(ovni, "require");
-	layout->has_mpi |= cJSON_GetObjectItemCaseSensitive(models, "mpi") != NULL;
-	layout->has_kernel |= cJSON_GetObjectItemCaseSensitive(models, "kernel") != NULL;
-
 	struct paraver_loom *loom = find_loom(layout, stream);
 	const cJSON *cpus = cJSON_GetObjectItemCaseSensitive(ovni, "loom_cpus"), *item;
 	cJSON_ArrayForEach(item, cpus)
@@ -142,6 +138,8 @@ void paraver_arrange(struct paraver_layout *layout, const struct trace *trace,
 
 void paraver_layout_free(struct paraver_layout *layout)
 {
+	free(layout->columns);
+	channels_free(&layout->channels);
 	TABLE_FOR_EACH (entry, &layout->looms)
 		table_clear(&((struct paraver_loom *)entry->value)->cpus, free);
 	table_clear(&layout->looms, free);

@@ -5,24 +5,6 @@
 
 #include <inttypes.h>
 
-// clang-format off
-const char *const paraver_mpi_functions[MPI_FUNCTION_COUNT] = {
-	"MPI_Init", "MPI_Init_thread", "MPI_Finalize",
-	"MPI_Wait", "MPI_Waitall", "MPI_Waitany", "MPI_Waitsome",
-	"MPI_Test", "MPI_Testall", "MPI_Testany", "MPI_Testsome",
-	"MPI_Recv", "MPI_Send", "MPI_Bsend", "MPI_Rsend", "MPI_Ssend",
-	"MPI_Sendrecv", "MPI_Sendrecv_replace",
-	"MPI_Irecv", "MPI_Isend", "MPI_Ibsend", "MPI_Irsend", "MPI_Issend",
-	"MPI_Isendrecv", "MPI_Isendrecv_replace",
-	"MPI_Allgather", "MPI_Allreduce", "MPI_Alltoall", "MPI_Barrier", "MPI_Bcast", "MPI_Gather",
-	"MPI_Reduce", "MPI_Reduce_scatter", "MPI_Reduce_scatter_block", "MPI_Scatter", "MPI_Scan",
-	"MPI_Exscan",
-	"MPI_Iallgather", "MPI_Iallreduce", "MPI_Ialltoall", "MPI_Ibarrier", "MPI_Ibcast",
-	"MPI_Igather", "MPI_Ireduce", "MPI_Ireduce_scatter", "MPI_Ireduce_scatter_block",
-	"MPI_Iscatter", "MPI_Iscan", "MPI_Iexscan",
-};
-// clang-format on
-
 static void write_type(FILE *file, int type, const char *title)
 {
 	char *escaped = escape_text(title);
@@ -45,6 +27,28 @@ static void write_labels(FILE *file, int type, const char *title, const char *co
 		write_label(file, (int64_t)i + 1, labels[i]);
 }
 
+static void write_states(FILE *file, const struct paraver_layout *layout, enum channel_id channel)
+{
+	write_type(file, channel_table[channel].paraver_type, channel_table[channel].title);
+	const struct model_info *model = model_find(channel_table[channel].model);
+	if (model->body_value && model->body_channel == channel)
+		write_label(file, model->body_value, TASK_BODY_STATE);
+	struct table values = {0};
+	for (const struct event_info *info = event_table; info < event_table + event_table_size;
+	     info++) {
+		if (info->channel != channel || !info->state || table_get(&values, info->value))
+			continue;
+		*table_slot(&values, info->value) = file;
+		write_label(file, info->value, info->state);
+	}
+	table_clear(&values, NULL);
+	TABLE_FOR_EACH (entry, &layout->channels.states) {
+		const struct model_state *state = entry->value;
+		if (state->channel == channel && state->kind == STAY_IN_TASK)
+			write_label(file, state->value, state->name);
+	}
+}
+
 /* Starts a .pcf with the types that both views have. */
 static FILE *begin_legend(struct export_job *job, const struct paraver_layout *layout,
 			  const char *name)
@@ -58,12 +62,16 @@ static FILE *begin_legend(struct export_job *job, const struct paraver_layout *l
 	      file);
 	write_type(file, TYPE_TID, "Thread id");
 	write_labels(file, TYPE_FLUSH, "Writing the trace", (const char *[]){"Flushing"}, 1);
-	if (layout->has_mpi)
-		write_labels(file, TYPE_MPI, "MPI function", paraver_mpi_functions,
-			     MPI_FUNCTION_COUNT);
-	if (layout->has_kernel) {
-		write_type(file, TYPE_SWITCH, "Context switch");
-		write_label(file, SWITCHED_OUT, "Off the CPU");
+	if (job->trace->models['M'])
+		write_states(file, layout, ON_MPI);
+	if (job->trace->models['K'])
+		write_states(file, layout, ON_KERNEL);
+	for (size_t i = 0; i < layout->column_count; i++) {
+		const struct paraver_column *column = &layout->columns[i];
+		if (column->shows == OF_STATE)
+			write_states(file, layout, column->channel);
+		else
+			write_type(file, column->type, column->title);
 	}
 	for (int mark = 0; mark < MARK_TYPE_LIMIT; mark++) {
 		const struct mark_type *type = &job->trace->mark_types[mark];
@@ -82,7 +90,7 @@ void paraver_write_legends(struct export_job *job, const struct paraver_layout *
 	FILE *file = begin_legend(job, layout, "thread.pcf");
 	write_labels(file, TYPE_STATE, "Thread state",
 		     (const char *[]){"Running", "Paused", "Dead", "Cooling", "Warming"},
-		     STATE_WARMING);
+		     RUN_WARMING);
 	write_labels(file, TYPE_CPU, "CPU", (const char *const *)layout->cpu_names,
 		     layout->cpu_count);
 	for (int type = TYPE_PHASE; layout->phase_names.count && type <= TYPE_REGION; type++) {

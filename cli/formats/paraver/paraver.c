@@ -9,6 +9,7 @@ static int write_files(struct export_job *job, struct paraver_layout *layout,
 	paraver_arrange(layout, job->trace, selection);
 	if (!layout->thread_count)
 		return fail(job->trace->directory, "no thread is selected");
+	paraver_list_columns(layout, job->trace);
 	int result = paraver_write_records(job, layout, selection);
 	if (result < 0)
 		return result;

@@ -4,6 +4,7 @@
 
 #include "cli/base/table.h"
 #include "cli/formats/export.h"
+#include "cli/replay/channels.h"
 
 enum paraver_type {
 	TYPE_PID = 1,
@@ -21,12 +22,15 @@ enum paraver_type {
 	TYPE_GAP = 1002,
 };
 
-enum paraver_state { STATE_RUNNING = 1, STATE_PAUSED, STATE_DEAD, STATE_COOLING, STATE_WARMING };
 enum paraver_gap { GAP_LOSS = 1, GAP_PAUSE };
-enum { SWITCHED_OUT = 3, MPI_FUNCTION_COUNT = 49 };
 
-/* The value of a function is its position plus one. */
-extern const char *const paraver_mpi_functions[MPI_FUNCTION_COUNT];
+/* A type that follows a channel of a runtime's model. */
+struct paraver_column {
+	int type;
+	enum channel_id channel;
+	enum { OF_STATE, OF_TASK_ID, OF_BODY_ID, OF_APP_ID, OF_RANK } shows;
+	const char *title;
+};
 
 struct paraver_cpu {
 	int index, physical_id;
@@ -59,7 +63,10 @@ struct paraver_layout {
 	struct paraver_thread *threads;
 	char **cpu_names;
 	size_t thread_count, cpu_count;
-	bool has_mpi, has_kernel;
+	/* Of the models that the trace requires. */
+	struct paraver_column *columns;
+	size_t column_count;
+	struct channels channels;
 	/* Names of phases and regions; the value of each is its position plus one. */
 	struct table phase_names;
 	bool has_gaps;
@@ -81,6 +88,7 @@ int paraver_visit_stream(void *layout, struct stream *stream, const cJSON *metad
 /* `selection` may be NULL. */
 void paraver_arrange(struct paraver_layout *layout, const struct trace *trace,
 		     const struct paraver_selection *selection);
+void paraver_list_columns(struct paraver_layout *layout, const struct trace *trace);
 void paraver_layout_free(struct paraver_layout *layout);
 
 /* Writes thread.prv and cpu.prv. */

@@ -35,7 +35,7 @@ static void take_mark(struct emulator *emulator, struct row *row, const struct e
 	uint32_t type = event->payload_size == 12 ? load_u32(event->payload + 8) : UINT32_MAX;
 	size_t channel = type < MARK_TYPE_LIMIT ? emulator->mark_channels[type] : 0;
 	if (!channel)
-		emulator->left_out['O']++;
+		emulator->undeclared_marks++;
 	else if (event->mcv == EVENT_MARK_PUSH)
 		emulator_push(emulator, row, channel, (int64_t)load_u64(event->payload), is_hidden);
 	else if (event->mcv == EVENT_MARK_POP)
@@ -103,20 +103,26 @@ static void take_record(struct emulator *emulator, struct row *row, const struct
 	}
 }
 
-static void take_other_model(struct emulator *emulator, struct row *row, const struct event *event,
+static void take_model_event(struct emulator *emulator, struct row *row, const struct event *event,
 			     bool is_hidden)
 {
-	unsigned char model = (unsigned char)event->mcv;
-	if (model == 'O')
+	const struct event_info *info = event_info_find(event->mcv);
+	struct channels *channels = &emulator->layout->channels;
+	uint8_t model = (uint8_t)event->mcv;
+	if (info && info->role == ROLE_SET && info->channel == ON_THREAD)
+		emulator_move(emulator, row, info->value, row->cpu);
+	else if (info && model == 'O')
 		return;
-	const struct event_info *info = model == 'M' ? event_info_find(event->mcv) : NULL;
-	if (!info)
-		emulator->left_out[model]++;
-	else if (info->role == ROLE_ENTER)
-		emulator_push(emulator, row, CHANNEL_MPI, emulator->mpi_values[info - event_table],
-			      is_hidden);
-	else
+	else if (!info || !emulator->job->trace->models[model])
+		channels->left_out[model]++;
+	else if (info->channel == ON_KERNEL)
+		emulator_set(emulator, row, CHANNEL_SWITCH, info->value);
+	else if (info->channel == ON_MPI && info->role == ROLE_ENTER)
+		emulator_push(emulator, row, CHANNEL_MPI, info->value, is_hidden);
+	else if (info->channel == ON_MPI)
 		emulator_pop(emulator, row, CHANNEL_MPI);
+	else if (channels_take(channels, info, event, NULL, event->clock_ns))
+		emulator_follow_models(emulator, row);
 }
 
 static void take_event(struct emulator *emulator, struct row *row, const struct event *event,
@@ -136,25 +142,13 @@ static void take_event(struct emulator *emulator, struct row *row, const struct 
 		take_record(emulator, row, event);
 		break;
 	case EVENT_THREAD_START:
-		emulator_move(emulator, row, STATE_RUNNING, named_cpu(emulator, row, event));
+		emulator_move(emulator, row, RUN_RUNNING, named_cpu(emulator, row, event));
 		break;
 	case EVENT_THREAD_END:
-		emulator_move(emulator, row, STATE_DEAD, NULL);
+		emulator_move(emulator, row, RUN_DEAD, NULL);
 		if (row->is_ending)
 			phases_end_regions(&emulator->phases, event->stream, event->clock_ns);
 		row->is_ending = false;
-		break;
-	case EVENT_COOL:
-		emulator_move(emulator, row, STATE_COOLING, row->cpu);
-		break;
-	case EVENT_PAUSE:
-		emulator_move(emulator, row, STATE_PAUSED, row->cpu);
-		break;
-	case EVENT_WARM:
-		emulator_move(emulator, row, STATE_WARMING, row->cpu);
-		break;
-	case EVENT_RESUME:
-		emulator_move(emulator, row, STATE_RUNNING, row->cpu);
 		break;
 	case MCV('O', 'A', 's'):
 		emulator_move(emulator, row, row->state, named_cpu(emulator, row, event));
@@ -166,13 +160,8 @@ static void take_event(struct emulator *emulator, struct row *row, const struct 
 	case EVENT_FLUSH_END:
 		emulator_set(emulator, row, CHANNEL_FLUSH, event->mcv == EVENT_FLUSH_BEGIN);
 		break;
-	case MCV('K', 'C', 'O'):
-	case MCV('K', 'C', 'I'):
-		emulator_set(emulator, row, CHANNEL_SWITCH,
-			     event->mcv == MCV('K', 'C', 'O') ? SWITCHED_OUT : 0);
-		break;
 	default:
-		take_other_model(emulator, row, event, is_hidden);
+		take_model_event(emulator, row, event, is_hidden);
 	}
 }
 
@@ -282,28 +271,15 @@ static int emulate(struct emulator *emulator, struct reader *reader,
 
 static void say_what_is_missing(const struct emulator *emulator, bool has_replayed)
 {
-	const char *directory = emulator->job->trace->directory;
-	for (int letter = 0; letter <= UCHAR_MAX; letter++) {
-		if (!emulator->left_out[letter])
-			continue;
-		const struct model_info *model = model_find((char)letter);
-		uint64_t count = emulator->left_out[letter];
-		struct wording events = count_with_noun(count, "event", "events");
-		if (letter == 'O')
-			warning(directory, "left out %s whose type no stream declares",
-				count_with_noun(count, "mark", "marks").text);
-		else if (model)
-			warning(directory, "left out %s of the %s model, which ovniemu shows",
-				events.text, model->name);
-		else
-			warning(directory, "left out %s of the unknown model '%c'", events.text,
-				letter ? letter : '?');
-	}
-	if (emulator->late_events)
-		warning(directory, "%s out of order and shown late; try ovnisort",
-			count_with_noun(emulator->late_events, "event is", "events are").text);
-	if (!has_replayed)
-		loss_warn(emulator->job->trace, &emulator->loss);
+	const struct trace *trace = emulator->job->trace;
+	if (emulator->undeclared_marks)
+		warning(trace->directory, "left out %s whose type no stream declares",
+			COUNTED(emulator->undeclared_marks, "mark").text);
+	channels_warn(&emulator->layout->channels, trace);
+	if (has_replayed)
+		return;
+	late_events_warn(trace, emulator->late_events);
+	loss_warn(trace, &emulator->loss);
 }
 
 int paraver_write_records(struct export_job *job, struct paraver_layout *layout,

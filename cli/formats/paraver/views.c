@@ -35,9 +35,9 @@ static bool has_type(const struct export_job *job, const struct paraver_layout *
 {
 	switch (type) {
 	case TYPE_MPI:
-		return layout->has_mpi;
+		return job->trace->models['M'];
 	case TYPE_SWITCH:
-		return layout->has_kernel;
+		return job->trace->models['K'];
 	case TYPE_PHASE:
 	case TYPE_REGION:
 		return layout->phase_names.count > 0;
@@ -49,19 +49,26 @@ static bool has_type(const struct export_job *job, const struct paraver_layout *
 	}
 }
 
-/* A view of the program's own marks is that of the calls, renamed and retyped. */
-static void write_mark_view(struct export_job *job, const char *rows, const char *calls_view,
-			    int mark)
+/* A view of another type is that of the calls, renamed and retyped. */
+static void write_view(struct export_job *job, const char *rows, const char *calls_view,
+		       const char *name, const char *title, int type)
 {
-	char *name = format_string("cfg/%s-mark-%d.cfg", rows, mark);
-	char *title = escape_text(job->trace->mark_types[mark].title);
+	char *path = format_string("cfg/%s-%s.cfg", rows, name), *escaped = escape_text(title);
 	const char *old_title = strstr(calls_view, "Calls");
 	const char *rest = old_title + strlen("Calls"), *old_type = strrchr(calls_view, ' ');
-	FILE *file = destination_create(job->destination, name);
-	fprintf(file, "%.*s%s%.*s %d\n", (int)(old_title - calls_view), calls_view, title,
-		(int)(old_type - rest), rest, TYPE_FIRST_MARK + mark);
+	FILE *file = destination_create(job->destination, path);
+	fprintf(file, "%.*s%s%.*s %d\n", (int)(old_title - calls_view), calls_view, escaped,
+		(int)(old_type - rest), rest, type);
 	fclose(file);
-	free(title);
+	free(escaped);
+	free(path);
+}
+
+/* Frees the name. */
+static void write_both_views(struct export_job *job, char *name, const char *title, int type)
+{
+	write_view(job, "thread", paraver_thread_calls, name, title, type);
+	write_view(job, "cpu", paraver_cpu_calls, name, title, type);
 	free(name);
 }
 
@@ -76,10 +83,15 @@ void paraver_write_views(struct export_job *job, const struct paraver_layout *la
 		if (has_type(job, layout, views[i].type))
 			destination_append(job->destination, views[i].name, views[i].text,
 					   strlen(views[i].text));
-	for (int mark = 0; mark < MARK_TYPE_LIMIT; mark++) {
-		if (mark == MARK_TYPE_CALL || !job->trace->mark_types[mark].title)
-			continue;
-		write_mark_view(job, "thread", paraver_thread_calls, mark);
-		write_mark_view(job, "cpu", paraver_cpu_calls, mark);
+	for (int mark = 0; mark < MARK_TYPE_LIMIT; mark++)
+		if (mark != MARK_TYPE_CALL && job->trace->mark_types[mark].title)
+			write_both_views(job, format_string("mark-%d", mark),
+					 job->trace->mark_types[mark].title,
+					 TYPE_FIRST_MARK + mark);
+	for (size_t i = 0; i < layout->column_count; i++) {
+		const struct paraver_column *column = &layout->columns[i];
+		const char *model = model_find(channel_table[column->channel].model)->name;
+		write_both_views(job, format_string("%s-%d", model, column->type), column->title,
+				 column->type);
 	}
 }

@@ -23,7 +23,8 @@ enum channel_id {
 #define CHANNEL(name, ...) ON_##name,
 #include "cli/trace/models/channels.def"
 #undef CHANNEL
-	MODEL_CHANNEL_COUNT
+	MODEL_CHANNEL_COUNT,
+	ON_FIRST_RUNTIME = ON_NOSV,
 };
 
 struct channel_info {
