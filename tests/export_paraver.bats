@@ -127,17 +127,14 @@ random_words() {
   equals_emulator thread cpu
 }
 
-@test "other models are left out, and named" {
+@test "the other models change no record of these" {
   forge_every_model
-  run -0 ovnitrace export -f paraver -o out
-  [[ $output == *"left out 20 events of the nosv model"* ]]
-  [ "${#lines[@]}" -eq 5 ]
   emulate
   equals_emulator thread cpu
 }
 
 @test "a warning counts one event as one" {
-  forge a/1/1 "$start" VAc 'OM=:1L,50' OHe
+  forge a/1/1 "$start" VSr 'OM=:1L,50' OHe
   run -0 ovnitrace export -f paraver -o out
   [[ ${lines[0]} == *"left out 1 mark whose type no stream declares" ]]
   [[ ${lines[1]} == *"left out 1 event of the nosv model"* ]]

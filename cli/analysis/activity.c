@@ -175,6 +175,37 @@ void activity_gap(struct analysis *analysis, const struct thread *thread, int64_
 	pass_change_working(analysis, thread, end_ns, 1);
 }
 
+void activity_stop_begin(struct analysis *analysis, const struct stay *stay)
+{
+	struct live_thread *live = totals_of_thread(analysis, stay->thread)->live;
+	live->is_stopped = true;
+	live->stop_ns = stay->start_ns;
+	if (live->blocking_depth++ == 0)
+		set_active(analysis, stay->thread, false, stay->start_ns);
+}
+
+/* Such a thread waits, as one in a blocking call does. */
+void activity_stop_end(struct analysis *analysis, const struct stay *stay)
+{
+	struct thread_totals *totals = totals_of_thread(analysis, stay->thread);
+	struct live_thread *live = totals->live;
+	live->is_stopped = false;
+	live->stopped_ns += stay->end_ns - live->stop_ns;
+	if (--live->blocking_depth == 0)
+		set_active(analysis, stay->thread, true, stay->end_ns);
+	totals->totals.ns[ACTIVITY_WAIT] += stay->end_ns - stay->start_ns;
+	pass_change_working(analysis, stay->thread, stay->start_ns, -1);
+	pass_change_working(analysis, stay->thread, stay->end_ns, 1);
+}
+
+static int64_t take_stopped_ns(struct live_thread *live, int64_t clock_ns)
+{
+	int64_t stopped_ns = live->stopped_ns + (live->is_stopped ? clock_ns - live->stop_ns : 0);
+	live->stopped_ns = 0;
+	live->stop_ns = clock_ns;
+	return stopped_ns;
+}
+
 void activity_call_begin(struct analysis *analysis, const struct call *call)
 {
 	if (call->effect == EFFECT_ENCLOSE) {
@@ -186,6 +217,8 @@ void activity_call_begin(struct analysis *analysis, const struct call *call)
 	if (!call->id && call->mark_type >= 0)
 		return;
 	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
+	if (RARELY(live->stop_ns))
+		take_stopped_ns(live, call->start_ns);
 	live->alone_at_call_ns = alone_until(analysis, call->thread, call->start_ns);
 	if (live->depth++ == 0) {
 		live->alone_at_open_ns = live->alone_at_call_ns;
@@ -271,7 +304,12 @@ enum activity activity_call_end(struct analysis *analysis, const struct call *ca
 			alone_until(analysis, call->thread, call->end_ns) - live->alone_at_call_ns;
 	}
 	if (is_blocking(activity)) {
-		pass_change_working(analysis, call->thread, call->end_ns - call->self_ns, -1);
+		/* Time in both a pause and a blocking call counts once. */
+		int64_t twice_ns = live->stop_ns ? take_stopped_ns(live, call->end_ns) : 0;
+		twice_ns = twice_ns < call->self_ns ? twice_ns : call->self_ns;
+		totals->totals.ns[ACTIVITY_WAIT] -= twice_ns;
+		pass_change_working(analysis, call->thread, call->end_ns - call->self_ns + twice_ns,
+				    -1);
 		pass_change_working(analysis, call->thread, call->end_ns, 1);
 	}
 	if ((call->id || call->mark_type < 0) && --live->depth == 0)

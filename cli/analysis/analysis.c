@@ -76,6 +76,23 @@ static void on_phase_end(void *context, const struct phase *phase)
 	TELL_LISTENERS(context, phase_end, phase);
 }
 
+static void on_stay_begin(void *context, const struct stay *stay)
+{
+	if (stay->state->kind == STAY_STOPPED)
+		activity_stop_begin(context, stay);
+	TELL_LISTENERS(context, stay_begin, stay);
+}
+
+static void on_stay_end(void *context, const struct stay *stay)
+{
+	if (stay->state->kind == STAY_STOPPED) {
+		activity_stop_end(context, stay);
+		if (is_filtered(context))
+			selection_take_stop(context, stay);
+	}
+	TELL_LISTENERS(context, stay_end, stay);
+}
+
 static void on_mark(void *context, struct thread *thread, int type, int64_t value, int64_t clock_ns)
 {
 	TELL_LISTENERS(context, mark, thread, type, value, clock_ns);
@@ -250,7 +267,10 @@ struct analysis *analysis_run(struct trace *trace, struct filter *filter,
 		.flush = on_flush,
 		.phase_begin = on_phase_begin,
 		.phase_end = on_phase_end,
+		.stay_begin = on_stay_begin,
+		.stay_end = on_stay_end,
 		.mark = on_mark,
+		.shows_other_events = hooks && hooks->shows_other_events,
 	};
 	if (filter && filter->kinds) {
 		pass->selection = selection_open(filter);

@@ -42,6 +42,10 @@ struct live_thread {
 	/* Likewise at the start of its outermost call, and of its latest. */
 	int64_t alone_at_open_ns, alone_at_call_ns;
 	struct thread_lines lines;
+	/* Cooling, paused or warming: now, and since when; and for how long since a call last
+	 * began or ended. */
+	bool is_stopped;
+	int64_t stop_ns, stopped_ns;
 	/* The pipe or socket last used, and whether for writing, unless it waited since. */
 	uint64_t channel;
 	/* Calls in a row that found nothing to do. */
@@ -162,6 +166,8 @@ void activity_begin(struct analysis *analysis);
 void activity_thread_begin(struct analysis *analysis, const struct thread *thread);
 void activity_thread_end(struct analysis *analysis, const struct thread *thread);
 void activity_gap(struct analysis *analysis, const struct thread *thread, int64_t end_ns);
+void activity_stop_begin(struct analysis *analysis, const struct stay *stay);
+void activity_stop_end(struct analysis *analysis, const struct stay *stay);
 void activity_call_begin(struct analysis *analysis, const struct call *call);
 enum activity activity_call_end(struct analysis *analysis, const struct call *call);
 void activity_release(struct analysis *analysis);

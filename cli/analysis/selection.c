@@ -123,6 +123,17 @@ void selection_phase_edge(struct analysis *analysis, const struct phase *phase, 
 		update(analysis, entry->value, clock_ns);
 }
 
+void selection_take_stop(struct analysis *analysis, const struct stay *stay)
+{
+	struct selection *selection = analysis->pass->selection;
+	struct selected_thread *own = &selection->threads[stay->thread->index];
+	int64_t ns =
+		span_ns(span_common(own->span, (struct time_span){stay->start_ns, stay->end_ns}));
+	own->idle_ns += ns;
+	if (!(selection->filter->kinds & BY_CALL))
+		own->totals.ns[ACTIVITY_WAIT] += ns;
+}
+
 bool selection_take_call(struct analysis *analysis, const struct call *call, enum activity activity,
 			 struct call *part)
 {

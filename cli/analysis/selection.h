@@ -39,6 +39,7 @@ void selection_thread_begin(struct analysis *analysis, const struct thread *thre
 void selection_thread_end(struct analysis *analysis, const struct thread *thread);
 void selection_new_image(struct analysis *analysis, const struct thread *thread, int64_t clock_ns);
 void selection_phase_edge(struct analysis *analysis, const struct phase *phase, bool is_end);
+void selection_take_stop(struct analysis *analysis, const struct stay *stay);
 /* Whether the call is selected. `part` is then the call, cut to the selected time. */
 bool selection_take_call(struct analysis *analysis, const struct call *call, enum activity activity,
 			 struct call *part);

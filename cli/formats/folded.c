@@ -75,20 +75,38 @@ static void build_key(struct buffer *key, const struct timeline *timeline,
 		buffer_add(key, &outer->label->id, sizeof outer->label->id);
 }
 
-static int64_t weight_ns(const struct track *track, const struct span *span)
+/* A span's `inner_ns` is the weight of all inside it. For a call, whose self time lacks its
+ * inner calls and flushes already, `states_ns` is the part of that which states have taken. */
+static int64_t take_weight_ns(struct track *track, const struct span *span)
 {
+	struct span *own = &track->spans[span - track->spans],
+		    *outer = own > track->spans ? own - 1 : NULL;
+	enum span_kind kind = span->label->kind;
+	int64_t rest_ns = span->end_ns - span->start_ns - span->inner_ns, weight_ns = 0;
 	if (span->call)
-		return span->call->self_ns;
+		weight_ns = span->call->self_ns - span->states_ns;
 	/* A pause inside a call is part of that call's own time. */
-	bool counts = span->label->kind == SPAN_FLUSH ||
-		      (span->label->kind == SPAN_PAUSE && span == track->spans);
-	return counts ? span->end_ns - span->start_ns : 0;
+	else if (kind == SPAN_PAUSE || kind == SPAN_OFF_CPU)
+		weight_ns = outer && outer->label->kind == SPAN_CALL ? 0 : rest_ns;
+	else if (kind != SPAN_CALL && kind != SPAN_REGION)
+		weight_ns = rest_ns;
+	if (outer)
+		outer->inner_ns += kind == SPAN_CALL ? span->end_ns - span->start_ns
+						     : span->inner_ns + weight_ns;
+	own->inner_ns = 0;
+	while (kind != SPAN_CALL && kind != SPAN_FLUSH && own-- > track->spans) {
+		if (own->label->kind == SPAN_CALL) {
+			own->states_ns += weight_ns;
+			break;
+		}
+	}
+	return weight_ns;
 }
 
 static void on_leave(struct timeline *timeline, struct track *track, const struct span *span)
 {
 	struct folded *folded = timeline->context;
-	int64_t weight = weight_ns(track, span);
+	int64_t weight = take_weight_ns(track, span);
 	if (weight <= 0)
 		return;
 	build_key(&folded->key, timeline, track, span);
@@ -120,7 +138,8 @@ static void on_finish(struct timeline *timeline)
 
 int folded_export(struct export_job *job)
 {
-	static const struct timeline_hooks hooks = {.leave = on_leave, .finish = on_finish};
+	static const struct timeline_hooks hooks = {
+		.leave = on_leave, .finish = on_finish, .must_nest = true};
 	struct folded folded = {0};
 	int result = timeline_run(job, &hooks, &folded);
 	table_clear(&folded.totals, free);

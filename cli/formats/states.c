@@ -1,76 +1,72 @@
-/* The states of a thread that ovni's events tell, as spans: paused, off its CPU,
- * in a region of a runtime's model, or with some value in a mark. */
+/* The states of a thread that ovni's events tell, as spans: the stays of the replay,
+ * the other events of the models, and the values of marks. */
 #include "cli/formats/track.h"
-#include "cli/trace/models/models.h"
 
-/* The emulator's own limit; only states that never end reach it. */
-enum { STATE_DEPTH_LIMIT = 512 };
+#include <limits.h>
 
-/* A thread that does not run does so for one reason at a time: the first. */
-static void stop_running(const struct timeline *timeline, struct track *track, enum span_kind why,
-			 int64_t clock_ns)
+static enum span_kind kind_of(const struct model_state *state)
 {
-	if (!track->stopped_by && timeline_has_kind(timeline, why)) {
-		track->stopped_by = why;
-		track->stop_clock_ns = clock_ns;
-	}
+	static const enum span_kind kinds[] = {
+		[STAY_STOPPED] = SPAN_PAUSE, [STAY_OFF_CPU] = SPAN_OFF_CPU,
+		[STAY_IDLE] = SPAN_IDLE,     [STAY_IN_RUNTIME] = SPAN_STATE,
+		[STAY_IN_TASK] = SPAN_STATE,
+	};
+	return kinds[state->kind];
 }
 
-static void run_again(struct timeline *timeline, struct track *track, enum span_kind why,
-		      int64_t clock_ns)
+static int free_level(const struct track *track, enum span_kind kind)
 {
-	if (track->stopped_by != why)
-		return;
-	track->stopped_by = 0;
-	/* The waits of ovnitrace are calls, and their pauses take no time. */
-	if (clock_ns > track->stop_clock_ns)
-		track_add_span(timeline, track, why, why == SPAN_PAUSE ? "paused" : "off its CPU",
-			       "pause", track->stop_clock_ns, clock_ns);
+	uint64_t taken = 0;
+	int count = 0;
+	for (const struct span *span = track->spans; span && span < track->spans + track->depth;
+	     span++) {
+		if (span->label->kind != kind)
+			continue;
+		count++;
+		if (span->level < (int)sizeof taken * CHAR_BIT)
+			taken |= UINT64_C(1) << span->level;
+	}
+	return ~taken ? __builtin_ctzll(~taken) : count;
 }
 
-static void take_model_event(struct timeline *timeline, struct track *track,
-			     const struct event *event)
+void states_begin_stay(struct timeline *timeline, struct track *track, const struct stay *stay)
 {
-	const struct event_info *info = event_info_find(event->mcv);
-	enum event_role role = info ? info->role : ROLE_POINT;
-	if (!timeline_has_kind(timeline, role == ROLE_POINT ? SPAN_EVENT : SPAN_STATE))
+	const struct model_state *state = stay->state;
+	if (state->kind == STAY_IMPLIED)
 		return;
-	if (role == ROLE_LEAVE) {
-		track_close_span(timeline, track, SPAN_STATE, event->mcv, event->clock_ns, NULL);
-	} else if (role == ROLE_ENTER && track->depth >= STATE_DEPTH_LIMIT) {
-		timeline->states_left_out++;
-	} else if (role == ROLE_ENTER) {
-		track_open_span(timeline, track,
-				timeline_label(timeline, SPAN_STATE, info->text, "state"),
-				info->partner, event->clock_ns);
-	} else {
-		/* Its code, and its sentence up to where that turns to the payload. */
-		const char *text = info ? info->text : "unknown event";
-		char *name =
-			format_string("%c%c%c %.*s", (char)event->mcv, (char)(event->mcv >> 8),
-				      (char)(event->mcv >> 16), (int)strcspn(text, ":%"), text);
-		track_add_span(timeline, track, SPAN_EVENT, name, "event", event->clock_ns,
-			       event->clock_ns);
-		free(name);
-	}
+	enum span_kind kind = kind_of(state);
+	const char *category = state->kind == STAY_IN_TASK ? "task"
+			       : kind == SPAN_PAUSE	   ? "pause"
+							   : state->model;
+	int level = free_level(track, kind);
+	struct span *span = track_open_span(timeline, track,
+					    timeline_label(timeline, kind, state->name, category),
+					    state->index, stay->start_ns);
+	span->value = stay->task;
+	span->level = level;
+}
+
+void states_end_stay(struct timeline *timeline, struct track *track, const struct stay *stay)
+{
+	if (stay->state->kind != STAY_IMPLIED)
+		track_close_span(timeline, track, kind_of(stay->state), stay->state->index,
+				 stay->end_ns, NULL);
 }
 
 void states_take_event(struct timeline *timeline, struct track *track, const struct event *event)
 {
-	char model = (char)event->mcv;
-	/* Within a call, it is ovnitrace that cools the thread. */
-	bool cools = event->mcv == EVENT_COOL && (!event->stream->format || !track->depth);
-	if (event->mcv == EVENT_PAUSE || (cools && timeline->hooks->pause_includes_cooling))
-		stop_running(timeline, track, SPAN_PAUSE, event->clock_ns);
-	else if (event->mcv == EVENT_RESUME)
-		run_again(timeline, track, SPAN_PAUSE, event->clock_ns);
-	else if (event->mcv == MCV('K', 'C', 'O'))
-		stop_running(timeline, track, SPAN_OFF_CPU, event->clock_ns);
-	else if (event->mcv == MCV('K', 'C', 'I'))
-		run_again(timeline, track, SPAN_OFF_CPU, event->clock_ns);
-	/* The replay has made calls and flushes of the rest of these two. */
-	else if (model != 'O' && model != 'M')
-		take_model_event(timeline, track, event);
+	if ((char)event->mcv == 'O' || !timeline_has_kind(timeline, SPAN_EVENT))
+		return;
+	const struct event_info *info = event_info_find(event->mcv);
+	if (info && info->role != ROLE_POINT && info->role != ROLE_CREATE)
+		return;
+	/* Its code, and its sentence up to where that turns to the payload. */
+	const char *text = info ? info->text : "unknown event";
+	char *name = format_string("%c%c%c %.*s", (char)event->mcv, (char)(event->mcv >> 8),
+				   (char)(event->mcv >> 16), (int)strcspn(text, ":%"), text);
+	track_add_span(timeline, track, SPAN_EVENT, name, "event", event->clock_ns,
+		       event->clock_ns);
+	free(name);
 }
 
 void states_take_mark(struct timeline *timeline, struct track *track, int type, int64_t value,
@@ -89,8 +85,6 @@ void states_take_mark(struct timeline *timeline, struct track *track, int type, 
 void states_finish(struct timeline *timeline, struct track *track)
 {
 	int64_t clock_ns = track->thread->end_ns;
-	if (track->stopped_by)
-		run_again(timeline, track, track->stopped_by, clock_ns);
 	while (track->depth) {
 		const struct span *span = &track->spans[track->depth - 1];
 		track_close_span(timeline, track, span->label->kind, span->key, clock_ns, NULL);

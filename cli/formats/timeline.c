@@ -222,6 +222,16 @@ static void on_event(void *context, const struct event *event)
 		states_take_event(context, track, event);
 }
 
+static void on_stay_begin(void *context, const struct stay *stay)
+{
+	states_begin_stay(context, track_of(context, stay->thread), stay);
+}
+
+static void on_stay_end(void *context, const struct stay *stay)
+{
+	states_end_stay(context, track_of(context, stay->thread), stay);
+}
+
 static void on_arrow(void *context, const struct arrow *found)
 {
 	struct timeline *timeline = context;
@@ -279,8 +289,11 @@ struct timeline *timeline_open(struct export_job *job, const struct timeline_hoo
 		.flush = on_flush,
 		.phase_begin = on_phase_begin,
 		.phase_end = on_phase_end,
+		.stay_begin = on_stay_begin,
+		.stay_end = on_stay_end,
 		.mark = on_mark,
 		.idle = on_idle,
+		.shows_other_events = hooks->extra_kinds & 1U << SPAN_EVENT,
 	};
 	if (hooks->arrow)
 		builder->arrows = arrows_open(on_arrow, builder);

@@ -17,15 +17,17 @@ enum span_kind {
 	SPAN_REGION,
 	/* The tracer wrote its buffer. */
 	SPAN_FLUSH,
-	/* The thread was paused, in the trace of another library. */
+	/* The thread was cooling, paused or warming, on another library's word. */
 	SPAN_PAUSE,
+	SPAN_OFF_CPU,
+	/* A task or a state of a runtime's model. */
+	SPAN_STATE,
+	/* Such a runtime made no progress. */
+	SPAN_IDLE,
 	/* A format gets the others only if it asks for them. */
 	SPAN_FIRST_EXTRA,
-	SPAN_OFF_CPU = SPAN_FIRST_EXTRA,
-	/* Between two paired events of a runtime's model. */
-	SPAN_STATE,
 	/* Any other event of such a model; it takes no time. */
-	SPAN_EVENT,
+	SPAN_EVENT = SPAN_FIRST_EXTRA,
 	/* While a mark of a single type has one value; in place of NOTE_MARK. */
 	SPAN_MARK,
 	/* Tracing was paused; on the thread that paused it. */
@@ -38,18 +40,22 @@ struct label {
 	size_t id;
 	enum span_kind kind;
 	char *name;
-	/* A group of calls, or "mark", "region", "flush", "pause", "state" or "event". */
+	/* A group of calls, a model, or "task", "mark", "region", "flush", "pause" or "event". */
 	const char *category;
 };
 
 struct span {
 	const struct label *label;
-	/* Tells it from others of its kind: a call's name_index, a mark's type, or the
-	 * MCV that ends a state. */
+	/* Tells it from others of its kind: a call's name_index, a mark's type, or a
+	 * state's index. */
 	uint64_t key;
 	int64_t start_ns;
-	/* A call's id; the value of a SPAN_MARK, unless it has a label; else 0. */
+	/* A call's id; the value of a SPAN_MARK, unless it has a label; a task's id; else 0. */
 	int64_t value;
+	/* Of a state: the lowest number that no other open one of its kind has. */
+	int level;
+	/* The format's own; 0 at first. */
+	int64_t inner_ns, states_ns;
 	/* The rest is set on leaving. */
 	int64_t end_ns;
 	/* NULL unless a call ends here. */
@@ -68,9 +74,6 @@ struct track {
 	size_t depth, entered, deepest;
 	/* The latest time of anything, and of the start or end of a call. */
 	int64_t last_ns, last_call_ns;
-	/* SPAN_PAUSE or SPAN_OFF_CPU while it does not run, else 0; and since when. */
-	enum span_kind stopped_by;
-	int64_t stop_clock_ns;
 	bool is_shown;
 	/* The format's own. */
 	void *state;
@@ -127,8 +130,6 @@ struct timeline_hooks {
 	bool filters_itself;
 	/* A bit for each enum span_kind from SPAN_FIRST_EXTRA on. */
 	unsigned extra_kinds;
-	/* A SPAN_PAUSE starts where the thread says that it is about to pause. */
-	bool pause_includes_cooling;
 	/* What a call leaves in `timeline->values`; see values.h. */
 	enum { VALUES_NONE, VALUES_RECORDED, VALUES_DERIVED } call_values;
 };
@@ -142,8 +143,6 @@ struct timeline {
 	struct filter *filter;
 	/* The clock of time 0; its wall time, or 0 if unknown; and the latest time so far. */
 	int64_t origin_ns, wall_origin_ns, now_ns;
-	/* They nested too deep. */
-	uint64_t states_left_out;
 	/* The current phase of the whole trace, or NULL. */
 	char *phase;
 	/* Of struct label, in the order of their ids. */

@@ -8,6 +8,9 @@ const struct label *timeline_label(struct timeline *timeline, enum span_kind kin
 	struct buffer *key = &timeline->label_key;
 	key->size = 0;
 	buffer_add_little(key, kind, 1);
+	/* Two models may have a state of one name. */
+	if (kind == SPAN_STATE || kind == SPAN_IDLE)
+		buffer_add(key, category, strlen(category) + 1);
 	buffer_add_string(key, name);
 	struct label *label =
 		table_object_bytes(&timeline->labels, key->bytes, key->size, sizeof *label);
@@ -59,9 +62,22 @@ static void leave_span(struct timeline *timeline, struct track *track, size_t at
 		values_add_recorded(&timeline->values, call);
 	if (call && timeline->hooks->call_values == VALUES_DERIVED)
 		values_add_derived(&timeline->values, call);
+	if (!call && track->spans[at].label->kind == SPAN_STATE && track->spans[at].value)
+		values_add_number(&timeline->values, FIELD_TASK, track->spans[at].value);
 	CALL_HOOK(timeline, leave, track, &track->spans[at]);
 	values_clear(&timeline->values);
 	track->entered--;
+}
+
+static bool is_kept(const struct timeline *timeline, const struct track *track,
+		    const struct span *span, int64_t end_ns)
+{
+	enum span_kind kind = span->label->kind;
+	bool is_stay = kind >= SPAN_PAUSE && kind <= SPAN_IDLE;
+	if ((is_stay && !export_keeps_duration(timeline->filter, end_ns - span->start_ns)) ||
+	    (kind == SPAN_PAUSE && end_ns == span->start_ns))
+		return false;
+	return track_is_wanted(timeline, track, span->start_ns, end_ns);
 }
 
 void track_close_span(struct timeline *timeline, struct track *track, enum span_kind kind,
@@ -73,9 +89,9 @@ void track_close_span(struct timeline *timeline, struct track *track, enum span_
 	if (!at--)
 		return;
 	int64_t end_ns = track_advance(timeline, track, clock_ns);
-	if (at < track->entered || !timeline->filter->kinds ||
-	    (call ? filter_call(timeline->filter, call)
-		  : track_is_wanted(timeline, track, track->spans[at].start_ns, end_ns)))
+	if (at < track->entered ||
+	    (call ? !timeline->filter->kinds || filter_call(timeline->filter, call)
+		  : is_kept(timeline, track, &track->spans[at], end_ns)))
 		leave_span(timeline, track, at, end_ns, call);
 	if (at != --track->depth)
 		memmove(track->spans + at, track->spans + at + 1,

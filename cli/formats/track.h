@@ -60,6 +60,8 @@ void track_add_span(struct timeline *timeline, struct track *track, enum span_ki
 		    int64_t end_clock_ns);
 
 /* states.c: the spans that no call and no region stands for. */
+void states_begin_stay(struct timeline *timeline, struct track *track, const struct stay *stay);
+void states_end_stay(struct timeline *timeline, struct track *track, const struct stay *stay);
 void states_take_event(struct timeline *timeline, struct track *track, const struct event *event);
 void states_take_mark(struct timeline *timeline, struct track *track, int type, int64_t value,
 		      int64_t clock_ns);

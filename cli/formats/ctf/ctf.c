@@ -162,16 +162,23 @@ static void add_span_event(struct timeline *timeline, const struct track *track,
 		[SPAN_REGION] = {"region_begin", "region_end"},
 		[SPAN_FLUSH] = {"flush_begin", "flush_end"},
 		[SPAN_PAUSE] = {"pause_begin", "pause_end"},
+		[SPAN_OFF_CPU] = {"off_cpu_begin", "off_cpu_end"},
+		[SPAN_STATE] = {"state_begin", "state_end"},
+		[SPAN_IDLE] = {"state_begin", "state_end"},
 	};
 	const struct label *label = span->label;
 	int64_t time_ns = is_end ? span->end_ns : span->start_ns;
-	struct value region = {.key = FIELD_NAME, .type = VALUE_TEXT, .text = label->name};
+	const struct value values[] = {
+		{.key = FIELD_NAME, .type = VALUE_TEXT, .text = label->name},
+		{.key = FIELD_TASK, .type = VALUE_INTEGER, .number = span->value},
+	};
+	bool has_name = label->kind != SPAN_FLUSH && label->kind != SPAN_OFF_CPU;
 	if (label->kind == SPAN_CALL)
 		add_event(timeline->context, track->state, names[SPAN_CALL][is_end], time_ns, label,
 			  timeline->values.items, is_end ? timeline->values.count : 0);
 	else
 		add_event(timeline->context, track->state, names[label->kind][is_end], time_ns,
-			  NULL, &region, label->kind == SPAN_REGION);
+			  NULL, values, span->value ? COUNT_OF(values) : has_name);
 }
 
 static void on_enter(struct timeline *timeline, struct track *track, const struct span *span)

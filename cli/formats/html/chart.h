@@ -15,7 +15,16 @@ enum {
 };
 
 /* The lanes of a row, from the top. */
-enum layer { LAYER_TRACER, LAYER_CALLS, LAYER_REGIONS, LAYER_MARKS, LAYER_EVENTS };
+enum layer {
+	LAYER_TRACER,
+	LAYER_CALLS,
+	LAYER_PAUSES,
+	LAYER_REGIONS,
+	LAYER_STATES,
+	LAYER_IDLE,
+	LAYER_MARKS,
+	LAYER_EVENTS
+};
 
 struct page_row {
 	/* Sorted by layer, then depth. */

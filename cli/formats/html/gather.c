@@ -8,10 +8,15 @@ static const struct {
 	enum layer layer;
 	enum state state;
 } looks[] = {
-	[SPAN_CALL] = {LAYER_CALLS, STATE_CALL},       [SPAN_PAUSE] = {LAYER_CALLS, STATE_WAIT},
-	[SPAN_OFF_CPU] = {LAYER_CALLS, STATE_OFF_CPU}, [SPAN_FLUSH] = {LAYER_TRACER, STATE_TRACER},
-	[SPAN_REGION] = {LAYER_REGIONS, STATE_REGION}, [SPAN_STATE] = {LAYER_REGIONS, STATE_REGION},
-	[SPAN_UNTRACED] = {LAYER_REGIONS, STATE_LOST}, [SPAN_MARK] = {LAYER_MARKS, STATE_REGION},
+	[SPAN_CALL] = {LAYER_CALLS, STATE_CALL},
+	[SPAN_PAUSE] = {LAYER_CALLS, STATE_WAIT},
+	[SPAN_OFF_CPU] = {LAYER_CALLS, STATE_OFF_CPU},
+	[SPAN_FLUSH] = {LAYER_TRACER, STATE_TRACER},
+	[SPAN_REGION] = {LAYER_REGIONS, STATE_REGION},
+	[SPAN_STATE] = {LAYER_STATES, STATE_REGION},
+	[SPAN_IDLE] = {LAYER_IDLE, STATE_WAIT},
+	[SPAN_UNTRACED] = {LAYER_REGIONS, STATE_LOST},
+	[SPAN_MARK] = {LAYER_MARKS, STATE_REGION},
 	[SPAN_EVENT] = {LAYER_EVENTS, STATE_REGION},
 };
 
@@ -46,6 +51,14 @@ static bool is_in_blocking_call(const struct track *track, const struct span *sp
 		    is_mpi((int)span->value, span->label->name))
 			return true;
 	}
+	return false;
+}
+
+static bool is_in_pause(const struct track *track, const struct span *span)
+{
+	while (span-- > track->spans)
+		if (span->label->kind == SPAN_PAUSE)
+			return true;
 	return false;
 }
 
@@ -88,20 +101,33 @@ static void on_leave(struct timeline *timeline, struct track *track, const struc
 		add_call(chart, track, span, &bar);
 		return;
 	}
-	bar.depth = kind == SPAN_MARK ? (int)span->key : depth_in_layer(track, span);
+	bool is_of_runtime = kind == SPAN_STATE || kind == SPAN_IDLE;
+	bar.depth = kind == SPAN_MARK ? (int)span->key
+		    : is_of_runtime   ? span->level
+				      : depth_in_layer(track, span);
 	if (bar.layer == LAYER_CALLS || bar.layer == LAYER_TRACER) {
-		if (!is_in_blocking_call(track, span, INT_MAX))
-			chart_count_bar(chart, track->thread, &bar);
-		else if (bar.layer == LAYER_CALLS)
+		bool is_explained = is_in_blocking_call(track, span, INT_MAX);
+		if (is_explained && bar.layer == LAYER_CALLS)
 			return;
+		if (!is_explained && !is_in_pause(track, span))
+			chart_count_bar(chart, track->thread, &bar);
+	}
+	/* Its place among the calls is taken by those that were made meanwhile. */
+	if (kind == SPAN_PAUSE && track->last_call_ns > span->start_ns) {
+		bar.layer = LAYER_PAUSES;
+		bar.depth = 0;
 	}
 	/* The filters on calls leave out all that is no call, but for its length and for loss. */
 	if (kind != SPAN_UNTRACED &&
 	    !export_keeps_duration(chart->filter, bar.end_ns - bar.start_ns))
 		return;
 	bar.caption.name = details_label_name(&chart->lanes.details, span->label);
-	chart_place(chart, track->thread, &bar,
-		    span->value ? &(struct call){.mark_value = span->value} : NULL);
+	struct fields task;
+	task.has_number = task.has_text = 0;
+	fields_set_number(&task, FIELD_TASK, span->value);
+	struct call values = {.fields = is_of_runtime ? &task : NULL,
+			      .mark_value = is_of_runtime ? 0 : span->value};
+	chart_place(chart, track->thread, &bar, span->value ? &values : NULL);
 }
 
 static void on_note(struct timeline *timeline, struct track *track, const struct note *note)
@@ -161,5 +187,4 @@ const struct timeline_hooks chart_hooks = {
 	.arrow = chart_add_arrow,
 	.filters_itself = true,
 	.extra_kinds = ~0U,
-	.pause_includes_cooling = true,
 };

@@ -54,7 +54,6 @@ int html_export(struct export_job *job)
 	struct timeline *timeline = timeline_open(job, &chart_hooks, chart);
 	struct analysis *analysis =
 		analysis_run(job->trace, NULL, &timeline->replay_hooks, timeline);
-	chart->items_left_out += timeline->states_left_out;
 	timeline_close(timeline);
 	if (analysis) {
 		filter_finish(&job->filter, analysis->replay);
