@@ -101,7 +101,7 @@ EOF
     "\xef\xbb\xbf$header\r\n\r\n  1\tBeta\t-3500\t0\t0  \r\n\r\n" \
     "Offsets of the run\n\n$header\n# by hand\n1 beta.example.org -3.5e3 0 0" \
     "1 beta -3500 0 0\n" \
-    '```\n1 beta −3500.000 0 0\n```\n' \
+    $'```\n1 beta −3500.000 0 0\n```\n' \
     "$header as the median from host alpha\n1 beta -3500 0 0\n" \
     "$header, in ns\n1\tbeta\t-3500\t0\t0\n" \
     "job 7: rank host mean median std\n1 beta 0 -3500 0\n" \

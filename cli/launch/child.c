@@ -85,8 +85,7 @@ bool run_await(pid_t child, long long deadline_ns, int *status)
 		if (!changed)
 			relay_await(&relay, keeper_tend(deadline_ns));
 		relay_pass_on(&relay);
-		/* Under a timeout we adopt orphans, and one left as a zombie would seem to live on.
-		 */
+		/* Orphans too, which a timeout has us adopt: a zombie would seem to live on. */
 		int found;
 		if (!changed || waitpid(changed, &found, WNOHANG | WUNTRACED) != child)
 			continue;

@@ -96,13 +96,13 @@ void descriptors_release(bool needs_stderr)
 	int listing = open("/proc/self/fd", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (listing >= 0)
 		file_list_opened(listing, release_higher, NULL);
-	file_close(listing);
+	close(listing);
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 	for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO; fd++)
 		if (may_release(fd))
 			replace(fd, null);
 	release_stderr(null, needs_stderr);
-	file_close(null);
+	close(null);
 }
 
 /* A FIFO with no reader would hold up an open that blocks. */
@@ -112,7 +112,7 @@ static int open_if_read(const char *path)
 	if (fd >= 0 && poll(&(struct pollfd){.fd = fd}, 1, 0) == 0 &&
 	    fcntl(fd, F_SETFL, O_APPEND) == 0)
 		return fd;
-	file_close(fd);
+	close(fd);
 	return -1;
 }
 
@@ -122,8 +122,9 @@ void descriptors_regain_stderr(void)
 		return;
 	char path[PROC_PATH_SIZE];
 	int fd = stderr_path >= 0 ? open_if_read(name_in_proc(path, "fd", stderr_path)) : -1;
+	close(stderr_path);
 	if (fd < 0)
 		fd = open_if_read("/dev/tty");
 	replace(STDERR_FILENO, fd);
-	file_close(fd);
+	close(fd);
 }

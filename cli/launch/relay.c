@@ -11,6 +11,7 @@
 
 /* Below it, a signal that is already pending is not queued again. libc's SIGRTMIN is higher. */
 enum { FIRST_QUEUED_SIGNAL = 32 };
+enum { NO_SUCH_GROUP = INT32_MAX };
 
 static const uint64_t all_signals = UINT64_MAX;
 
@@ -54,10 +55,10 @@ void relay_end(struct relay *relay)
 }
 
 /* The kernel signals a group under the lock of its task list, which setpgid() waits for
- * even if it then does nothing. So afterwards, what has reached one member has reached all. */
+ * even if it then fails. So afterwards, what has reached one member has reached all. */
 static void await_group_signals(void)
 {
-	setpgid(0, getpgrp());
+	setpgid(0, NO_SUCH_GROUP);
 }
 
 /* Whether the witness had the same signal from the same sender. Of ordinary signals that

@@ -165,7 +165,7 @@ char *const *inheritance_restore(char *const *given, char **space)
 	size_t added_count = missing_entries(given, added);
 	added[added_count] = NULL;
 	char *const *other = entries_find(given, PRELOAD);
-	if (other && added[0] == own_entries.preload) {
+	if (other && added[0] && added[0] == own_entries.preload) {
 		struct builder joined =
 			builder_on((char *)(added + OWN_LIMIT + 1), joined_preload_size(other));
 		builder_add(&joined, "%s:%s", own_entries.preload, *other + sizeof PRELOAD);
