@@ -400,7 +400,7 @@ const shown = await page.run(() => [...items.start.keys()].map(item =>
   `${itemLabel(item)}/${header.states[detailOf(item).state]}/${items.end[item] - items.start[item]}`));
 for (const wanted of [/^MPI_Send\/mpi\/30$/, /^MPI_Wait\/mpi\/10$/, /one\/region\/200$/, /^Level: 3\/region/,
   /^cooling\/wait\/10$/, /^paused\/wait\/10$/, /^off its CPU\/off_cpu\/10$/, /^trace flush\/tracer\/10$/,
-  /^one\/region\/70$/, /^task suspended\/region\/30$/, /^worker role\/region\/160$/, /^resting\/wait\/10$/,
+  /^one\/region\/70$/, /^task suspended\/call\/30$/, /^worker role\/call\/160$/, /^resting\/wait\/10$/,
   /^VTc .*\/0$/]) {
   assert.ok(shown.some(item => wanted.test(item)), `${wanted} is not among ${shown.join('\n')}`);
 }

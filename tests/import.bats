@@ -118,6 +118,7 @@ for stream, substream, start, end, text in eval(sys.argv[1]):
   assert_valid "$trace"
 }
 
+# bats test_tags=slow
 @test "what import writes can be read, however many, long or deep its events are" {
   needs python3
   packets '[(0, 0, i, i + 1, "%0500d" % i) for i in range(20000)]' | ovnitrace import -o long -

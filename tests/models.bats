@@ -1,6 +1,7 @@
 #!/usr/bin/env bats
 # The tasks and states of ovni's models, in every reader.
 load common
+load described
 load export
 load forge
 load models
@@ -77,6 +78,7 @@ random_words() {
   holds '.states | map(.name) | unique == ["progressing", "resting", "running"]'
 }
 
+# bats test_tags=slow
 @test "the time in every state of the tables equals the emulator's" {
   needs ovniemu ovnisort
   for seed in 1 2; do
@@ -126,6 +128,32 @@ random_words() {
   forge a/1/2 OHx@0:-1,-1,0L OHe@1000000
   run -0 ovnitrace report --json
   holds '.parallelism.mean == 1.4 and (.threads | map(.waiting_ns)) == [600000, 0]'
+}
+
+@test "a program that uses libovni under the tracer keeps its pauses and states" {
+  write_trace <<'END'
+stream 10 10
+start
+record 2 cause=1 pid=10 path=/bin/app
+record 3 name=app
+event OHp
+enter nanosleep
+at 1000100000
+leave nanosleep result=0
+event OHr
+enter MPI_Recv
+event OHc
+event OHp
+event OHr
+leave MPI_Recv result=0
+event DT[
+short read 3 1 1
+event DT]
+end
+END
+  run -0 ovnitrace report --json
+  holds '.states | map([.name, .count, .total_ns]) | sort == [["cooling", 1, 1000], ["paused", 2, 99000], ["taskwait", 1, 2000]]'
+  holds '.threads[0] | .waiting_ns + .sleep_ns == 98000 + 4000'
 }
 
 @test "our own waits are calls, and no states" {

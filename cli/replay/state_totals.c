@@ -18,6 +18,8 @@ void state_totals_add(struct state_totals *totals, const struct stay *stay)
 static int most_time_first(const void *left, const void *right)
 {
 	const struct state_total *a = left, *b = right;
+	if ((a->state->kind == STAY_IMPLIED) != (b->state->kind == STAY_IMPLIED))
+		return a->state->kind == STAY_IMPLIED ? 1 : -1;
 	if (a->self_ns != b->self_ns)
 		return COMPARE(b->self_ns, a->self_ns);
 	return a->state->channel != b->state->channel

@@ -15,8 +15,8 @@ struct state_totals {
 };
 
 void state_totals_add(struct state_totals *totals, const struct stay *stay);
-/* A copy without the unused states, the one with the most time of its own first. It is
- * empty if threads did nothing but run. */
+/* A copy without the unused states, the one with the most time of its own first and the
+ * implied ones last. It is empty if threads did nothing but run. */
 struct state_totals state_totals_sorted(const struct state_totals *totals);
 
 /* A line of a table, not escaped; of NULL, its heading. Free it. */

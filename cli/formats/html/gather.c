@@ -101,6 +101,8 @@ static void on_leave(struct timeline *timeline, struct track *track, const struc
 		add_call(chart, track, span, &bar);
 		return;
 	}
+	if (kind == SPAN_STATE && strcmp(span->label->category, "task") != 0)
+		bar.caption.state = STATE_CALL;
 	bool is_of_runtime = kind == SPAN_STATE || kind == SPAN_IDLE;
 	bar.depth = kind == SPAN_MARK ? (int)span->key
 		    : is_of_runtime   ? span->level
