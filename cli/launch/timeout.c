@@ -4,6 +4,7 @@
 #include "cli/base/units.h"
 #include "cli/launch/timeout_family.h"
 #include "cli/launch/timeout_stacks.h"
+#include "cli/replay/symbols/search.h"
 
 #include <sys/wait.h>
 
@@ -31,6 +32,7 @@ const struct table *timeout_end_command(pid_t command, int64_t timeout_ns)
 
 void timeout_explain(const char *directory)
 {
+	search_add_store(directory);
 	fputs("\nStacks\n", stderr);
 	TABLE_FOR_EACH (entry, &killed)
 		stuck_process_print(entry->value, stderr);

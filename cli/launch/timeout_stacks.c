@@ -65,6 +65,10 @@ static int add_module(Dwfl_Module *found, void **user_data, const char *name, Dw
 	struct module *module = allocate(sizeof *module);
 	*module = (struct module){
 		copy_string(name), {copy_bytes(id, size), size}, start, end - start, .bias = bias};
+	/* The build id will tell whether what has replaced it is the same. */
+	char *mark = strstr(basename(module->path), " (deleted)");
+	if (mark && size)
+		*mark = '\0';
 	ARRAY_APPEND(image->modules, image->module_count, module);
 	return DWARF_CB_OK;
 }
@@ -87,10 +91,11 @@ static Dwfl *open_session(struct image *image, pid_t tid)
 	Dwfl *session = dwfl_begin(&callbacks);
 	if (!session)
 		die(NULL, "out of memory");
-	if (dwfl_linux_proc_report(session, tid) == 0 &&
-	    dwfl_report_end(session, NULL, NULL) == 0 &&
-	    dwfl_getmodules(session, add_module, image, 0) == 0)
-		dwfl_linux_proc_attach(session, tid, true);
+	if (dwfl_linux_proc_report(session, tid) != 0 || dwfl_report_end(session, NULL, NULL) != 0)
+		return session;
+	/* First, since a file that was deleted is read from the process's memory. */
+	dwfl_linux_proc_attach(session, tid, true);
+	dwfl_getmodules(session, add_module, image, 0);
 	return session;
 }
 

@@ -5,6 +5,7 @@
 #include "cli/replay/symbols/binary.h"
 #include "cli/replay/symbols/units.h"
 #include "writer/format/names_file.h"
+#include "writer/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,9 +34,24 @@ struct keeping {
 	bool must_wait;
 };
 
-/* Returns 0 or a negative errno. Whoever creates the file first writes it. */
-static int copy_names(const struct keeping *keeping, Elf *elf, const char *name)
+static bool leaves_reserve(const struct keeping *keeping, uint64_t size)
 {
+	struct settings settings;
+	char unheard[1];
+	struct builder complaint = BUILDER_ON(unheard);
+	const char *value = getenv(setting_table[SETTING_RESERVE].variable);
+	settings_default(&settings);
+	settings_apply(&settings, SETTING_RESERVE, value ? value : "", &complaint);
+	struct room room = room_measure(keeping->directory_fd);
+	struct reserve reserve = reserve_for_trace(&settings.reserve, &room);
+	return reserve_spare(&reserve, keeping->directory_fd) >= (int64_t)size;
+}
+
+/* Returns 0 or a negative errno. Whoever creates the file first writes it. */
+static int copy_names(const struct keeping *keeping, Elf *elf, uint64_t size, const char *name)
+{
+	if (size > COPY_SIZE_LEAST && !leaves_reserve(keeping, size))
+		return -ENOSPC;
 	int fd = file_open(keeping->directory_fd, name, O_WRONLY | O_CREAT | O_EXCL);
 	if (fd < 0)
 		return fd;
@@ -70,12 +86,12 @@ static void keep_file(struct keeping *keeping, const struct found_file *file)
 	uint64_t size = sections_names_size(file->elf);
 	int result = 0;
 	if (size <= keeping->allowance) {
-		result = copy_names(keeping, file->elf, basename(path));
+		result = copy_names(keeping, file->elf, size, basename(path));
 		keeping->allowance -= result == 0 ? size : 0;
 	} else if (!keeping->is_last && size <= COPY_SIZE_MOST) {
 		keeping->must_wait = true;
 	} else if (!link_file(keeping, file->path, basename(path)) && is_ours(file->path)) {
-		result = copy_names(keeping, file->elf, basename(path));
+		result = copy_names(keeping, file->elf, size, basename(path));
 	}
 	/* With ENOENT, the whole trace has been removed. */
 	bool has_failed = result < 0 && result != -EEXIST && result != -ENOENT;
