@@ -85,6 +85,13 @@ as_untraced() {
   done
 }
 
+@test "the socket to an MPI launcher stays open until the trace is sealed" {
+  mkfifo socket
+  PMI_FD=7 ovnitrace run -- sh -c 'exec 7>&-; "$0" marks 1; kill -KILL $$' "$programs/process_lives" 7>socket 3>&- &
+  timeout 60 cat socket
+  assert_whole 2 1
+}
+
 @test "a record lock that the caller took before its exec stays held" {
   needs python3
   local lock='import fcntl, os, sys

@@ -83,11 +83,19 @@ static void release_stderr(int null, bool is_needed)
 		replace(STDERR_FILENO, null);
 }
 
+/* MPICH's launcher takes the end of this socket for a crash, and kills the whole job at
+ * once: us too, before we have sealed the trace and ended with the rank's own status. */
+static bool leads_to_launcher(const char *number)
+{
+	const char *launcher = getenv("PMI_FD");
+	return launcher && strcmp(launcher, number) == 0;
+}
+
 static void release_higher(const char *name, void *context)
 {
 	(void)context;
 	int fd = (int)strtol(name, NULL, 10);
-	if (fd > STDERR_FILENO && may_release(fd))
+	if (fd > STDERR_FILENO && !leads_to_launcher(name) && may_release(fd))
 		close(fd);
 }
 
