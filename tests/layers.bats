@@ -24,6 +24,7 @@ wrong_uses() {
     function is_wrong(user, used) {
       if (user == "cli/main.c") return is_traced_side(used)
       if (!layer(user) || !layer(used) || used ~ /\.\./) return 1
+      if (used ~ /^cli\/trace\/reader\/(merge|cursor)\.h/) return user !~ /^cli\/trace\/reader\//
       if (user ~ /^cli\// && is_traced_side(used)) return 1
       if (layer(user) == layer(used) && owner(used) && owner(used) != owner(user))
         return owner(user) || layer(user) == "cli/commands"
@@ -74,7 +75,8 @@ references() {
     "wrappers/mpi/a.c: cli/base/table.h" "cli/launch/a.c: preload/call/call.h"
     "cli/replay/a.c: cli/analysis/analysis.h" "cli/base/a.c: cli/trace/trace.h"
     "cli/commands/diff/a.c: cli/commands/expect/list.h" "cli/commands/top/a.c: ../dump/dump.h"
-    "cli/formats/ctf/a.c: cli/formats/html/pack.h" "cli/loose.c: base/hints.h")
+    "cli/formats/ctf/a.c: cli/formats/html/pack.h" "cli/loose.c: base/hints.h"
+    "cli/replay/a.c: cli/trace/reader/merge.h")
   right=("cli/formats/html/a.c: cli/formats/export.h" "wrappers/a.c: calls/table.h"
     "cli/commands/import.c: cli/formats/heph/import.h" "cli/replay/a.c: cli/trace/reader/reader.h")
   [ "$(printf '%s\n' "${wrong[@]}" "${right[@]}" | wrong_uses)" = "$(printf '%s\n' "${wrong[@]}" | sort)" ]

@@ -1,14 +1,13 @@
 /* The loop over events, which hands each to the part that knows it. */
 #include "cli/replay/frames.h"
 #include "cli/trace/models/models.h"
-#include "cli/trace/reader/merge.h"
 #include "writer/format/mpi_event.h"
 
 #include <inttypes.h>
 
 int replay_fail_at(const struct replay_state *state, uint64_t offset, const char *cause)
 {
-	return cursor_fail(state->reader->current, "event at byte %" PRIu64 " %s", offset, cause);
+	return reader_fail(state->reader, "event at byte %" PRIu64 " %s", offset, cause);
 }
 
 static int set_mark(struct replay_state *state, struct lane *lane, int type, int64_t value)

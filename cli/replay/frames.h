@@ -4,7 +4,7 @@
 
 #include "base/hints.h"
 #include "cli/replay/files.h"
-#include "cli/trace/reader/heads.h"
+#include "cli/trace/reader/in_place.h"
 
 enum {
 	/* The emulator allows 512 for each mark type. */

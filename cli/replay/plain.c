@@ -3,7 +3,6 @@
  * takes a record together with the mark that closes its call. At anything else,
  * it leaves the event to events.c, which gives the same result for these too. */
 #include "cli/replay/frames.h"
-#include "cli/trace/reader/merge.h"
 
 enum {
 	/* With this much in the buffer, only a jumbo needs a check of its size. */
@@ -96,16 +95,15 @@ static size_t take_wait(struct replay_state *state, struct lane *lane, uint32_t 
 }
 
 /* Returns true if it stopped because another stream's event comes first. */
-ALWAYS_INLINE bool take_run(struct replay_state *state, struct lane *lane, struct cursor *cursor)
+ALWAYS_INLINE bool take_run(struct replay_state *state, struct lane *lane,
+			    const struct event_run *run)
 {
-	const uint8_t *event = cursor->next, *last = cursor->end - WINDOW;
-	const uint64_t offset_ns = (uint64_t)cursor->clock_offset_ns,
-		       limit = state->reader->run_limit;
+	const uint8_t *event = run->next, *last = run->end - WINDOW;
 	for (size_t size = 1; size && event <= last; event += size) {
 		uint32_t head = load_u32(event);
-		uint64_t clock_ns = event_clock(event) + offset_ns;
-		if (clock_ns >= limit) {
-			cursor->next = event;
+		uint64_t clock_ns = event_clock(event) + run->clock_offset_ns;
+		if (clock_ns >= run->limit_ns) {
+			reader_skip_to(state->reader, event);
 			return reader_yield(state->reader, clock_ns);
 		}
 		if (head == PUSH_HEAD)
@@ -113,24 +111,26 @@ ALWAYS_INLINE bool take_run(struct replay_state *state, struct lane *lane, struc
 		else if (head == SHORT_RECORD_HEAD)
 			size = take_short_record(state, lane, event, (int64_t)clock_ns);
 		else if (head == JUMBO_RECORD_HEAD)
-			size = take_jumbo_record(state, lane, event, (size_t)(cursor->end - event),
+			size = take_jumbo_record(state, lane, event, (size_t)(run->end - event),
 						 (int64_t)clock_ns);
 		else
 			size = take_wait(state, lane, head, (int64_t)clock_ns);
 	}
-	cursor->next = event;
+	reader_skip_to(state->reader, event);
 	return false;
 }
 
 void replay_plain_calls(struct replay_state *state)
 {
-	for (struct cursor *cursor; cursor_buffered(cursor = state->reader->current) >= WINDOW;) {
-		const struct stream *stream = cursor->stream;
-		if (stream->index >= state->lane_count || !stream->format)
+	for (;;) {
+		const struct event_run run = reader_run(state->reader);
+		const struct stream *stream = run.stream;
+		if (run_size(&run) < WINDOW || stream->index >= state->lane_count ||
+		    !stream->format)
 			return;
 		struct lane *lane = &state->lanes[stream->index];
 		if (lane->state != LANE_RUNNING || lane->has_crossed ||
-		    !take_run(state, lane, cursor))
+		    !take_run(state, lane, &run))
 			return;
 	}
 }

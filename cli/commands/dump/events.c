@@ -4,7 +4,7 @@
 #include "cli/base/memory.h"
 #include "cli/base/progress.h"
 #include "cli/commands/dump/dump.h"
-#include "cli/trace/reader/merge.h"
+#include "cli/trace/reader/in_place.h"
 
 #include <inttypes.h>
 

@@ -8,7 +8,7 @@
 
 #include <errno.h>
 
-struct row {
+struct name_totals {
 	const char *name;
 	uint64_t count, errors, total_ns, self_ns, longest_ns, bytes;
 	/* What the rows are sorted by, greatest first. */
@@ -18,7 +18,7 @@ struct row {
 struct tally {
 	struct top *top;
 	/* By name_index. */
-	struct row *rows;
+	struct name_totals *rows;
 	size_t row_count;
 	uint64_t thread_count, process_count;
 	/* By process index. */
@@ -29,7 +29,7 @@ struct tally {
 	uint64_t stay_count;
 };
 
-static inline void add_call(struct row *row, const struct call *call)
+static inline void add_call(struct name_totals *row, const struct call *call)
 {
 	uint64_t duration_ns = (uint64_t)(call->end_ns - call->start_ns);
 	row->name = call->name;
@@ -91,11 +91,11 @@ static void count_loss(void *context, struct thread *thread, enum record_kind ki
 		loss_add(&((struct tally *)context)->loss, fields);
 }
 
-static struct row sum_rows(const struct tally *tally)
+static struct name_totals sum_rows(const struct tally *tally)
 {
-	struct row sum = {.name = "total"};
+	struct name_totals sum = {.name = "total"};
 	for (size_t i = 0; i < tally->row_count; i++) {
-		const struct row *row = &tally->rows[i];
+		const struct name_totals *row = &tally->rows[i];
 		sum.count += row->count;
 		sum.errors += row->errors;
 		sum.total_ns += row->total_ns;
@@ -109,11 +109,11 @@ static struct row sum_rows(const struct tally *tally)
 
 static int compare_rows(const void *first, const void *second)
 {
-	const struct row *a = first, *b = second;
+	const struct name_totals *a = first, *b = second;
 	return a->key != b->key ? COMPARE(b->key, a->key) : strcmp(a->name, b->name);
 }
 
-static void print_row(const struct row *row)
+static void print_row(const struct name_totals *row)
 {
 	char *name = escape_text(row->name);
 	printf("%13s %9s %9s %9s %9s %10s  %s\n", human_count(row->count).text,
@@ -125,13 +125,13 @@ static void print_row(const struct row *row)
 	free(name);
 }
 
-static void print_text(const struct tally *tally, const struct row *rows, size_t count)
+static void print_text(const struct tally *tally, const struct name_totals *rows, size_t count)
 {
 	printf("%13s %9s %9s %9s %9s %10s  %s\n", "calls", "errors", "time", "mean", "longest",
 	       "bytes", "name");
 	for (size_t i = 0; i < count; i++)
 		print_row(&rows[i]);
-	struct row sum = sum_rows(tally);
+	struct name_totals sum = sum_rows(tally);
 	print_row(&sum);
 	if (tally->loss.calls)
 		printf("%13s more were lost\n", human_count(tally->loss.calls).text);
@@ -148,7 +148,7 @@ static void print_states(const struct state_totals *states)
 	}
 }
 
-static void add_numbers(cJSON *object, const struct row *row)
+static void add_numbers(cJSON *object, const struct name_totals *row)
 {
 	json_add_unsigned(object, "count", row->count);
 	json_add_unsigned(object, "errors", row->errors);
@@ -158,7 +158,7 @@ static void add_numbers(cJSON *object, const struct row *row)
 	json_add_unsigned(object, "bytes", row->bytes);
 }
 
-static void print_json(const struct tally *tally, const struct row *rows, size_t count,
+static void print_json(const struct tally *tally, const struct name_totals *rows, size_t count,
 		       const struct state_totals *states, const struct replay *replay)
 {
 	cJSON *result = cJSON_CreateObject(), *calls = cJSON_AddArrayToObject(result, "calls");
@@ -167,7 +167,7 @@ static void print_json(const struct tally *tally, const struct row *rows, size_t
 		json_add_text(call, "name", rows[i].name);
 		add_numbers(call, &rows[i]);
 	}
-	struct row sum = sum_rows(tally);
+	struct name_totals sum = sum_rows(tally);
 	add_numbers(cJSON_AddObjectToObject(result, "total"), &sum);
 	cJSON *list = cJSON_AddArrayToObject(result, "states");
 	for (size_t i = 0; i < states->count; i++)
@@ -191,10 +191,10 @@ static int compare_state_names(const void *first, const void *second)
 /* `replay` is NULL until the last table. */
 static void show(const struct tally *tally, const struct replay *replay)
 {
-	struct row *rows = NULL;
+	struct name_totals *rows = NULL;
 	size_t count = 0;
 	for (size_t i = 0; i < tally->row_count; i++) {
-		struct row row = tally->rows[i];
+		struct name_totals row = tally->rows[i];
 		const uint64_t keys[] = {[SORT_BY_COUNT] = row.count,
 					 [SORT_BY_TIME] = row.total_ns,
 					 [SORT_BY_ERRORS] = row.errors,

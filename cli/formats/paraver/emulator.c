@@ -8,7 +8,7 @@ void emulator_show(const struct emulator *emulator, struct prv *view, size_t row
 		prv_write(view, emulator->now_ns, row, column, value);
 }
 
-void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value)
+void emulator_set(struct emulator *emulator, struct thread_row *row, size_t channel, int64_t value)
 {
 	row->channels[channel].depth = 0;
 	emulator_push(emulator, row, channel, value, false);
@@ -22,7 +22,8 @@ static void cpu_changed(struct emulator *emulator, struct cpu *cpu)
 	if (!count->is_set || count->value != (int64_t)cpu->running_count)
 		prv_write(view, emulator->now_ns, cpu->row, column, (int64_t)cpu->running_count);
 
-	struct row *only = cpu->running_count == 1 ? &emulator->rows[cpu->running_rows] : NULL;
+	struct thread_row *only =
+		cpu->running_count == 1 ? &emulator->rows[cpu->running_rows] : NULL;
 	if (only == cpu->only_thread)
 		return;
 	cpu->only_thread = only;
@@ -35,7 +36,7 @@ static void cpu_changed(struct emulator *emulator, struct cpu *cpu)
 					  : emulator_idle_value(emulator, i));
 }
 
-static void count_running(const struct row *row, int change)
+static void count_running(const struct thread_row *row, int change)
 {
 	if (row->cpu && row->state == RUN_RUNNING) {
 		row->cpu->running_count += (size_t)change;
@@ -43,7 +44,7 @@ static void count_running(const struct row *row, int change)
 	}
 }
 
-void emulator_move(struct emulator *emulator, struct row *row, enum run_state state,
+void emulator_move(struct emulator *emulator, struct thread_row *row, enum run_state state,
 		   struct cpu *cpu)
 {
 	struct cpu *old_cpu = row->cpu;
@@ -121,12 +122,12 @@ void emulator_start(struct emulator *emulator)
 	emulator->cpus = allocate_array(layout->cpu_count, sizeof(struct cpu));
 	for (size_t i = 0; i < layout->cpu_count; i++)
 		emulator->cpus[i].row = i;
-	emulator->rows = allocate_array(layout->thread_count, sizeof(struct row));
+	emulator->rows = allocate_array(layout->thread_count, sizeof(struct thread_row));
 	emulator->row_of_stream =
 		allocate_array(emulator->job->trace->stream_count, sizeof(void *));
 	/* Backwards, so that the first thread of a loom with some tid keeps it. */
 	for (size_t i = layout->thread_count; i-- > 0;) {
-		struct row *row = &emulator->rows[i];
+		struct thread_row *row = &emulator->rows[i];
 		const struct paraver_thread *thread = &layout->threads[i];
 		row->number = i;
 		row->thread = thread;

@@ -33,10 +33,10 @@ struct cpu {
 	size_t row, running_count;
 	/* The XOR of the rows of its running threads: with one of them, its row. */
 	size_t running_rows;
-	struct row *only_thread;
+	struct thread_row *only_thread;
 };
 
-struct row {
+struct thread_row {
 	size_t number;
 	const struct paraver_thread *thread;
 	enum run_state state;
@@ -51,7 +51,7 @@ struct emulator {
 	struct export_job *job;
 	struct paraver_layout *layout;
 	struct prv thread_view, cpu_view;
-	struct row *rows, **row_of_stream;
+	struct thread_row *rows, **row_of_stream;
 	struct cpu *cpus;
 	/* By loom and tid, and by process and tid. */
 	struct table rows_by_tid;
@@ -86,7 +86,8 @@ ALWAYS_INLINE void show_channel(const struct emulator *emulator, struct prv *vie
 		prv_write(view, emulator->now_ns, row, channel, value);
 }
 
-static inline void channel_changed(struct emulator *emulator, struct row *row, size_t channel)
+static inline void channel_changed(struct emulator *emulator, struct thread_row *row,
+				   size_t channel)
 {
 	int64_t value = channel_value(&row->channels[channel]);
 	if (run_state_is_in(row->state, emulator->shown[channel]))
@@ -96,7 +97,7 @@ static inline void channel_changed(struct emulator *emulator, struct row *row, s
 }
 
 /* These two and emulator_set() change a channel, and write the records that follow. */
-static inline void emulator_push(struct emulator *emulator, struct row *row, size_t channel,
+static inline void emulator_push(struct emulator *emulator, struct thread_row *row, size_t channel,
 				 int64_t value, bool is_hidden)
 {
 	channel_push(&row->channels[channel], value, is_hidden);
@@ -104,7 +105,7 @@ static inline void emulator_push(struct emulator *emulator, struct row *row, siz
 		channel_changed(emulator, row, channel);
 }
 
-static inline void emulator_pop(struct emulator *emulator, struct row *row, size_t number)
+static inline void emulator_pop(struct emulator *emulator, struct thread_row *row, size_t number)
 {
 	struct channel *channel = &row->channels[number];
 	if (channel->depth && !channel->levels[--channel->depth].is_hidden)
@@ -114,9 +115,9 @@ static inline void emulator_pop(struct emulator *emulator, struct row *row, size
 /* `job` and `layout` are set, and the rest is zeroed. */
 void emulator_start(struct emulator *emulator);
 void emulator_finish(struct emulator *emulator);
-void emulator_set(struct emulator *emulator, struct row *row, size_t channel, int64_t value);
+void emulator_set(struct emulator *emulator, struct thread_row *row, size_t channel, int64_t value);
 /* `cpu` is NULL for a thread that has ended. */
-void emulator_move(struct emulator *emulator, struct row *row, enum run_state state,
+void emulator_move(struct emulator *emulator, struct thread_row *row, enum run_state state,
 		   struct cpu *cpu);
 /* Writes one of the columns after the channels, unless it has that value. */
 void emulator_show(const struct emulator *emulator, struct prv *view, size_t row, size_t column,
@@ -125,6 +126,6 @@ void emulator_show(const struct emulator *emulator, struct prv *view, size_t row
 void **emulator_tid_slot(struct emulator *emulator, const void *scope, int tid);
 
 /* models.c. Brings the row's columns up to date with the layout's channels. */
-void emulator_follow_models(struct emulator *emulator, struct row *row);
+void emulator_follow_models(struct emulator *emulator, struct thread_row *row);
 /* What the CPU view shows where no one thread runs. */
 int64_t emulator_idle_value(const struct emulator *emulator, size_t channel);

@@ -28,7 +28,7 @@ void paraver_list_columns(struct paraver_layout *layout, const struct trace *tra
 		add_column(layout, trace, task_columns[i]);
 }
 
-static int64_t value_of(const struct emulator *emulator, const struct row *row,
+static int64_t value_of(const struct emulator *emulator, const struct thread_row *row,
 			const struct paraver_column *column)
 {
 	const struct stay *stay = channels_top(&emulator->layout->channels, row->thread->stream,
@@ -47,7 +47,7 @@ static int64_t value_of(const struct emulator *emulator, const struct row *row,
 	return values[column->shows];
 }
 
-void emulator_follow_models(struct emulator *emulator, struct row *row)
+void emulator_follow_models(struct emulator *emulator, struct thread_row *row)
 {
 	for (size_t i = 0; i < emulator->layout->column_count; i++) {
 		size_t channel = emulator->first_model_channel + i;

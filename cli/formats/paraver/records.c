@@ -3,11 +3,10 @@
 #include "cli/base/units.h"
 #include "cli/formats/paraver/emulator.h"
 #include "cli/trace/models/models.h"
-#include "cli/trace/reader/heads.h"
-#include "cli/trace/reader/merge.h"
+#include "cli/trace/reader/in_place.h"
 
 /* A crashed process may not have listed its CPUs; then it is on the virtual one. */
-static struct cpu *named_cpu(const struct emulator *emulator, const struct row *row,
+static struct cpu *named_cpu(const struct emulator *emulator, const struct thread_row *row,
 			     const struct event *event)
 {
 	const struct paraver_loom *loom = row->thread->process->loom;
@@ -16,20 +15,20 @@ static struct cpu *named_cpu(const struct emulator *emulator, const struct row *
 	return &emulator->cpus[cpu ? cpu->row : loom->virtual_row];
 }
 
-static void move_other_thread(struct emulator *emulator, const struct row *row,
+static void move_other_thread(struct emulator *emulator, const struct thread_row *row,
 			      const struct event *event)
 {
 	if (event->payload_size < 8)
 		return;
 	int tid = (int)load_u32(event->payload + 4);
-	struct row *other = *emulator_tid_slot(emulator, row->thread->process, tid);
+	struct thread_row *other = *emulator_tid_slot(emulator, row->thread->process, tid);
 	if (!other)
 		other = *emulator_tid_slot(emulator, row->thread->process->loom, tid);
 	if (other && other->cpu)
 		emulator_move(emulator, other, other->state, named_cpu(emulator, row, event));
 }
 
-static void take_mark(struct emulator *emulator, struct row *row, const struct event *event,
+static void take_mark(struct emulator *emulator, struct thread_row *row, const struct event *event,
 		      bool is_hidden)
 {
 	uint32_t type = event->payload_size == 12 ? load_u32(event->payload + 8) : UINT32_MAX;
@@ -54,7 +53,7 @@ static void show_name(struct emulator *emulator, size_t row, size_t column, cons
 		      number ? (intptr_t)*number : 0);
 }
 
-static void show_gap(struct emulator *emulator, const struct row *row, int gap)
+static void show_gap(struct emulator *emulator, const struct thread_row *row, int gap)
 {
 	emulator->layout->has_gaps = true;
 	emulator_show(emulator, &emulator->thread_view, row->number, THREAD_GAP, gap);
@@ -63,7 +62,7 @@ static void show_gap(struct emulator *emulator, const struct row *row, int gap)
 static void on_phase_begin(void *context, const struct phase *phase)
 {
 	struct emulator *emulator = context;
-	const struct row *row = emulator->row_of_stream[phase->stream->index];
+	const struct thread_row *row = emulator->row_of_stream[phase->stream->index];
 	if (phase->kind == PHASE_IS_MARK)
 		show_name(emulator, 0, THREAD_PHASE, phase->name);
 	else if (row && phase->kind == PHASE_IS_REGION)
@@ -75,7 +74,7 @@ static void on_phase_begin(void *context, const struct phase *phase)
 static void on_phase_end(void *context, const struct phase *phase)
 {
 	struct emulator *emulator = context;
-	const struct row *row = emulator->row_of_stream[phase->stream->index];
+	const struct thread_row *row = emulator->row_of_stream[phase->stream->index];
 	if (row && phase->kind == PHASE_IS_REGION)
 		show_name(emulator, row->number, THREAD_REGION,
 			  row->is_ending ? NULL : phase->outer_name);
@@ -84,7 +83,8 @@ static void on_phase_end(void *context, const struct phase *phase)
 }
 
 /* `row` is NULL for a thread that is not selected, which may still set a phase. */
-static void take_record(struct emulator *emulator, struct row *row, const struct event *event)
+static void take_record(struct emulator *emulator, struct thread_row *row,
+			const struct event *event)
 {
 	struct fields fields;
 	if (!event->is_jumbo || !event->payload_size || !event->stream->format ||
@@ -103,8 +103,8 @@ static void take_record(struct emulator *emulator, struct row *row, const struct
 	}
 }
 
-static void take_model_event(struct emulator *emulator, struct row *row, const struct event *event,
-			     bool is_hidden)
+static void take_model_event(struct emulator *emulator, struct thread_row *row,
+			     const struct event *event, bool is_hidden)
 {
 	const struct event_info *info = event_info_find(event->mcv);
 	struct channels *channels = &emulator->layout->channels;
@@ -125,7 +125,7 @@ static void take_model_event(struct emulator *emulator, struct row *row, const s
 		emulator_follow_models(emulator, row);
 }
 
-static void take_event(struct emulator *emulator, struct row *row, const struct event *event,
+static void take_event(struct emulator *emulator, struct thread_row *row, const struct event *event,
 		       bool is_hidden)
 {
 	if (row->is_losing) {
@@ -166,32 +166,29 @@ static void take_event(struct emulator *emulator, struct row *row, const struct 
 }
 
 /* A short cut through nearly all of a large trace: the marks and records of our own
- * calls, read where they lie, up to `last_ns`. It leaves all else to take_event(). */
-static void take_plain_calls(struct emulator *emulator, struct reader *reader, int64_t origin_ns,
+ * calls, read where they lie, up to `last_ns`. It leaves all else to take_event().
+ * Returns true if it stopped because another stream's event comes first. */
+static bool take_plain_calls(struct emulator *emulator, struct reader *reader, int64_t origin_ns,
 			     int64_t last_ns)
 {
 	const size_t channel = emulator->mark_channels[MARK_TYPE_CALL];
-	struct cursor *cursor = reader->current;
-	struct row *row = emulator->row_of_stream[cursor->stream->index];
-	const uint8_t *event = cursor->next;
-	while (row && !row->is_losing && cursor->end - event >= MARK_EVENT_SIZE) {
-		uint64_t clock_ns = event_clock(event) + (uint64_t)cursor->clock_offset_ns;
-		if (clock_ns >= reader->run_limit) {
-			cursor->next = event;
-			if (!reader_yield(reader, clock_ns))
-				return;
-			cursor = reader->current;
-			row = emulator->row_of_stream[cursor->stream->index];
-			if (!(event = cursor->next))
-				return;
-			continue;
+	const struct event_run run = reader_run(reader);
+	struct thread_row *row = run_size(&run) ? emulator->row_of_stream[run.stream->index] : NULL;
+	if (!row || row->is_losing)
+		return false;
+	const uint8_t *event = run.next;
+	while (run.end - event >= MARK_EVENT_SIZE) {
+		uint64_t clock_ns = event_clock(event) + run.clock_offset_ns;
+		if (clock_ns >= run.limit_ns) {
+			reader_skip_to(reader, event);
+			return reader_yield(reader, clock_ns);
 		}
 		int64_t time_ns = (int64_t)(clock_ns - (uint64_t)origin_ns);
 		if (time_ns < emulator->now_ns || time_ns > last_ns)
 			break;
 		uint32_t head = load_u32(event);
 		const uint8_t *payload = event + EVENT_HEADER_SIZE;
-		if (head == SHORT_RECORD_HEAD && cursor->end - event >= SHORT_RECORD_SIZE) {
+		if (head == SHORT_RECORD_HEAD && run.end - event >= SHORT_RECORD_SIZE) {
 			emulator->now_ns = time_ns;
 			event += SHORT_RECORD_SIZE;
 			continue;
@@ -206,7 +203,8 @@ static void take_plain_calls(struct emulator *emulator, struct reader *reader, i
 			emulator_pop(emulator, row, channel);
 		event += MARK_EVENT_SIZE;
 	}
-	cursor->next = event;
+	reader_skip_to(reader, event);
+	return false;
 }
 
 /* The emulator counts from here, which may be before the first thread starts. */
@@ -258,13 +256,14 @@ static int emulate(struct emulator *emulator, struct reader *reader,
 		else
 			emulator->now_ns = time_ns;
 		bool is_hidden = selection && paraver_hides_next_event(selection);
-		struct row *row = emulator->row_of_stream[event.stream->index];
+		struct thread_row *row = emulator->row_of_stream[event.stream->index];
 		if (row)
 			take_event(emulator, row, &event, is_hidden);
 		else if (event.mcv == EVENT_RECORD)
 			take_record(emulator, NULL, &event);
 		if (!selection && emulator->mark_channels[MARK_TYPE_CALL])
-			take_plain_calls(emulator, reader, origin_ns, edge_ns);
+			while (take_plain_calls(emulator, reader, origin_ns, edge_ns))
+				;
 	}
 	return result;
 }

@@ -1,9 +1,9 @@
 /* Merges the streams by clock. A stream gets a buffer only when its first event
  * is due, and gives it back after its last. */
-#include "cli/trace/reader/merge.h"
 #include "cli/base/memory.h"
 #include "cli/trace/limits.h"
 #include "cli/trace/reader/follow.h"
+#include "cli/trace/reader/in_place.h"
 
 #include <inttypes.h>
 

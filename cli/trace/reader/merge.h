@@ -1,5 +1,4 @@
-/* The inside of a reader, for loops that cannot afford a call for each event:
- * reader_step() is reader_next(), inline. */
+/* The inside of a reader. Outside this folder, use reader.h or in_place.h. */
 #pragma once
 
 #include "cli/trace/reader/cursor.h"
@@ -52,27 +51,11 @@ static inline void reader_replace_earliest(struct reader *reader, struct queued_
 	reader->run_limit = next_ns < 0 || reader->follower ? 0 : (uint64_t)next_ns + 1;
 }
 
-/* The current cursor's next event, at `clock_ns`, is past the run's limit. Returns
- * true if another cursor is current now, false if only the slow path can tell. */
-static inline bool reader_yield(struct reader *reader, uint64_t clock_ns)
-{
-	if ((int64_t)clock_ns < 0 || reader->follower)
-		return false;
-	reader_replace_earliest(reader, (struct queued_cursor){(int64_t)clock_ns, reader->current});
-	return true;
-}
-
 /* Puts a cursor that is neither queued nor current into the queue. */
 void reader_enqueue(struct reader *reader, struct cursor *cursor, int64_t clock_ns);
 
 /* The next event of the streams as they are now; results as from reader_next(). */
 int reader_merge_next(struct reader *reader, struct event *event);
-
-/* Whether the stream of the last event has, or may get, more events. */
-static inline bool reader_stream_goes_on(const struct reader *reader)
-{
-	return reader->is_growing || cursor_offset(reader->current) < reader->current->size;
-}
 
 static inline void cursor_take_event(struct cursor *cursor, struct event *event, int64_t clock_ns,
 				     size_t size)
@@ -90,22 +73,3 @@ static inline void cursor_take_event(struct cursor *cursor, struct event *event,
 }
 
 int reader_step_slowly(struct reader *reader, struct event *event);
-
-static inline int reader_step(struct reader *reader, struct event *event)
-{
-	for (struct cursor *cursor;
-	     cursor_buffered(cursor = reader->current) >= JUMBO_HEADER_SIZE;) {
-		size_t size = event_size(cursor->next);
-		if (size > cursor_buffered(cursor) || load_u32(cursor->next) == 0)
-			break;
-		/* A negative clock is above every limit. */
-		uint64_t clock_ns = event_clock(cursor->next) + (uint64_t)cursor->clock_offset_ns;
-		if (clock_ns < reader->run_limit) {
-			cursor_take_event(cursor, event, (int64_t)clock_ns, size);
-			return 1;
-		}
-		if (!reader_yield(reader, clock_ns))
-			break;
-	}
-	return reader_step_slowly(reader, event);
-}
