@@ -57,7 +57,7 @@ char *format_string_list(const char *format, va_list arguments)
 	do { \
 		size_t new_count = 0; \
 		for (size_t old_index = 0; old_index < (count); old_index++) { \
-			__typeof__(items) item = (items) + old_index; \
+			__typeof__(items)(item) = (items) + old_index; \
 			if (condition) \
 				(items)[new_count++] = *(item); \
 		} \
