@@ -2,8 +2,12 @@
 
 #include "base/builder.h"
 #include "base/files.h"
+#include "base/letters.h"
+#include "base/system.h"
 
 #include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
 
 /* As proc(5) numbers them. */
 enum { FIELD_NAME = 2, FIELD_STATE, FIELD_PARENT, FIELD_THREADS = 20, FIELD_START = 22 };
@@ -43,5 +47,44 @@ bool task_status_read(int pid, int tid, struct task_status *status)
 	status->parent_pid = (int)number_at(name_end, FIELD_PARENT);
 	status->thread_count = number_at(name_end, FIELD_THREADS);
 	status->start_ticks = number_at(name_end, FIELD_START);
+	return true;
+}
+
+/* What follows `label` at the start of a line, or NULL. */
+static const char *after_label(const char *text, const char *label)
+{
+	for (const char *at = text; *at; at++)
+		if ((at == text || at[-1] == '\n') && !strncmp(at, label, strlen(label)))
+			return at + strlen(label);
+	return NULL;
+}
+
+bool task_pids_read(int pid, struct task_pids *pids)
+{
+	char path[64], text[4096];
+	struct builder builder = BUILDER_ON(path);
+	builder_add(&builder, pid == TASK_SELF ? "/proc/self/status" : "/proc/%d/status", pid);
+	file_read_text(AT_FDCWD, path, text, sizeof text);
+	const char *field = after_label(text, "NSpid:");
+	for (pids->count = 0; field && *field++ == '\t' && pids->count < PID_NAMESPACE_DEPTH_LIMIT;)
+		pids->pids[pids->count++] = (int)digits_read(&field);
+	return pids->count;
+}
+
+bool task_clock_offset(int64_t *offset_ns)
+{
+	char text[128];
+	*offset_ns = 0;
+	file_read_text(AT_FDCWD, "/proc/self/timens_offsets", text, sizeof text);
+	const char *field = after_label(text, "monotonic");
+	/* The kernel may have no time namespaces. */
+	if (!field)
+		return SYSTEM(faccessat, AT_FDCWD, "/proc/self/stat", F_OK) == 0;
+	field = spaces_skip(field);
+	int64_t sign = *field == '-' ? -1 : 1;
+	field += sign < 0;
+	int64_t seconds = sign * digits_read(&field);
+	field = spaces_skip(field);
+	*offset_ns = seconds * 1000000000 + digits_read(&field);
 	return true;
 }

@@ -1,4 +1,4 @@
-/* What /proc/PID/stat says of a process or a thread. Needs nothing of libc. */
+/* What /proc says of a process or a thread. Needs nothing of libc. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,3 +15,16 @@ enum { TASK_SELF = -1 };
 
 /* False, with `status` zeroed, if there is no such task. */
 bool task_status_read(int pid, int tid, struct task_status *status);
+
+enum { PID_NAMESPACE_DEPTH_LIMIT = 33 };
+
+/* A process's pid in the namespace of /proc, and in each one down to its own. */
+struct task_pids {
+	int count, pids[PID_NAMESPACE_DEPTH_LIMIT];
+};
+
+bool task_pids_read(int pid, struct task_pids *pids);
+
+/* How far the caller's time namespace has put CLOCK_MONOTONIC ahead. False if /proc does
+ * not tell. After unshare(CLONE_NEWTIME), it is that of the caller's children. */
+bool task_clock_offset(int64_t *offset_ns);

@@ -74,6 +74,8 @@ lives() {
 @test "a process that starts hours after the first is accepted" {
   needs_namespaces --time --fork
   lives marks 1
+  # Without its last numbers, the origin does not say that this clock is another namespace's.
+  sed -i -E 's/( [0-9]+){4}$//' "$trace"/loom.*/origin
   unshare --time --monotonic 36000 --fork env LD_PRELOAD="$library" "$programs/thread_lives" named
   assert_whole 3 2
   [ "$(summary '.duration_ns / 3.6e12 | floor')" -eq 10 ]
@@ -82,7 +84,7 @@ lives() {
 @test "a process from after a reboot goes on the same time line" {
   needs_namespaces --time --fork
   unshare --time --monotonic 36000 --fork env LD_PRELOAD="$library" "$programs/process_lives" marks 1
-  sed -i -E 's/[^ ]+$/another-boot/' "$trace"/loom.*/origin
+  sed -i "s/$(</proc/sys/kernel/random/boot_id)/another-boot/" "$trace"/loom.*/origin
   lives marks 1
   assert_whole 2 2
   [ "$(summary '.duration_ns < 3.6e12')" = true ]

@@ -20,9 +20,13 @@ static clock_reader *read_clock;
 static int64_t shift;
 static atomic_bool counter_trusted, counter_forbidden;
 
-void clock_start(clock_reader *read, int64_t shift_ns)
+void clock_start(clock_reader *read)
 {
 	read_clock = read;
+}
+
+void clock_shift(int64_t shift_ns)
+{
 	shift = shift_ns;
 }
 

@@ -64,8 +64,11 @@ static inline uint64_t clock_now(void)
 
 typedef int clock_reader(clockid_t clock, struct timespec *time);
 
-/* Starts on `read`, libc's own clock_gettime. `shift_ns` is added to every reading. */
-void clock_start(clock_reader *read, int64_t shift_ns);
+/* Starts on `read`, libc's own clock_gettime. */
+void clock_start(clock_reader *read);
+
+/* From now on, `shift_ns` is added to every reading. */
+void clock_shift(int64_t shift_ns);
 
 /* Lets the counter take over once its rate is known, if it runs evenly and alike
  * on all CPUs. `source` is the kernel's clock source, as sysfs names it. */

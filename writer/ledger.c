@@ -11,15 +11,25 @@
 
 enum { TEXT_SIZE = 512, NAP_NS = 100000, NAP_LIMIT = 10000 };
 
+static void release(int fd, int lock)
+{
+	file_close(fd);
+	/* A child that another thread has just forked would keep the lock. */
+	SYSTEM(flock, lock, LOCK_UN);
+	file_close(lock);
+}
+
 bool ledger_open(struct ledger *ledger, int directory, bool is_process)
 {
-	int fd = file_open(directory, is_process ? "../" ORIGIN_NAME : ORIGIN_NAME, O_RDWR);
 	*ledger = (struct ledger){.fd = -1};
+	int fd = file_open(directory, is_process ? "../" ORIGIN_NAME : ORIGIN_NAME, O_RDWR);
 	if (fd < 0)
 		return false;
+	/* A lock on the origin itself says that the trace is in use. */
+	int lock = file_open(directory, is_process ? ".." : ".", O_RDONLY | O_DIRECTORY);
 	/* The holder may be stopped, and must not stop the others with it. */
-	for (int naps = 0; naps < NAP_LIMIT && SYSTEM(flock, fd, LOCK_EX | LOCK_NB) == -EWOULDBLOCK;
-	     naps++)
+	for (int naps = 0;
+	     naps < NAP_LIMIT && SYSTEM(flock, lock, LOCK_EX | LOCK_NB) == -EWOULDBLOCK; naps++)
 		system_nap(NAP_NS);
 	char text[TEXT_SIZE] = "";
 	long length = SYSTEM(pread64, fd, text, sizeof text - 1, 0);
@@ -28,10 +38,10 @@ bool ledger_open(struct ledger *ledger, int directory, bool is_process)
 	while (*field && *field != '\n')
 		field++;
 	if (!*field++) {
-		file_close(fd);
+		release(fd, lock);
 		return false;
 	}
-	*ledger = (struct ledger){.fd = fd, .offset = field - text};
+	*ledger = (struct ledger){.fd = fd, .lock = lock, .offset = field - text};
 	int64_t *numbers[] = {&ledger->borrowed, &ledger->announced, &ledger->events,
 			      &ledger->calls,	 &ledger->threads,   &ledger->stream_pid,
 			      &ledger->stream_ns};
@@ -52,7 +62,5 @@ void ledger_close(const struct ledger *ledger)
 		    ledger->events, ledger->calls, ledger->threads, ledger->stream_pid,
 		    ledger->stream_ns);
 	file_write(ledger->fd, (uint64_t)ledger->offset, text, line.size);
-	/* A child that another thread has just forked would keep the lock. */
-	SYSTEM(flock, ledger->fd, LOCK_UN);
-	file_close(ledger->fd);
+	release(ledger->fd, ledger->lock);
 }

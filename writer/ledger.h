@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 struct ledger {
-	int fd;
+	int fd, lock;
 	long offset;
 	/* Bytes written since the file system came down to its reserve. */
 	int64_t borrowed;

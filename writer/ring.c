@@ -151,7 +151,9 @@ static size_t kept_share(const uint8_t *event, uint64_t at)
 	if (at == STREAM_HEADER_SIZE || event_mcv(event) == EVENT_THREAD_START)
 		return KEPT_CAPACITY;
 	switch (record_kind_of(event)) {
+	case RECORD_PID_NAMESPACE:
 	case RECORD_IMAGE:
+	case RECORD_LOADING:
 	case RECORD_THREAD:
 	case RECORD_MODULE:
 	case RECORD_BLIND_SPOT:

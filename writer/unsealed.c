@@ -1,6 +1,7 @@
 #include "writer/unsealed.h"
 
 #include "base/files.h"
+#include "base/task_status.h"
 #include "writer/clock.h"
 #include "writer/notes.h"
 #include "writer/placement.h"
@@ -193,9 +194,12 @@ static struct closing closing_of(const struct rings *rings, int wait_status)
 		closing.cause = ENDING_RUNNING;
 	else if (wait_status != STATUS_UNKNOWN && WIFEXITED(wait_status))
 		closing.cause = ENDING_EXIT;
-	if (rings->alive || wait_status != STATUS_UNKNOWN)
-		closing.clock_ns =
-			clock_read(CLOCK_MONOTONIC) + rings->header.identity.clock_shift_ns;
+	if (rings->alive || wait_status != STATUS_UNKNOWN) {
+		int64_t own_offset_ns;
+		task_clock_offset(&own_offset_ns);
+		closing.clock_ns = (uint64_t)(clock_read(CLOCK_MONOTONIC) - own_offset_ns) +
+				   (uint64_t)rings->header.identity.clock_shift_ns;
+	}
 	for (size_t i = 0; i < rings->count; i++) {
 		struct ring *ring = ring_number(rings, i);
 		if (ring->status != RING_FREE && ring->last_clock_ns > closing.clock_ns)

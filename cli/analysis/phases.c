@@ -47,7 +47,7 @@ static struct phase_totals *totals_named(struct table *by_name, const struct pha
  * A mark counts the calls of the whole trace that end in it; a region, its thread's. */
 static void add_edge(struct phase_table *phases, const struct phase *phase, bool is_end)
 {
-	if (phase->kind == PHASE_IS_PAUSE)
+	if (phase->kind == PHASE_IS_PAUSE || phase->is_loading)
 		return;
 	const struct analysis *analysis = phases->analysis;
 	struct phase_totals *named = totals_named(&phases->by_name, phase);

@@ -3,7 +3,7 @@
 #include "cli/analysis/pass.h"
 #include "cli/base/buffer.h"
 
-enum { INDENT_LIMIT = 16, COMMAND_WIDTH = 100 };
+enum { INDENT_LIMIT = 16, COMMAND_WIDTH = 100, SLOW_LOADING_NS = 100000000 };
 
 /* In a script or a build, the child that the rest waited for. */
 static void note_long_child(struct analysis *analysis)
@@ -29,12 +29,50 @@ static void note_long_child(struct analysis *analysis)
 			    percent_of(longest_ns, analysis->duration_ns));
 }
 
+struct loading {
+	int64_t total_ns;
+	size_t count;
+	const struct process *longest;
+};
+
+static struct loading sum_loading(const struct analysis *analysis)
+{
+	const struct replay *replay = analysis->replay;
+	struct loading sum = {0};
+	for (size_t i = 0; i < replay->process_count; i++) {
+		const struct process *process = replay->processes[i];
+		if (process->loading_ns < 0 || !analysis_shows_process(analysis, process))
+			continue;
+		sum.total_ns += process->loading_ns;
+		sum.count++;
+		if (!sum.longest || process->loading_ns > sum.longest->loading_ns)
+			sum.longest = process;
+	}
+	return sum;
+}
+
+static void note_slow_loading(struct analysis *analysis)
+{
+	const struct process *longest = sum_loading(analysis).longest;
+	if (longest && longest->loading_ns >= SLOW_LOADING_NS &&
+	    share_of(longest->loading_ns, analysis->duration_ns) >= NOTE_SHARE)
+		finding_add(analysis,
+			    (struct finding){"slow_loading", URGENCY_NOTE,
+					     .cost_ns = longest->loading_ns},
+			    "Loading %s (pid %d) took %s (%d%% of the run), in the loader and the "
+			    "libraries' constructors.",
+			    longest->image->program, longest->pid,
+			    human_duration(longest->loading_ns).text,
+			    percent_of(longest->loading_ns, analysis->duration_ns));
+}
+
 static void finish(struct analysis *analysis, void *state)
 {
 	(void)state;
 	endings_find_crashes(analysis);
 	if (!analysis->pass->is_partial)
 		note_long_child(analysis);
+	note_slow_loading(analysis);
 	runs_note(analysis);
 }
 
@@ -131,6 +169,14 @@ static void print(struct sheet *sheet, void *state)
 	free(nodes);
 	if (left_out)
 		sheet_rest(sheet, sheet->row_limit + left_out);
+	struct loading loading = sum_loading(sheet->analysis);
+	if (loading.count == 1)
+		sheet_line(sheet, "  Loading took %s.", human_duration(loading.total_ns).text);
+	else if (loading.count)
+		sheet_line(sheet, "  Loading took %s in all, and at most %s (%s).",
+			   human_duration(loading.total_ns).text,
+			   human_duration(loading.longest->loading_ns).text,
+			   loading.longest->image->program);
 }
 
 static void print_json(struct sheet *sheet, void *state)
@@ -154,6 +200,7 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_text(item, "command", process->image->command);
 		json_add_integer(item, "start_ns", process->start_ns - replay->start_ns);
 		json_add_integer(item, "duration_ns", process->end_ns - process->start_ns);
+		json_add_known(item, "loading_ns", process->loading_ns);
 		json_add_known(item, "running_ns", running_ns(analysis, process));
 		json_add_unsigned(item, "threads", totals->thread_count);
 		json_add_text(item, "status", process_ending_label(process).text);

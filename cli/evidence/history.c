@@ -31,6 +31,8 @@ static struct pauses *pauses_of(const struct phase *phase)
 void history_note_phase_begin(void *context, const struct phase *phase)
 {
 	(void)context;
+	if (phase->is_loading)
+		return;
 	struct time_span span = {phase->start_ns, INT64_MAX};
 	if (phase->kind == PHASE_IS_PAUSE) {
 		struct pauses *pauses = pauses_of(phase);
@@ -58,7 +60,8 @@ void history_note_phase_end(void *context, const struct phase *phase)
 	if (phase->kind == PHASE_IS_PAUSE) {
 		struct pauses *pauses = pauses_of(phase);
 		pauses->spans[pauses->count - 1].end_ns = phase->end_ns;
-	} else if (!outlasts_trace(phase) && --name_of(phase)->open_count == 0) {
+	} else if (!phase->is_loading && !outlasts_trace(phase) &&
+		   --name_of(phase)->open_count == 0) {
 		name_of(phase)->span.end_ns = phase->end_ns;
 	}
 }
@@ -127,7 +130,7 @@ void history_note_call(const struct call *call)
 	int64_t pid = fields_number(call->fields, FIELD_PID, 0);
 	if (pid <= 0)
 		return;
-	struct origin **slot = origin_slot(NULL, process->loom, pid);
+	struct origin **slot = origin_slot(NULL, process->loom, pid_key(process, pid));
 	int status = (int)fields_number(call->fields, FIELD_STATUS, 0);
 	if (call->effect == EFFECT_FORK || call->effect == EFFECT_SPAWN)
 		add_origin(slot, call);
@@ -144,16 +147,23 @@ static const struct origin *latest_before(const struct origin *origin, int64_t s
 	return origin;
 }
 
-const struct origin *history_origin_of_pid(const char *loom, int pid, int64_t start_ns)
+const struct origin *history_origin_of_pid(const struct process *parent, int pid)
 {
-	return latest_before(*origin_slot(NULL, loom, pid), start_ns);
+	return *origin_slot(NULL, parent->loom, pid_key(parent, pid));
+}
+
+const struct origin *history_origin_of_process(const struct process *process)
+{
+	const char *loom = (process->parent ? process->parent : process)->loom;
+	return latest_before(*origin_slot(NULL, loom, process_key_for_parent(process)),
+			     process->start_ns);
 }
 
 const struct origin *history_origin_of_thread(const struct thread *thread)
 {
 	const struct process *process = thread->process;
 	if (thread->tid == process->pid)
-		return history_origin_of_pid(process->loom, process->pid, process->start_ns);
+		return history_origin_of_process(process);
 	if (!thread->creator)
 		return NULL;
 	return latest_before(*origin_slot(process, NULL, thread->handle), thread->start_ns);

@@ -30,4 +30,5 @@ bool history_may_lack_calls(const struct process *process);
 
 /* NULL if no traced call is known to have made it. */
 const struct origin *history_origin_of_thread(const struct thread *thread);
-const struct origin *history_origin_of_pid(const char *loom, int pid, int64_t start_ns);
+const struct origin *history_origin_of_process(const struct process *process);
+const struct origin *history_origin_of_pid(const struct process *parent, int pid);

@@ -117,7 +117,8 @@ void arrows_thread_begin(struct arrows *arrows, struct thread *thread)
 	struct half_creation half = {thread, thread->start_ns, false};
 	if (thread->stream->format && thread->tid == process->pid) {
 		if (process->parent)
-			match_creation(arrows, process->parent, true, (uint64_t)process->pid, half);
+			match_creation(arrows, process->parent, true,
+				       (uint64_t)process->pid_for_parent, half);
 	} else if (thread->creator && thread->handle) {
 		match_creation(arrows, process, false, thread->handle, half);
 	} else if (thread->creator) {

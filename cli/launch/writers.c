@@ -46,9 +46,10 @@ static bool origin_is_locked(int loom)
 static void visit_process_entry(const char *name, void *context)
 {
 	const struct level *process = context;
-	const char *note = after(name, EXEC_NOTE_PREFIX);
-	bool is_in_exec = note && digits_read(&note) == process->pid && *note++ == '.' &&
-			  digits_read(&note) == process->status.start_ticks;
+	char note[32];
+	bool is_in_exec = after(name, EXEC_NOTE_PREFIX) &&
+			  file_read_text(process->directory, name, note, sizeof note) > 0 &&
+			  digits_read(&(const char *){note}) == process->status.start_ticks;
 	process->search->has_exec |= is_in_exec;
 	if (is_in_exec || !strcmp(name, RINGS_NAME) || !strcmp(name, RINGS_LINK_NAME))
 		process->search->writer = process->pid;

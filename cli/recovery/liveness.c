@@ -1,8 +1,10 @@
 /* Whether a stream that has no rings is still being written. A pid alone does
  * not tell, since it may have been reused, or come from another machine. */
+#include "base/builder.h"
 #include "base/files.h"
 #include "base/task_status.h"
 #include "cli/base/memory.h"
+#include "cli/base/table.h"
 #include "cli/recovery/repair.h"
 #include "writer/format/loom.h"
 
@@ -95,11 +97,44 @@ static enum liveness is_traced(int tid)
 	return found;
 }
 
+/* The processes of pid namespaces below ours: the pid here, to the pid there. */
+static const struct table *contained_processes(void)
+{
+	static struct table inner_pids;
+	static bool has_looked;
+	DIR *processes = has_looked ? NULL : opendir("/proc");
+	has_looked = true;
+	for (const struct dirent *entry; processes && (entry = readdir(processes));) {
+		int64_t pid = digits_read(&(const char *){entry->d_name});
+		struct task_pids pids;
+		if (pid > 0 && task_pids_read((int)pid, &pids) && pids.count > 1)
+			*table_slot(&inner_pids, (uint64_t)pid) =
+				(void *)(intptr_t)pids.pids[pids.count - 1];
+	}
+	if (processes)
+		closedir(processes);
+	return &inner_pids;
+}
+
+/* Every container has a pid 1, so one that cannot be looked into does not count. */
+static bool lives_in_container(const struct stream *stream, int events_fd)
+{
+	TABLE_FOR_EACH (entry, contained_processes()) {
+		int pid = (int)entry->number;
+		if ((intptr_t)entry->value == stream->pid % ALIAS_STEP &&
+		    (stream->format ? is_traced(pid) : holds_open(pid, events_fd)) == ALIVE)
+			return true;
+	}
+	return false;
+}
+
 enum liveness stream_liveness(const struct stream *stream, int directory_fd, int events_fd)
 {
 	bool is_of_this_host = loom_is_on_this_host(stream->loom);
 	if (!is_of_this_host && other_hosts_can_write(directory_fd))
 		return UNSURE;
+	if (lives_in_container(stream, events_fd))
+		return ALIVE;
 	int pid = stream->pid % ALIAS_STEP, tid = stream->tid % ALIAS_STEP;
 	struct task_status task;
 	/* A program tells libovni its tid, and may have made one up. */

@@ -27,21 +27,85 @@ static struct descriptors *fulfil(struct replay_state *state, struct expected_ch
 	child->starter = expected->starter;
 	child->parent = expected->starter->process;
 	child->parent_pid = child->parent->pid;
+	child->pid_for_parent = expected->pid ? expected->pid : child->pid_for_parent;
 	state->expected_children[expected->index] = NULL;
 	free(expected);
 	return descriptors;
 }
 
+/* As pid_key(). Under NAMESPACE_UNKNOWN, the host's table has the latest process of any. */
+static uint64_t key_in(int64_t pid_namespace, int pid)
+{
+	return (uint64_t)(uint32_t)pid_namespace << 32 | (uint32_t)pid;
+}
+
+void child_enter_host(struct process_state *child)
+{
+	struct process *process = &child->process;
+	process->pid_for_parent = process->pid;
+	void **slot = table_slot(&child->host->processes, pid_key(process, process->pid));
+	child->namesake = *slot;
+	*slot = child;
+}
+
+void child_take_namespace(struct process_state *child, const struct fields *fields)
+{
+	struct process *process = &child->process;
+	if (process->image->is_recorded)
+		return;
+	*table_slot(&child->host->processes, pid_key(process, process->pid)) = child->namesake;
+	child->recorded_namespace = fields_number(fields, FIELD_PID_NAMESPACE, 0);
+	child->parent_namespace =
+		fields_number(fields, FIELD_PARENT_NAMESPACE, child->recorded_namespace);
+	if (fields_has(fields, FIELD_PARENT_NAMESPACE))
+		process->pid_for_parent = (int)fields_number(fields, FIELD_OUTER_PID, 0);
+}
+
+static struct process_state *find_parent(const struct process_state *child)
+{
+	return table_get(&child->host->processes,
+			 key_in(child->parent_namespace, child->process.parent_pid));
+}
+
+/* A child that could not read its namespace is in its parent's. */
+static void settle_namespace(struct process_state *child, const struct process_state *parent)
+{
+	struct process *process = &child->process;
+	if (child->parent_namespace == NAMESPACE_UNKNOWN && parent)
+		child->parent_namespace = parent->process.pid_namespace;
+	if (child->recorded_namespace == NAMESPACE_UNKNOWN)
+		child->recorded_namespace = parent ? parent->process.pid_namespace : 0;
+	process->pid_namespace = (uint32_t)child->recorded_namespace;
+	*table_slot(&child->host->processes, pid_key(process, process->pid)) = child;
+	*table_slot(&child->host->processes, key_in(NAMESPACE_UNKNOWN, process->pid)) = child;
+}
+
+/* For a child that cannot tell its pid in the parent's namespace: the oldest one awaited. */
+static int guess_outer_pid(const struct replay_state *state, const struct process_state *parent)
+{
+	for (size_t i = 0; parent && i < state->expected_child_count; i++) {
+		const struct expected_child *expected = state->expected_children[i];
+		if (expected && expected->starter->process == &parent->process && expected->pid &&
+		    expected->descriptors)
+			return expected->pid;
+	}
+	return 0;
+}
+
 struct descriptors *child_adopt(struct replay_state *state, struct process_state *child)
 {
 	struct process *process = &child->process;
-	struct expected_child *expected =
-		table_remove(&child->host->expected_children, (unsigned)process->pid);
+	struct process_state *parent = find_parent(child);
+	settle_namespace(child, parent);
+	int pid =
+		process->pid_for_parent ? process->pid_for_parent : guess_outer_pid(state, parent);
+	uint64_t key = key_in(child->parent_namespace, pid);
+	if (pid)
+		*table_slot(&child->host->processes, key) = child;
+	struct expected_child *expected = table_remove(&child->host->expected_children, key);
 	if (expected && expected->starter->process->index < process->index)
 		return fulfil(state, expected, process);
 
-	struct process_state *parent =
-		table_get(&child->host->processes, (unsigned)process->parent_pid);
 	/* In flight mode, the parent's first kept event may come later still. */
 	if (!parent || parent->process.index >= process->index)
 		return NULL;
@@ -66,8 +130,14 @@ static struct process *claim_early_child(struct process_state *parent, const str
 		const struct image *first = child->image;
 		while (first->previous)
 			first = first->previous;
-		if (pid ? child->pid != pid : first->birth != BIRTH_START)
+		if (pid ? child->pid_for_parent && child->pid_for_parent != pid
+			: first->birth != BIRTH_START)
 			continue;
+		if (pid && !child->pid_for_parent) {
+			child->pid_for_parent = pid;
+			*table_slot(&parent->host->processes, process_key_for_parent(child)) =
+				child;
+		}
 		memmove(&children[i], &children[i + 1],
 			(--parent->early_child_count - i) * sizeof(struct process_state *));
 		child->starter = call->thread;
@@ -97,7 +167,8 @@ static void expect_child(struct replay_state *state, const struct call *call, in
 		return;
 	expected->descriptors = descriptors_copy(state, parent->descriptors);
 	if (pid) {
-		*table_slot(&parent->host->expected_children, (unsigned)pid) = expected;
+		*table_slot(&parent->host->expected_children, pid_key(&parent->process, pid)) =
+			expected;
 	} else {
 		expected->next_nameless = parent->nameless_children;
 		parent->nameless_children = expected;
@@ -118,13 +189,14 @@ static void apply_wait(struct replay_state *state, const struct call *call, int 
 	int status = (int)fields_number(call->fields, FIELD_STATUS, 0);
 	if (WIFSTOPPED(status) || WIFCONTINUED(status))
 		return;
-	struct expected_child *unseen = table_remove(&host->expected_children, (unsigned)pid);
+	struct expected_child *unseen =
+		table_remove(&host->expected_children, pid_key(parent, pid));
 	if (unseen) {
 		descriptors_free(state, unseen->descriptors);
 		unseen->descriptors = NULL;
 		return;
 	}
-	struct process *child = table_get(&host->processes, (unsigned)pid);
+	struct process *child = table_get(&host->processes, pid_key(parent, pid));
 	if (child && child->parent_pid == parent->pid)
 		take_status(child, call->fields);
 }
@@ -157,8 +229,7 @@ static void link_orphans(const struct replay *replay)
 		struct process *process = replay->processes[i];
 		if (process->parent || !process->parent_pid || !replay->loss.events)
 			continue;
-		struct process *parent = table_get(&process_state(process)->host->processes,
-						   (unsigned)process->parent_pid);
+		struct process *parent = (struct process *)find_parent(process_state(process));
 		const struct process *ancestor = parent;
 		for (int steps = 0; ancestor && ancestor != process && steps < ANCESTOR_LIMIT;
 		     steps++)

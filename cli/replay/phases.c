@@ -45,7 +45,7 @@ static const char *name_in(struct phases *phases, const struct fields *fields)
 	return *name;
 }
 
-static void begin_region(struct phases *phases, struct phase phase, const struct fields *fields)
+static void begin_region(struct phases *phases, struct phase phase, const char *name)
 {
 	static bool has_warned;
 	struct regions *regions =
@@ -63,7 +63,7 @@ static void begin_region(struct phases *phases, struct phase phase, const struct
 	struct open_region *region = ARRAY_AT(regions->open, regions->capacity, at);
 	region->nest = NULL;
 	phase.kind = PHASE_IS_REGION;
-	phase.name = name_in(phases, fields);
+	phase.name = name;
 	phase.outer_name = at ? region[-1].phase.name : NULL;
 	begin(phases, &region->phase, phase);
 }
@@ -73,6 +73,18 @@ static void end_region(const struct phases *phases, struct regions *regions, str
 {
 	if (regions && regions->depth && --regions->depth < REGION_DEPTH_LIMIT)
 		end(phases, &regions->open[regions->depth].phase, ender, clock_ns);
+}
+
+static bool is_loading(const struct regions *regions)
+{
+	return regions && regions->depth == 1 && regions->open[0].phase.is_loading;
+}
+
+static void end_loading(struct phases *phases, const struct phase *now)
+{
+	struct regions *regions = table_get(&phases->regions, now->stream->index);
+	if (is_loading(regions))
+		end_region(phases, regions, now->thread, now->start_ns);
 }
 
 static void free_regions(void *regions)
@@ -126,16 +138,25 @@ void phases_take_record(struct phases *phases, const struct stream *stream, stru
 	/* The thread of a killed process may end before its siblings, who may yet resume. */
 	if (kind == RECORD_IMAGE || (kind == RECORD_END && cause == ENDING_EXIT))
 		end_pause(phases, stream, NULL, clock_ns);
-	if (kind != RECORD_PHASE)
+	if (kind != RECORD_PHASE && kind != RECORD_LOADING)
 		return;
 	struct phase phase = {.stream = stream, .thread = thread, .start_ns = clock_ns};
+	/* A region that a constructor begins may outlast the loading, and cannot lie in it. */
+	if (cause == PHASE_BEGIN || cause == PHASE_END)
+		end_loading(phases, &phase);
+	if (kind == RECORD_LOADING) {
+		phase.is_loading = true;
+		if (cause == PHASE_BEGIN)
+			begin_region(phases, phase, "loading");
+		return;
+	}
 	if (cause == PHASE_MARK) {
 		end(phases, &phases->mark, thread, clock_ns);
 		phase.kind = PHASE_IS_MARK;
 		phase.name = name_in(phases, fields);
 		begin(phases, &phases->mark, phase);
 	} else if (cause == PHASE_BEGIN) {
-		begin_region(phases, phase, fields);
+		begin_region(phases, phase, name_in(phases, fields));
 	} else if (cause == PHASE_END) {
 		end_region(phases, table_get(&phases->regions, stream->index), thread, clock_ns);
 	} else if (cause == PHASE_PAUSE) {

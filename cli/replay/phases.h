@@ -21,7 +21,7 @@ struct phases {
 	struct table names, nests;
 };
 
-/* For a RECORD_PHASE, RECORD_IMAGE or RECORD_END; others are ignored. */
+/* For a RECORD_PHASE, RECORD_LOADING, RECORD_IMAGE or RECORD_END; others are ignored. */
 void phases_take_record(struct phases *phases, const struct stream *stream, struct thread *thread,
 			enum record_kind kind, const struct fields *fields, int64_t clock_ns);
 /* The stream's thread has ended or has left its program, and its calls are closed. */

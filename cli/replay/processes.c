@@ -33,6 +33,7 @@ struct process_state *process_of_stream(struct replay_state *state, const struct
 			.loom = replay_string(state, (struct text){loom, strlen(loom)}),
 			.pid = stream->format ? stream->pid % ALIAS_STEP : stream->pid,
 			.rank = -1,
+			.loading_ns = -1,
 			.start_ns = clock_ns,
 			.end_ns = clock_ns,
 			.status = -1};
@@ -41,7 +42,7 @@ struct process_state *process_of_stream(struct replay_state *state, const struct
 		/* The ranks of a job are in another loom than their launcher. */
 		self->host = table_object_bytes(&state->hosts, loom, loom_host_length(loom),
 						sizeof *self->host);
-		*table_slot(&self->host->processes, (unsigned)process->pid) = self;
+		child_enter_host(self);
 	}
 	if (stream->rank >= 0)
 		process->rank = stream->rank;

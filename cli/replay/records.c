@@ -71,6 +71,18 @@ static void take_loss(struct replay_state *state, struct lane *lane, const struc
 		descriptors_forget(state, process_state(lane->thread->process));
 }
 
+static void take_loading(const struct thread *thread, const struct fields *fields, int64_t clock_ns)
+{
+	struct process *process = thread->process;
+	/* A child that a constructor has forked was not loaded. */
+	if (fields_number(fields, FIELD_CAUSE, 0) != PHASE_END ||
+	    thread->image->birth == BIRTH_FORK)
+		return;
+	uint64_t before_ns = process->loading_ns < 0 ? 0 : (uint64_t)process->loading_ns;
+	process->loading_ns =
+		(int64_t)(before_ns + (uint64_t)clock_ns - (uint64_t)thread->image->start_ns);
+}
+
 static void take_blind_spot(struct replay_state *state, const struct fields *fields)
 {
 	char *text = replay_field_string(state, fields, FIELD_NAME);
@@ -88,6 +100,12 @@ static void take_record(struct replay_state *state, struct lane *lane, enum reco
 	switch (kind) {
 	case RECORD_IMAGE:
 		process_start_image(state, lane, fields);
+		break;
+	case RECORD_PID_NAMESPACE:
+		child_take_namespace(process, fields);
+		break;
+	case RECORD_LOADING:
+		take_loading(thread, fields, lane->now_ns);
 		break;
 	case RECORD_THREAD:
 		thread_describe(state, thread, fields);
@@ -140,8 +158,8 @@ void record_apply(struct replay_state *state, struct lane *lane, enum record_kin
 		lane_start_thread(state, lane);
 	take_record(state, lane, kind);
 
-	bool precedes_thread =
-		kind == RECORD_IMAGE || kind == RECORD_MODULE || kind == RECORD_STACK;
+	bool precedes_thread = kind == RECORD_PID_NAMESPACE || kind == RECORD_IMAGE ||
+			       kind == RECORD_MODULE || kind == RECORD_STACK;
 	if (lane->state == LANE_STARTING && precedes_thread &&
 	    lane->held_count < HELD_RECORD_LIMIT) {
 		if (state->hooks.record)

@@ -105,6 +105,12 @@ struct process {
 	const char *loom;
 	/* The real pid, not an alias. `rank` is -1 outside MPI. */
 	int pid, parent_pid, rank;
+	/* 0: the machine's own. `pid_for_parent` differs from `pid` if the parent is in
+	 * another; it may then be 0 until the call that started the process returns. */
+	uint32_t pid_namespace;
+	int pid_for_parent;
+	/* Of all its images; -1 if the trace does not tell. */
+	int64_t loading_ns;
 	/* NULL if the parent is not in the trace. One whose stream begins later is known
 	 * only after the pass, and has the higher index. Parents form no cycle. */
 	struct process *parent;
@@ -122,6 +128,19 @@ struct process {
 	struct thread *fatal_thread;
 	const struct stack *fatal_stack;
 };
+
+/* Tells a pid, as `viewer` knows it, from the others of its host. */
+static inline uint64_t pid_key(const struct process *viewer, int64_t pid)
+{
+	return (uint64_t)viewer->pid_namespace << 32 | (uint32_t)pid;
+}
+
+/* The key under which the calls of its parent name it. */
+static inline uint64_t process_key_for_parent(const struct process *process)
+{
+	return process->parent ? pid_key(process->parent, process->pid_for_parent)
+			       : pid_key(process, process->pid);
+}
 
 /* One life of a tid. The main thread stays the same object across exec. */
 struct thread {
@@ -218,6 +237,8 @@ struct phase {
 	/* Known at the end. `ender` is NULL unless the program itself ended it. */
 	int64_t end_ns;
 	struct thread *ender;
+	/* A region of the tracer's own, from an exec to the end of the libraries' constructors. */
+	bool is_loading;
 };
 
 typedef void phase_hook(void *context, const struct phase *phase);

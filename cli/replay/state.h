@@ -76,6 +76,10 @@ struct image_state {
 struct process_state {
 	struct process process;
 	struct host *host;
+	/* Whose place it took in the host's table, before its namespace was known. */
+	struct process_state *namesake;
+	/* As recorded, so either may be NAMESPACE_UNKNOWN. */
+	int64_t recorded_namespace, parent_namespace;
 	size_t live_threads;
 	/* To struct thread_state; `creations` to those not started yet. */
 	struct table by_tid, by_handle, creations;
@@ -96,7 +100,7 @@ struct process_state {
 };
 
 struct host {
-	/* By real pid: the latest struct process_state, and struct expected_child. */
+	/* By pid_key(): the latest struct process_state, and struct expected_child. */
 	struct table processes, expected_children;
 };
 
@@ -172,6 +176,8 @@ struct stack *image_stack(struct replay_state *state, struct image *image, int64
 void process_free(struct process *process);
 
 /* children.c */
+void child_enter_host(struct process_state *child);
+void child_take_namespace(struct process_state *child, const struct fields *fields);
 /* Finds who started a new process, and returns the descriptors that it inherits, or NULL. */
 struct descriptors *child_adopt(struct replay_state *state, struct process_state *child);
 /* Forking, spawning and waiting. */

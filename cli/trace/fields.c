@@ -45,8 +45,10 @@ const char *record_kind_name(enum record_kind kind)
 		return "phase";
 	case RECORD_BLIND_SPOT:
 		return "blind_spot";
-	case RECORD_LOADED:
-		return "loaded";
+	case RECORD_LOADING:
+		return "loading";
+	case RECORD_PID_NAMESPACE:
+		return "pid_namespace";
 	case RECORD_MESSAGE:
 		return "message";
 	}

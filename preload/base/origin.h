@@ -11,6 +11,8 @@ struct origin {
 	/* Wall time when the clock was 0. */
 	int64_t wall_offset_ns;
 	char boot_id[BOOT_ID_SIZE], loom[LOOM_NAME_SIZE];
+	/* The same moment outside any time namespace; -1 if an older release did not note it. */
+	int64_t machine_clock_ns;
 	/* What the trace's file system had then. */
 	struct room room;
 };
@@ -19,6 +21,11 @@ bool origin_read(int loom, struct origin *origin);
 /* Does nothing if the loom has one. */
 void origin_write(int loom, const struct origin *origin);
 
-/* Reads the loom's origin or becomes it, starts the clock on the loom's time
- * line, and fills in what `identity` says of time. Returns whether the loom is new. */
+bool origin_is_of_this_boot(const struct origin *origin);
+
+/* Starts the clock on the time line of the loom's `origin`, and fills in what `identity`
+ * says of time. If `origin` is all zeros, it becomes the loom's; returns whether it did. */
 bool origin_join(int loom, struct origin *origin, struct identity *identity);
+
+/* Keeps the clock on that line after a fork or setns, which may change the time namespace. */
+void origin_follow_clock(const struct identity *identity);

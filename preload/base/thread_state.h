@@ -63,6 +63,8 @@ struct thread {
 	/* See drain_copy_ring(). */
 	struct ring *next_ring;
 	uint64_t early_stacks_paid_ns;
+	/* Not 0 if it began before the tracer could see it, as an image does. */
+	uint64_t earlier_start_ns;
 	void *routine, *argument;
 	/* What an unwritten thread, whose place this one took, had recorded. */
 	struct ring_loss inherited_loss;

@@ -3,9 +3,13 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 void exec_note_leave(int directory);
 void exec_note_remove(int directory);
 
 /* If this process has left a note there, removes it and takes over what it says. */
 bool exec_note_take(int directory);
+
+/* When the note that was taken had been left, after the image's last event; else 0. */
+uint64_t exec_note_left_ns(void);

@@ -6,16 +6,19 @@
 #include "preload/base/origin.h"
 #include "preload/base/own_fds.h"
 #include "preload/core/exec_note.h"
+#include "preload/core/loom.h"
 #include "writer/clock.h"
 #include "writer/notes.h"
 #include "writer/place.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/utsname.h>
 
 /* What a process writes even when there is room for none of its events. */
-enum { PROCESS_OVERHEAD = 24 << 10, PROCESS_NAME_SIZE = 32 };
+enum { PROCESS_OVERHEAD = 24 << 10 };
+
+#define ROUND_MARK ".+"
+enum { ALIAS_COUNT = INT32_MAX / ALIAS_STEP + 1 };
 
 struct identity identity;
 static struct place loom_place, process_place, spill_place;
@@ -51,26 +54,6 @@ const char *home_spill_path(void)
 	return spill_place.path;
 }
 
-static void name_loom(char name[static LOOM_NAME_SIZE], bool for_user, unsigned user)
-{
-	struct utsname system = {0};
-	SYSTEM(uname, &system);
-	struct builder builder = builder_on(name, LOOM_NAME_SIZE);
-	builder_add(&builder, "%q", *system.nodename ? system.nodename : "localhost");
-	if (for_user)
-		builder_add(&builder, ".u%D", (int64_t)user);
-	for (char *letter = name; *letter; letter++)
-		if (*letter == '/' || *letter == ' ' || *letter == '?')
-			*letter = '_';
-}
-
-static int open_loom_in(int parent, const char *loom, char name[static NAME_MAX])
-{
-	struct builder builder = builder_on(name, NAME_MAX);
-	builder_add(&builder, "loom.%s", loom);
-	return file_open_own_directory(parent, name);
-}
-
 static void join_loom(int loom)
 {
 	is_new = origin_join(loom, &origin, &identity);
@@ -83,13 +66,7 @@ static int open_first_loom(void)
 	if (trace < 0)
 		return trace;
 	char name[NAME_MAX];
-	name_loom(identity.loom, false, 0);
-	int loom = open_loom_in(trace, identity.loom, name);
-	/* Another user, or a symlink, was there first. */
-	if (loom == -EACCES || loom == -ENOTDIR) {
-		name_loom(identity.loom, true, SYSTEM(geteuid));
-		loom = open_loom_in(trace, identity.loom, name);
-	}
+	int loom = loom_open_for_host(trace, identity.loom, name, &origin);
 	file_close(trace);
 	if (loom >= 0) {
 		place_note(&loom_place, loom, environment_trace_path(), name);
@@ -120,32 +97,42 @@ static void adopt_held_loom(void)
 		own_fd_adopt(OWN_FD_PROCESS, process);
 }
 
-static const char *name_process(char name[static PROCESS_NAME_SIZE], int64_t pid)
-{
-	struct builder builder = builder_on(name, PROCESS_NAME_SIZE);
-	builder_add(&builder, "proc.%D", pid);
-	return name;
-}
-
 /* Makes a directory for the first free alias from `pid` on, and returns that. */
 static int make_alias(int loom, int64_t pid, char name[static PROCESS_NAME_SIZE])
 {
 	for (; pid <= INT32_MAX; pid += ALIAS_STEP) {
-		int error = file_make_directory(loom, name_process(name, pid));
+		int error = file_make_directory(loom, loom_name_process(name, pid));
 		if (error != -EEXIST)
 			return error ? error : (int)pid;
 	}
 	return -EEXIST;
 }
 
+/* Every container has a pid 1, and a pid has only so many aliases. They then start over,
+ * under another loom's name. */
+static void take_alias(int64_t attempt, char name[static PROCESS_NAME_SIZE])
+{
+	identity.stream_pid = (int32_t)(identity.pid + attempt % ALIAS_COUNT * ALIAS_STEP);
+	struct builder directory = builder_on(name, PROCESS_NAME_SIZE);
+	builder_add(&directory, attempt < ALIAS_COUNT ? "proc.%d" : "proc.%d" ROUND_MARK "%D",
+		    identity.stream_pid, attempt / ALIAS_COUNT);
+	size_t length = 0;
+	while (identity.loom[length] &&
+	       strncmp(identity.loom + length, ROUND_MARK, strlen(ROUND_MARK)) != 0)
+		length++;
+	struct builder round = builder_on(identity.loom + length, LOOM_NAME_SIZE - length);
+	if (attempt >= ALIAS_COUNT)
+		builder_add(&round, ROUND_MARK "%D", attempt / ALIAS_COUNT);
+}
+
 static int enter_process(int loom, bool forked, bool held)
 {
-	for (int64_t pid = identity.pid; pid <= INT32_MAX; pid += ALIAS_STEP) {
+	for (int64_t attempt = 0;; attempt++) {
 		char name[PROCESS_NAME_SIZE];
-		int error = file_make_directory(loom, name_process(name, pid));
+		take_alias(attempt, name);
+		int error = file_make_directory(loom, name);
 		if (error && error != -EEXIST)
 			return error;
-		identity.stream_pid = (int32_t)pid;
 		int birth = error ? BIRTH_EXEC : forked ? BIRTH_FORK : BIRTH_START;
 		has_room = error || reserve_admits(&reserve, loom, PROCESS_OVERHEAD, USE_PROCESS);
 		if (!has_room) {
@@ -166,7 +153,6 @@ static int enter_process(int loom, bool forked, bool held)
 		if (ours)
 			return birth;
 	}
-	return -EEXIST;
 }
 
 static void enter_spill(void)
@@ -210,6 +196,7 @@ int home_enter(bool forked)
 			return BIRTH_EXEC;
 	} else {
 		forget_rank();
+		origin_follow_clock(&identity);
 	}
 	own_fd_release(OWN_FD_PROCESS);
 	int loom = forked ? place_open(&loom_place) : open_first_loom();
@@ -261,7 +248,7 @@ void home_write_loss(int loom, struct ledger *ledger)
 	char name[PROCESS_NAME_SIZE];
 	int pid =
 		ledger->stream_pid ? (int)ledger->stream_pid : make_alias(loom, identity.pid, name);
-	int directory = pid < 0 ? pid : file_open_directory(loom, name_process(name, pid));
+	int directory = pid < 0 ? pid : file_open_directory(loom, loom_name_process(name, pid));
 	if (directory < 0)
 		return;
 	ledger->stream_pid = pid;
@@ -324,8 +311,7 @@ void home_hold(const struct stream_home *home, unsigned user)
 	}
 	char name[NAME_MAX];
 	struct origin inner_origin = origin;
-	name_loom(inner_origin.loom, true, user);
-	int inner = open_loom_in(loom, inner_origin.loom, name);
+	int inner = loom_open_for_user(loom, user, inner_origin.loom, name);
 	if (inner >= 0 && own_fd_take(OWN_FD_LOOM, inner) >= 0) {
 		memcpy(held_loom, inner_origin.loom, sizeof held_loom);
 		origin_write(inner, &inner_origin);

@@ -16,7 +16,11 @@ static long read_task_file(int tid, const char *name, char *text, size_t capacit
 {
 	char path[64];
 	struct builder builder = BUILDER_ON(path);
-	builder_add(&builder, "/proc/self/task/%d/%s", tid, name);
+	/* Where /proc is that of another pid namespace, our tids mean nothing in it. */
+	if (tid == this_thread.tid && !this_thread.shared)
+		builder_add(&builder, "/proc/thread-self/%s", name);
+	else
+		builder_add(&builder, "/proc/self/task/%d/%s", tid, name);
 	return file_read_text(AT_FDCWD, path, text, capacity);
 }
 

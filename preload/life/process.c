@@ -3,8 +3,13 @@
 #include "base/files.h"
 #include "base/system.h"
 #include "preload/base/environment.h"
+#include "preload/base/exec_time.h"
 #include "preload/base/inheritance.h"
+#include "preload/base/loader.h"
+#include "preload/base/pid_namespace.h"
 #include "preload/base/warning.h"
+#include "preload/core/emit.h"
+#include "preload/core/exec_note.h"
 #include "preload/core/guard.h"
 #include "preload/core/home.h"
 #include "preload/core/registry.h"
@@ -44,7 +49,6 @@ struct start {
 
 static void enter_home(struct thread *thread, void *argument)
 {
-	(void)thread;
 	struct start *start = argument;
 	if (start->forked) {
 		rings_forget();
@@ -55,6 +59,9 @@ static void enter_home(struct thread *thread, void *argument)
 		file_forget_threads();
 		file_traffic = (struct file_traffic){0};
 	} else {
+		/* libc's own, so that a preloaded libfaketime cannot bend the trace. */
+		clock_start((clock_reader *)loader_find_in_libc("clock_gettime", NULL));
+		exec_time_prepare();
 		warning_start();
 		environment_complain();
 		thread_prepare_key();
@@ -66,15 +73,32 @@ static void enter_home(struct thread *thread, void *argument)
 				"the program runs untraced");
 	else if (!home_has_room())
 		shortage_begin_without_room();
+	if (!start->forked && start->birth > 0) {
+		uint64_t exec_ns = exec_time_ns(), earliest_ns = exec_note_left_ns();
+		thread->earlier_start_ns = exec_ns > earliest_ns ? exec_ns : earliest_ns;
+	}
+}
+
+static void record_loading(struct thread *thread, enum phase_change change, uint64_t clock_ns)
+{
+	struct field_list fields = {0};
+	field_list_add(&fields, FIELD_CAUSE, change);
+	emit_record(thread, RECORD_LOADING, &fields, clock_ns);
 }
 
 static void describe_start(struct thread *thread, void *argument)
 {
 	const struct start *start = argument;
-	describe_image(thread, start->birth, start->parent_pid, start->forking_tid);
+	int parent_pid = start->parent_pid;
+	struct field_list fields = {0};
+	pid_namespace_describe(&fields, start->birth, &parent_pid);
+	if (fields.count)
+		emit_record(thread, RECORD_PID_NAMESPACE, &fields, 0);
+	describe_image(thread, start->birth, parent_pid, start->forking_tid);
 	describe_thread(thread);
 	if (!start->forked) {
 		listing_record(thread, LISTING_AT_START);
+		record_loading(thread, PHASE_BEGIN, 0);
 		signals_start();
 	}
 }
@@ -132,6 +156,12 @@ void process_start(void)
 	process->state = PROCESS_UNTRACED;
 }
 
+static void end_loading(struct thread *thread, void *unused)
+{
+	(void)unused;
+	record_loading(thread, PHASE_END, clock_now());
+}
+
 __attribute__((constructor(101))) static void construct(void)
 {
 	int saved_errno = errno;
@@ -141,6 +171,7 @@ __attribute__((constructor(101))) static void construct(void)
 	if (thread) {
 		exit_handlers_register();
 		libunwind_load(thread);
+		guard_run(thread, end_loading, NULL);
 	}
 	errno = saved_errno;
 }

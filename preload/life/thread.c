@@ -49,7 +49,8 @@ static void open_ring(struct thread *thread, void *unused)
 		thread->ring_generation = rings_generation();
 	}
 	if (process->state <= PROCESS_RUNNING && appender->ring) {
-		uint64_t now_ns = clock_now();
+		uint64_t now_ns = thread->earlier_start_ns ? thread->earlier_start_ns : clock_now();
+		thread->earlier_start_ns = 0;
 		ring_reset(appender->ring, settings.ring_capacity, thread->tid, now_ns);
 		appender->ring->dropped = thread->inherited_loss;
 		thread->inherited_loss = (struct ring_loss){0};

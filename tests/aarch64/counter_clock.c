@@ -8,7 +8,7 @@ enum { TOLERANCE_NS = 20000 };
 
 int main(void)
 {
-	clock_start(clock_gettime, 0);
+	clock_start(clock_gettime);
 	clock_consider_counter("");
 	for (int readings = 0; readings < 100000;) {
 		uint64_t before_ns = clock_from_kernel(), counter_ns;

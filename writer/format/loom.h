@@ -4,7 +4,8 @@
 #include <stddef.h>
 
 #define ORIGIN_NAME "origin"
-/* In a process's directory during an exec, followed by "PID.START_TICKS.". */
+/* In a process's directory during an exec, followed by the pid. Its text starts with
+ * the ticks at which the process started. */
 #define EXEC_NOTE_PREFIX "exec."
 
 /* To the emulator, a host is a loom's name up to its first dot. */

@@ -14,7 +14,8 @@ struct identity {
 	 * `rank_count` is above 0 as soon as the streams may hold MPI events. */
 	int32_t pid, stream_pid, rank, rank_count;
 	int64_t wall_offset_ns;
-	/* What the clock adds to CLOCK_MONOTONIC, after a reboot. */
+	/* What the clock adds to the machine's CLOCK_MONOTONIC: after a reboot, or if the
+	 * loom began in a time namespace. */
 	int64_t clock_shift_ns;
 	char loom[LOOM_NAME_SIZE], boot_id[BOOT_ID_SIZE];
 };

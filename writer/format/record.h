@@ -64,14 +64,19 @@ enum record_kind {
 	/* An MPI message of the innermost open call, beyond the one that its own fields
 	 * describe: CAUSE (enum direction), PEER, TAG, COMMUNICATOR, BYTES. */
 	RECORD_MESSAGE = 16,
-	/* The loader and the libraries' constructors are done. They have run since the
-	 * image's start. No fields; a forked child has none. */
-	RECORD_LOADED = 20,
+	/* The loader and the libraries' constructors run between two of these: CAUSE is
+	 * PHASE_BEGIN, at the image's start, or PHASE_END. A forked child has none. */
+	RECORD_LOADING = 20,
+	/* Before a process's first RECORD_IMAGE, unless it is in the machine's own:
+	 * PID_NAMESPACE; if its parent is in another, PARENT_NAMESPACE and perhaps OUTER_PID. */
+	RECORD_PID_NAMESPACE = 21,
 };
 
 /* The ERRNO of a loss for which the file system had room, but only in its reserve. */
 enum { ERROR_RESERVE = ENOBUFS };
 #define RESERVE_EXPLANATION "No space left on device but its reserve (OVNITRACE_RESERVE)"
+
+enum { NAMESPACE_OF_MACHINE = 0, NAMESPACE_UNKNOWN = -1 };
 
 enum direction { DIRECTION_SENT = 1, DIRECTION_RECEIVED = 2 };
 

@@ -78,6 +78,8 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 	struct note note = {.thread = thread, .clock_ns = clock_ns, .fields = fields};
 	if (kind == RECORD_IMAGE)
 		note.kind = NOTE_IMAGE;
+	else if (kind == RECORD_LOADING && fields_number(fields, FIELD_CAUSE, 0) == PHASE_END)
+		note.kind = NOTE_LOADED;
 	else if (kind == RECORD_LOSS)
 		note.kind = NOTE_LOSS;
 	else if (kind == RECORD_MESSAGE)

@@ -31,6 +31,7 @@ static inline const char *message_direction(const struct fields *fields)
 struct note {
 	enum {
 		NOTE_IMAGE,
+		NOTE_LOADED,
 		NOTE_THREAD,
 		NOTE_END,
 		NOTE_PHASE,
@@ -47,6 +48,11 @@ struct note {
 	int mark_type;
 	int64_t mark_value;
 };
+
+static inline int64_t note_loading_ns(const struct note *note)
+{
+	return (int64_t)((uint64_t)note->clock_ns - (uint64_t)note->thread->image->start_ns);
+}
 
 void text_print_call(struct dump *dump, const struct call *call);
 void text_print_note(struct dump *dump, const struct note *note);

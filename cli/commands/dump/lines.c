@@ -101,9 +101,15 @@ static void add_end(const struct dump *dump, cJSON *line, const struct thread *t
 void lines_print_note(struct dump *dump, const struct note *note)
 {
 	static const char *const types[] = {
-		[NOTE_IMAGE] = "image",		  [NOTE_THREAD] = "thread",   [NOTE_END] = "end",
-		[NOTE_PHASE] = "phase",		  [NOTE_MARK] = "mark",	      [NOTE_LOSS] = "loss",
-		[NOTE_BLIND_SPOT] = "blind_spot", [NOTE_MESSAGE] = "message",
+		[NOTE_IMAGE] = "image",
+		[NOTE_THREAD] = "thread",
+		[NOTE_END] = "end",
+		[NOTE_PHASE] = "phase",
+		[NOTE_MARK] = "mark",
+		[NOTE_LOSS] = "loss",
+		[NOTE_BLIND_SPOT] = "blind_spot",
+		[NOTE_MESSAGE] = "message",
+		[NOTE_LOADED] = "loading",
 	};
 	const struct trace *trace = dump->view.trace;
 	cJSON *line = begin_line(dump, types[note->kind], note->thread, note->clock_ns);
@@ -111,6 +117,9 @@ void lines_print_note(struct dump *dump, const struct note *note)
 	switch (note->kind) {
 	case NOTE_IMAGE:
 		add_image(line, note);
+		break;
+	case NOTE_LOADED:
+		json_add_integer(line, "duration_ns", note_loading_ns(note));
 		break;
 	case NOTE_THREAD:
 		json_add_text(line, "name", note->thread->name);

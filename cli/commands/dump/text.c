@@ -272,6 +272,10 @@ void text_print_note(struct dump *dump, const struct note *note)
 	case NOTE_IMAGE:
 		print_image(out, note);
 		break;
+	case NOTE_LOADED:
+		output_string(out, "loading took ");
+		output_fixed(out, note_loading_ns(note), 9);
+		break;
 	case NOTE_THREAD:
 		print_thread(out, note->thread);
 		break;

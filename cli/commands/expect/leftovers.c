@@ -87,11 +87,6 @@ static void prepare_children(struct assertion *assertion)
 	assertion->expected = copy_string("no descendant outlives the command");
 }
 
-static const struct origin *origin_of(const struct process *process)
-{
-	return history_origin_of_pid(process->loom, process->pid, process->start_ns);
-}
-
 /* The outermost ancestor in scope: the one whose end its descendants must not outlast. */
 static const struct process *command_above(struct filter *filter, const struct process *parent)
 {
@@ -141,7 +136,7 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *child = replay->processes[i];
 		const struct process *command = command_above(filter, child->parent);
-		const struct origin *origin = origin_of(child);
+		const struct origin *origin = history_origin_of_process(child);
 		if (!has_ended(command) || markers_have_process(child) ||
 		    (origin && !filter_moment(filter, origin->moment)))
 			continue;
@@ -151,8 +146,7 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 	}
 	for (size_t i = 0; i < replay->unseen_child_count; i++) {
 		const struct unseen_child *child = &replay->unseen_children[i];
-		const struct origin *origin =
-			history_origin_of_pid(child->parent->loom, child->pid, INT64_MAX);
+		const struct origin *origin = history_origin_of_pid(child->parent, child->pid);
 		if (origin && !origin->reaped && !origin->signalled &&
 		    filter_moment(filter, origin->moment) &&
 		    has_ended(command_above(filter, child->parent)))

@@ -1,0 +1,118 @@
+/* A loom is named after its host. If that name changes under a traced process, as in a
+ * container, it and its descendants stay where they are: the new name gets only a copy
+ * of their loom's origin, which leads there. */
+#include "preload/core/loom.h"
+
+#include "base/files.h"
+#include "base/system.h"
+#include "preload/base/origin.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/utsname.h>
+
+#define LOOM_PREFIX "loom."
+
+/* Every host of a large job would otherwise read the origin of every other. */
+enum { SIBLING_LIMIT = 16 };
+
+const char *loom_name_process(char name[static PROCESS_NAME_SIZE], int64_t pid)
+{
+	struct builder builder = builder_on(name, PROCESS_NAME_SIZE);
+	builder_add(&builder, "proc.%D", pid);
+	return name;
+}
+
+static void name_after_host(char loom[static LOOM_NAME_SIZE], bool for_user, unsigned user)
+{
+	struct utsname system = {0};
+	SYSTEM(uname, &system);
+	struct builder builder = builder_on(loom, LOOM_NAME_SIZE);
+	builder_add(&builder, "%q", *system.nodename ? system.nodename : "localhost");
+	if (for_user)
+		builder_add(&builder, ".u%D", (int64_t)user);
+	for (char *letter = loom; *letter; letter++)
+		if (*letter == '/' || *letter == ' ' || *letter == '?')
+			*letter = '_';
+}
+
+static const char *name_directory(char name[static NAME_MAX], const char *loom)
+{
+	struct builder builder = builder_on(name, NAME_MAX);
+	builder_add(&builder, LOOM_PREFIX "%s", loom);
+	return name;
+}
+
+int loom_open_for_user(int parent, unsigned user, char loom[static LOOM_NAME_SIZE],
+		       char name[static NAME_MAX])
+{
+	name_after_host(loom, true, user);
+	return file_open_own_directory(parent, name_directory(name, loom));
+}
+
+struct search {
+	int trace, seen_count;
+	bool has_found;
+	const char *own_name;
+	struct origin *origin;
+};
+
+static bool holds_process(int loom, long pid)
+{
+	char name[PROCESS_NAME_SIZE];
+	return SYSTEM(faccessat, loom, loom_name_process(name, pid), F_OK) == 0;
+}
+
+static void look_for_family(const char *name, void *context)
+{
+	struct search *search = context;
+	if (search->has_found || strncmp(name, LOOM_PREFIX, strlen(LOOM_PREFIX)) != 0 ||
+	    !strcmp(name, search->own_name) || search->seen_count >= SIBLING_LIMIT)
+		return;
+	int loom = file_open_directory(search->trace, name);
+	bool is_of_this_boot =
+		origin_read(loom, search->origin) && origin_is_of_this_boot(search->origin);
+	search->seen_count += !is_of_this_boot;
+	search->has_found = is_of_this_boot && (holds_process(loom, SYSTEM(getpid)) ||
+						holds_process(loom, SYSTEM(getppid)));
+	file_close(loom);
+}
+
+/* Returns whether the loom has an origin now: its own, or that of the caller's family. */
+static bool find_origin(int trace, int loom, const char *name, struct origin *origin)
+{
+	if (origin_read(loom, origin))
+		return true;
+	struct search search = {.trace = trace, .own_name = name, .origin = origin};
+	file_list(trace, look_for_family, &search);
+	if (search.has_found)
+		origin_write(loom, origin);
+	return search.has_found;
+}
+
+int loom_open_for_host(int trace, char loom[static LOOM_NAME_SIZE], char name[static NAME_MAX],
+		       struct origin *origin)
+{
+	name_after_host(loom, false, 0);
+	int own = file_open_own_directory(trace, name_directory(name, loom));
+	/* Another user, or a symlink, was there first. */
+	if (own == -EACCES || own == -ENOTDIR)
+		own = loom_open_for_user(trace, (unsigned)SYSTEM(geteuid), loom, name);
+	if (own < 0 || !find_origin(trace, own, name, origin)) {
+		*origin = (struct origin){0};
+		return own;
+	}
+	char other_name[NAME_MAX];
+	int other = strcmp(origin->loom, loom) != 0 &&
+				    SYSTEM(faccessat, trace,
+					   name_directory(other_name, origin->loom), F_OK) == 0
+			    ? file_open_own_directory(trace, other_name)
+			    : -ENOENT;
+	if (other < 0)
+		return own;
+	file_close(own);
+	memcpy(loom, origin->loom, LOOM_NAME_SIZE);
+	name_directory(name, loom);
+	return other;
+}
