@@ -376,7 +376,8 @@ END
   wait "$follower"
 
   ovnitrace import -o back out.heph
-  diff <(dump_calls) <(dump_calls back)
+  # The loading comes back as a mark, as every region does.
+  diff <(dump_calls) <(dump_calls back | grep -vw loading)
   dump_calls back | grep afterwards
 }
 

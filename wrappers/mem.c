@@ -1,3 +1,4 @@
+#include "preload/features/memory_locks.h"
 #include "wrappers/arguments.h"
 
 #include <malloc.h>
@@ -15,4 +16,10 @@ EXPORT(void *, mremap, (void *start, size_t old_size, size_t size, int flags, ..
 	va_end(rest);
 	return RECORD_IF_ON(mremap, ERRNO, NEXT(mremap)(start, old_size, size, flags, wanted),
 			    IN(SIZE, size) OUT(ADDRESS, result));
+}
+
+/* Not recorded. */
+EXPORT(int, mlockall, (int flags))
+{
+	return memory_locks_lock_all(NEXT(mlockall), flags);
 }

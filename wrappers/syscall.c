@@ -1,6 +1,7 @@
 /* syscall(), through which C++ and Rust programs wait, and some others exit. */
 #include "preload/base/inheritance.h"
 #include "preload/features/cpus.h"
+#include "preload/features/memory_locks.h"
 #include "preload/life/ending.h"
 #include "preload/life/exec_seal.h"
 #include "preload/life/sandbox.h"
@@ -57,6 +58,11 @@ static __attribute__((noinline)) long seal_and_exec(WORDS)
 	return result;
 }
 
+static int lock_all(int flags)
+{
+	return (int)NEXT(syscall)(SYS_mlockall, flags, 0, 0, 0, 0, 0);
+}
+
 /* Everything else is passed on by a jump, since vfork and clone cannot return
  * through a frame of ours. */
 long wrap_syscall(WORDS)
@@ -67,6 +73,8 @@ long wrap_syscall(WORDS)
 		JUMP_TO set_affinity(number, a, b, c, d, e, f);
 	if (number == SYS_execve || number == SYS_execveat)
 		JUMP_TO seal_and_exec(number, a, b, c, d, e, f);
+	if (number == SYS_mlockall)
+		return memory_locks_lock_all(lock_all, (int)a);
 	if (number == SYS_exit_group)
 		ending_by_exit(W_EXITCODE(a & 0xff, 0));
 	if (number == SYS_seccomp && (int)a <= SECCOMP_SET_MODE_FILTER)

@@ -64,7 +64,7 @@ EXPORT(int, pthread_create,
 	__auto_type create = NEXT(pthread_create);
 	struct thread *thread = thread_reserve(routine, argument);
 	if (!thread)
-		return create(handle, attributes, routine, argument);
+		return thread_count_if_created(create(handle, attributes, routine, argument));
 	if (attributes)
 		cpus_expect(attributes);
 	return RECORD(CALL_pthread_create, false, CODE,
@@ -77,7 +77,7 @@ EXPORT(int, thrd_create, (thrd_t * handle, thrd_start_t routine, void *argument)
 	__auto_type create = NEXT(thrd_create);
 	struct thread *thread = thread_reserve(routine, argument);
 	if (!thread)
-		return create(handle, routine, argument);
+		return thread_count_if_created(create(handle, routine, argument));
 	return RECORD(CALL_thrd_create, false, C11, create(handle, start_c11_thread, thread),
 		      CREATION_FIELDS);
 }

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/system.h"
 #include "base/task_status.h"
+#include "preload/base/own_memory.h"
 #include "writer/clock.h"
 
 #include <fcntl.h>
@@ -80,7 +81,7 @@ static void lock_until_exec(int loom)
 {
 	int file = file_open(loom, ORIGIN_NAME, O_RDONLY);
 	if (SYSTEM(flock, file, LOCK_SH) == 0)
-		SYSTEM(mmap, NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+		own_memory_map(1, PROT_NONE, MAP_PRIVATE, file, 0);
 	file_close(file);
 }
 

@@ -1,4 +1,5 @@
 #include "base/system.h"
+#include "preload/base/own_memory.h"
 #include "preload/base/process_state.h"
 
 #include <sys/mman.h>
@@ -11,8 +12,9 @@ atomic_bool process_is_sandboxed;
 void *process_allocate(size_t size)
 {
 	/* MAP_STACK keeps huge pages away, which would make each cost its whole size. */
-	long memory = SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
+	long memory =
+		own_memory_map(size, PROT_READ | PROT_WRITE,
+			       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 	if (memory < 0)
 		return NULL;
 	SYSTEM(madvise, memory, size, MADV_WIPEONFORK);

@@ -1,10 +1,15 @@
 #include "preload/core/registry.h"
 
 #include "base/system.h"
+#include "preload/base/own_memory.h"
 #include "preload/core/guard.h"
+
+#include <sys/resource.h>
 
 /* Beyond so many, the oldest stranded thread gives way and counts as lost. */
 enum { STRANDED_LIMIT = 64, NAP_NS = 50000, SPINS = 200, EXEC_PATIENCE_MS = 5000 };
+
+enum { ADDRESS_SPACE_LEAST = 4 << 20, ADDRESS_SPACE_SHARE = 16 };
 
 bool lock_take(atomic_int *lock, long patience_ms)
 {
@@ -36,8 +41,20 @@ void lock_take_between_execs(atomic_int *lock)
 	}
 }
 
+/* Our mappings count against RLIMIT_AS like the program's. The share is above what a
+ * thread of ours takes beside a stack of the usual size. */
+static bool has_address_space(void)
+{
+	struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+	if (own_memory_size() > ADDRESS_SPACE_LEAST && process->threads)
+		SYSTEM(prlimit64, 0, RLIMIT_AS, NULL, &limit);
+	return own_memory_size() <= limit.rlim_cur / ADDRESS_SPACE_SHARE;
+}
+
 static struct thread *allocate(void)
 {
+	if (!has_address_space())
+		return NULL;
 	char *memory = process_allocate(GUARD_STACK_SIZE + sizeof(struct thread));
 	if (!memory)
 		return NULL;

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "preload/base/environment.h"
 #include "preload/base/own_fds.h"
+#include "preload/base/own_memory.h"
 #include "preload/core/home.h"
 #include "preload/core/shortage.h"
 #include "writer/clock.h"
@@ -31,6 +32,8 @@ static struct {
 void rings_forget(void)
 {
 	own_fd_release(OWN_FD_RINGS);
+	if (file.exists)
+		own_memory_forget((void *)file.lock_mapping);
 	file.exists = false;
 }
 
@@ -63,8 +66,8 @@ void rings_remove(int directory)
 	if (!file.exists)
 		return;
 	unlink_file(directory);
-	SYSTEM(munmap, file.lock_mapping, RINGS_HEADER_SIZE);
 	rings_forget();
+	SYSTEM(munmap, file.lock_mapping, 1);
 	file.generation++;
 }
 
@@ -86,12 +89,12 @@ static int hold_lock(int fd)
 {
 	long result = SYSTEM(flock, fd, LOCK_SH);
 	if (result == 0)
-		result = SYSTEM(mmap, NULL, RINGS_HEADER_SIZE, PROT_NONE, MAP_SHARED, fd, 0);
+		result = own_memory_map(1, PROT_NONE, MAP_SHARED, fd, 0);
 	if (result < 0)
 		return (int)result;
 	file.lock_mapping = result;
 	/* A child must not keep its dead parent's rings locked. */
-	SYSTEM(madvise, result, RINGS_HEADER_SIZE, MADV_DONTFORK);
+	SYSTEM(madvise, result, 1, MADV_DONTFORK);
 	return 0;
 }
 
@@ -127,7 +130,7 @@ static long map_ring(const struct stream_home *home)
 	long result = file.count && !has_room_for_ring(home, fd) ? -ERROR_RESERVE
 								 : reserve_ring(fd, offset, size);
 	if (result == 0)
-		result = SYSTEM(mmap, NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
+		result = own_memory_map(size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, offset);
 	file_close(fd);
 	if (result < 0)
 		return result;
@@ -207,8 +210,8 @@ struct ring *rings_add(bool *is_private)
 	*is_private = ring < 0;
 	if (ring < 0) {
 		shortage_warn_of_ring((int)-ring);
-		ring = SYSTEM(mmap, NULL, ring_size(settings.ring_capacity), PROT_READ | PROT_WRITE,
-			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		ring = own_memory_map(ring_size(settings.ring_capacity), PROT_READ | PROT_WRITE,
+				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	}
 	return ring < 0 ? NULL : (struct ring *)ring;
 }

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "preload/base/environment.h"
 #include "preload/base/origin.h"
+#include "preload/base/own_memory.h"
 #include "preload/base/process_state.h"
 #include "preload/base/warning.h"
 #include "preload/core/home.h"
@@ -85,7 +86,7 @@ void host_clocks_publish(void)
 		if (error)
 			warning_failure("write " OFFSETS_NAME " in", environment_trace_path(),
 					-error, "the hosts' clocks are not aligned");
-		SYSTEM(munmap, hosts, sizeof *hosts);
+		own_memory_unmap(hosts, sizeof *hosts);
 	}
 	file_close(trace);
 }

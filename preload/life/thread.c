@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/system.h"
 #include "preload/base/environment.h"
+#include "preload/base/warning.h"
 #include "preload/core/drain.h"
 #include "preload/core/emit.h"
 #include "preload/core/guard.h"
@@ -178,6 +179,23 @@ static struct thread *claim(void *routine, void *argument, int creator_tid)
 		thread->creator_tid = creator_tid;
 	}
 	return thread;
+}
+
+static void count_untraced_thread(struct thread *creator, void *unused)
+{
+	(void)unused;
+	creator->appender.ring->dropped.threads++;
+	creator->appender.ring->dropped.error = ENOMEM;
+	warning_failure("trace another thread in", home_path(), ENOMEM,
+			"some run untraced (see 'ulimit -v')");
+}
+
+int thread_count_if_created(int error)
+{
+	struct thread *creator = error ? NULL : thread_current();
+	if (creator && process->state == PROCESS_RUNNING)
+		guard_run(creator, count_untraced_thread, NULL);
+	return error;
 }
 
 struct thread *thread_reserve(void *routine, void *argument)

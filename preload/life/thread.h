@@ -10,6 +10,9 @@ struct thread *thread_reserve(void *routine, void *argument);
 void thread_release(struct thread *thread);
 void thread_begin(struct thread *thread, bool shares_storage);
 
+/* For a thread that got no place: `error` is that of its creation, and is returned. */
+int thread_count_if_created(int error);
+
 /* Begins the first thread of a process, and runs `describe` in its guarded section. */
 void thread_begin_first(struct thread *thread, guarded_work *describe, void *argument);
 
