@@ -31,6 +31,7 @@ SECTIONS: dict[str, Section] = {
         per_call.syscall,
         per_call.unrecorded,
         per_thread.startup,
+        per_thread.names,
         per_thread.thread,
         per_thread.memory,
         whole_programs.pigz,

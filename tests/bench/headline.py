@@ -55,6 +55,7 @@ HEADLINE = {
         },
         without=("uftrace", "LTTng-UST", "EZTrace", "strace", "ltrace"),
     ),
+    "names": Selection({"with / without": "`run`, keeping names / not"}),
     "thread": Selection(
         {"ovnitrace": "A thread", "ovnitrace / libovni": "A thread / libovni"},
         without=("floor", "uftrace", "LTTng-UST", "EZTrace"),

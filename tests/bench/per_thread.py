@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from interval import FEWEST_ROUNDS
 from rounds import OURS, Figure, Rounds, added, of, ratio, scaled
 from session import Session
-from tracers import Files, Launcher
+from tracers import Files, Launcher, NamesLauncher
 
 KIB = 1 << 10
 
@@ -46,6 +46,20 @@ def startup(session: Session) -> Iterator[Figure]:
     yield from against_libovni(rounds, "wall", "cpu", 1)
     for floor in floors:
         yield floor_against_libovni(rounds, floor, "wall")
+
+
+def names(session: Session) -> Iterator[Figure]:
+    """What keeping its names adds to `ovnitrace run` on a program that makes one call"""
+    keeping, plain = (NamesLauncher(session.machine, keeps_names=keeps) for keeps in (True, False))
+    trials = {
+        tracer.name: session.trial(tracer, session.workload("once"), 1)
+        for tracer in (keeping, plain)
+    }
+    rounds = session.interleave(trials, 200)
+    yield rounds.figure(keeping.name, "ms", scaled(added(keeping.name, "wall", plain.name), 1e-6))
+    for name, measure, at_most in ("", "wall", 1.1), (", in CPU time", "cpu", None):
+        against = ratio(of(keeping.name, measure), of(plain.name, measure))
+        yield rounds.figure(f"with / without{name}", "x", against, at_most)
 
 
 def thread(session: Session) -> Iterator[Figure]:

@@ -76,6 +76,25 @@ class Launcher(Ours):
         return [self.machine.ovnitrace, "run", "-o", folder / "trace", "--", *command]
 
 
+@dataclass
+class NamesLauncher(Launcher):
+    """With or without keeping the program's names."""
+
+    keeps_names: bool = True
+
+    def __post_init__(self) -> None:
+        self.name = "keeping names" if self.keeps_names else "not keeping names"
+
+    def wrap(self, command: Command, folder: Path) -> Command:
+        setting = f"OVNITRACE_KEEP_NAMES={'on' if self.keeps_names else 'off'}"
+        return [setting, *super().wrap(command, folder)]
+
+    def verify(self, folder: Path, call: str, least: int) -> None:
+        super().verify(folder, call, least)
+        if any(folder.glob("trace/names.*.elf")) != self.keeps_names:
+            raise Failure(f"{self.name} did the opposite")
+
+
 class Peer(Tracer):
     is_peer = True
 

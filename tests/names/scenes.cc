@@ -6,18 +6,28 @@
 extern "C" int in_other_file(unsigned us);
 static volatile unsigned pause_us = 1500;
 
-namespace {
+namespace
+{
 struct Oven {
-	int wait() { return usleep(pause_us) + 1; }
+	int wait()
+	{
+		return usleep(pause_us) + 1;
+	}
 };
 struct Kettle {
-	int wait() { return usleep(pause_us + 1) + 2; }
+	int wait()
+	{
+		return usleep(pause_us + 1) + 2;
+	}
 };
 } // namespace
 
-namespace kitchen {
+namespace kitchen
+{
 template <typename Tool> struct Cook {
-	Cook() : made(Tool().wait()) {}
+	Cook() : made(Tool().wait())
+	{
+	}
 	int made;
 };
 

@@ -19,8 +19,11 @@ struct place_list {
 
 static void add_places(struct place_list *list, const struct place *place)
 {
-	for (; place && list->count < STACK_PLACE_LIMIT; place = place->inlined_into)
+	while (list->count < STACK_PLACE_LIMIT) {
 		list->places[list->count++] = place;
+		if (!(place = place->inlined_into))
+			break;
+	}
 }
 
 /* Without what the compiler adds to a clone, and libc to a variant: foo.part.0, __open64_2. */

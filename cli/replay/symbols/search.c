@@ -122,11 +122,13 @@ struct found_file search_module(const struct module *module, const char **troubl
 	return search.found;
 }
 
+/* NULL after the last. */
 static const char *debug_directory(size_t index)
 {
 	const char *own = getenv("OVNITRACE_DEBUG_DIR");
-	const char *const directories[] = {own, SYSTEM_DEBUG_DIRECTORY, NULL};
-	return directories[index + !own];
+	if (own && index == 0)
+		return own;
+	return index == (own != NULL) ? SYSTEM_DEBUG_DIRECTORY : NULL;
 }
 
 static void try_build_id(struct search *search, struct text build_id)

@@ -217,6 +217,8 @@ static bool serves_names(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 		return false;
 	bool serves = header->sh_type == SHT_SYMTAB || header->sh_type == SHT_DYNSYM ||
 		      header->sh_type == SHT_STRTAB || header->sh_type == SHT_NOTE;
+	if (serves || header->sh_flags & SHF_ALLOC)
+		return serves;
 	for (size_t i = 0; i < COUNT_OF(others); i++)
 		serves = serves || strcmp(name, others[i]) == 0;
 	/* By the start, for the sections of a .dwo. */
