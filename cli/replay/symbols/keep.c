@@ -19,7 +19,7 @@ enum {
 	/* So much is copied however short the command is. */
 	COPY_SIZE_LEAST = 256 << 10,
 	/* A larger file is not worth its room in every trace. */
-	COPY_SIZE_MOST = 64 << 20,
+	COPY_SIZE_MOST = 8 << 20,
 };
 
 struct keeping {
