@@ -162,6 +162,16 @@ attributes='[{"text":"tab\t \"quote\" \\ \u0001 \u00e9","number":-0.1,"a \"key\"
   [[ $output == *"ovni_attr_get_double: no such number: 'test.text'"* ]]
 }
 
+@test "what libovni allowed up to 1.10 is allowed with such a library, and only then" {
+  ulimit -c 0
+  run -134 preloaded "$guest" old
+  rm -r "$trace"
+  run -0 preloaded LD_PRELOAD="$library:$programs/libold_version" "$guest" old
+  assert_whole 1 0
+  [ "$(metadata '.[].ovni | [.loom, .rank, .loom_cpus[].phyid, .require.mpi]')" = '["node.1",2,40,41,"1.0.0"]' ]
+  [ "$(count_events 'MS[')" -eq 2 ]
+}
+
 @test "damaged notes are passed over" {
   run -137 preloaded "$guest" paused
   printf '\n0=a\t{"b":\t\n0=version\t9\t\n0=q"\t1\t\n0=ovni.loom.x\t1\t\n0=cut\t12' >>"$(find "$trace" -name notes)"

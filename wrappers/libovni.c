@@ -2,6 +2,7 @@
 
 #include "base/builder.h"
 #include "base/system.h"
+#include "preload/base/loader.h"
 #include "preload/base/warning.h"
 #include "preload/core/guard.h"
 #include "writer/clock.h"
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { LOOM_LIMIT = 512, MARK_IS_STACK = 1, KEY_SIZE = 128 };
+enum { LOOM_LIMIT = 512, MARK_IS_STACK = 1, KEY_SIZE = 128, LAST_OLD_MINOR = 10 };
 
 __thread struct guest *this_guest;
 static __thread bool has_left;
@@ -19,6 +20,9 @@ static __thread bool has_left;
 static struct {
 	_Atomic enum { GUEST_NONE, GUEST_ADMITTED, GUEST_GONE } stage;
 	int app_id, pid;
+	/* Its libovni is 1.10 or older. Rank and CPUs then need no thread, a process or
+	 * thread may begin again, and a model need not be required. */
+	bool is_old;
 	char loom[LOOM_LIMIT];
 } program;
 
@@ -35,9 +39,23 @@ void libovni_refuse(const char *function, const char *cause, const char *subject
 	abort();
 }
 
+static bool has_old_library(void)
+{
+	void (*get)(const char **, const char **) = loader_find_next("ovni_version_get", NULL);
+	if (!get)
+		return true;
+	const char *version, *commit;
+	get(&version, &commit);
+	return digits_read(&version) == 1 && *version++ == '.' &&
+	       digits_read(&version) <= LAST_OLD_MINOR;
+}
+
 EXPORT(void, ovni_proc_init, (int app_id, const char *loom, int pid))
 {
-	REFUSE_IF(program.stage != GUEST_NONE, "called twice", NULL);
+	program.is_old = has_old_library();
+	REFUSE_IF(program.stage == GUEST_ADMITTED ||
+			  (program.stage == GUEST_GONE && !program.is_old),
+		  "called twice", NULL);
 	bool fits = strlen(loom) < LOOM_LIMIT;
 	if (fits)
 		memcpy(program.loom, loom, strlen(loom) + 1);
@@ -61,7 +79,7 @@ EXPORT(void, ovni_thread_init, (pid_t tid))
 		return;
 	if (program.stage != GUEST_ADMITTED || !tid)
 		return PASS_ON((void)0, ovni_thread_init, tid);
-	REFUSE_IF(has_left, "the thread was freed before", NULL);
+	REFUSE_IF(has_left && !program.is_old, "the thread was freed before", NULL);
 	long memory = SYSTEM(mmap, NULL, sizeof *this_guest, PROT_READ | PROT_WRITE,
 			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	REFUSE_IF(memory < 0, "out of memory", NULL);
@@ -106,9 +124,32 @@ EXPORT(void, ovni_thread_require, (const char *model, const char *version))
 	guest_yield_model(model);
 }
 
+/* Today's emulator refuses the events of a model that no thread requires. */
+static void require_model_of(const uint8_t *event)
+{
+	static const struct {
+		char letter, name[7], version[6];
+	} models[] = {{'6', "nanos6", "1.0.0"}, {'D', "nodes", "1.0.0"},  {'K', "kernel", "1.0.0"},
+		      {'M', "mpi", "1.0.0"},	{'P', "openmp", "1.0.0"}, {'T', "tampi", "1.0.0"},
+		      {'V', "nosv", "2.0.0"}};
+	for (size_t i = 0; i < sizeof models / sizeof *models; i++) {
+		if (models[i].letter != (char)event_mcv(event) ||
+		    this_guest->required_models >> i & 1)
+			continue;
+		this_guest->required_models |= 1U << i;
+		wrap_ovni_thread_require(models[i].name, models[i].version);
+	}
+}
+
+static bool may_describe_process(void)
+{
+	return this_guest || (program.is_old && program.stage == GUEST_ADMITTED);
+}
+
 EXPORT(void, ovni_proc_set_rank, (int rank, int rank_count))
 {
-	UNLESS_GUEST((void)0, ovni_proc_set_rank, rank, rank_count);
+	if (!may_describe_process())
+		return PASS_ON((void)0, ovni_proc_set_rank, rank, rank_count);
 	/* For all, because every stream may already name a rank that we saw in MPI. */
 	guest_note(true, JSON_SET, "ovni.nranks", JSON_NUMBER(rank_count));
 	guest_note(true, JSON_SET, "ovni.rank", JSON_NUMBER(rank));
@@ -116,7 +157,8 @@ EXPORT(void, ovni_proc_set_rank, (int rank, int rank_count))
 
 EXPORT(void, ovni_add_cpu, (int index, int physical_id))
 {
-	UNLESS_GUEST((void)0, ovni_add_cpu, index, physical_id);
+	if (!may_describe_process())
+		return PASS_ON((void)0, ovni_add_cpu, index, physical_id);
 	REFUSE_IF(index < 0 || physical_id < 0, "a negative number", NULL);
 	char entry[CPU_ENTRY_SIZE];
 	placement_cpu_entry(entry, index, physical_id);
@@ -138,6 +180,8 @@ EXPORT(uint64_t, ovni_clock_now, (void))
 EXPORT(void, ovni_ev_emit, (uint8_t * event))
 {
 	UNLESS_GUEST((void)0, ovni_ev_emit, event);
+	if (program.is_old)
+		require_model_of(event);
 	size_t size = event_size(event), head = event_is_jumbo(event) ? JUMBO_HEADER_SIZE : size;
 	guest_emit(this_guest, event, head, (struct iovec){event + head, size - head});
 }
@@ -147,6 +191,8 @@ EXPORT(void, ovni_ev_jumbo_emit, (uint8_t * event, const uint8_t *data, uint32_t
 	UNLESS_GUEST((void)0, ovni_ev_jumbo_emit, event, data, size);
 	REFUSE_IF(event_is_jumbo(event) || event_size(event) != EVENT_HEADER_SIZE,
 		  "the event has a payload already", NULL);
+	if (program.is_old)
+		require_model_of(event);
 	event_put_jumbo_header(event, event_mcv(event), event_clock(event), size);
 	guest_emit(this_guest, event, JUMBO_HEADER_SIZE, (struct iovec){(void *)data, size});
 }

@@ -17,6 +17,8 @@ struct guest {
 	struct json_text attributes;
 	struct lent_string *strings;
 	bool mark_types[MARK_TYPE_COUNT];
+	/* Those required for an old libovni, one bit each. */
+	unsigned required_models;
 	/* The last that ovni_clock_now() gave. */
 	uint64_t clock_ns;
 	/* Of a KCO that waits for its KCI, or 0. */

@@ -172,10 +172,33 @@ static void begin(const char *loom, bool past_loader)
 	start_on(0);
 }
 
+/* As libovni allowed up to 1.10: no thread yet, no model required, and a second life. */
+static void follow_old_rules(void)
+{
+	ovni_proc_init(7, "node.1", getpid());
+	ovni_proc_set_rank(2, 4);
+	ovni_add_cpu(0, 40);
+	ovni_add_cpu(1, 41);
+	for (int life = 0; life < 2; life++) {
+		ovni_thread_init(gettid());
+		start_on(life);
+		emit("MS[");
+		call();
+		emit("MS]");
+		emit("OHe");
+		ovni_thread_free();
+	}
+	ovni_proc_fini();
+}
+
 int main(int argc, char **argv)
 {
 	CHECK(argc >= 2 && (sink = open("/dev/null", O_WRONLY)) >= 0);
 	const char *scene = argv[1];
+	if (!strcmp(scene, "old")) {
+		follow_old_rules();
+		return 0;
+	}
 	in_thread(do_nothing);
 	call();
 	begin(argc > 2 ? argv[2] : "node.1", !strcmp(scene, "unseen"));
