@@ -3,11 +3,14 @@
 #include "cli/commands/expect/assertion.h"
 
 #include <strings.h>
+#include <sys/param.h>
 
 struct amounts {
 	struct condition condition;
 	struct call_set calls, relatives;
 	bool counts_reads;
+	/* The most that writes which never returned may have moved. */
+	uint64_t unfinished_bytes;
 	/* For hints: calls like the named ones, and named ones that the scope left out. */
 	uint64_t relative_counts[CALL_ID_LIMIT], outside_count;
 };
@@ -101,13 +104,30 @@ static void time_call(struct assertion *assertion, const struct call *call)
 
 static void count_bytes(struct assertion *assertion, const struct call *call)
 {
-	const struct amounts *amounts = assertion->state;
-	if (!call->bytes || !amounts->calls.has[call->id])
+	struct amounts *amounts = assertion->state;
+	bool is_unfinished = call->outcome == OUTCOME_UNFINISHED && !amounts->counts_reads;
+	if ((!call->bytes && !is_unfinished) || !amounts->calls.has[call->id])
 		return;
 	bool is_destination = call->effect == EFFECT_COPY && !amounts->counts_reads;
-	if (scope_has_call(&assertion->question.filter, call) &&
-	    filter_file(&assertion->question.filter, is_destination ? call->to_file : call->file))
+	if (!scope_has_call(&assertion->question.filter, call) ||
+	    !filter_file(&assertion->question.filter, is_destination ? call->to_file : call->file))
+		return;
+	if (!is_unfinished)
 		assertion_note(assertion, occurrence_of_call(call), call->bytes);
+	else if (scope_has_thread(&assertion->question.filter, call->thread))
+		amounts->unfinished_bytes += MIN(
+			(uint64_t)fields_number(call->fields, FIELD_SIZE, INT32_MAX), INT32_MAX);
+}
+
+static void doubt_unfinished_writes(struct assertion *assertion, uint64_t total)
+{
+	const struct amounts *amounts = assertion->state;
+	const struct bound *bound = &amounts->condition.bound;
+	uint64_t most = total + amounts->unfinished_bytes;
+	if ((total < bound->least && most >= bound->least) ||
+	    (total <= bound->most && most > bound->most))
+		strings_add(&assertion->doubts, "a process ended inside a write, which may have "
+						"moved any part of its data");
 }
 
 static void add_hints(struct assertion *assertion, uint64_t seen)
@@ -140,6 +160,7 @@ static uint64_t judge_total(struct assertion *assertion)
 	uint64_t total = 0;
 	for (size_t i = 0; i < assertion->occurrence_count; i++)
 		total += assertion->occurrences[i]->total;
+	doubt_unfinished_writes(assertion, total);
 	assertion_judge_bound(assertion, &amounts->condition.bound, total);
 	add_hints(assertion, total);
 	return total;

@@ -68,6 +68,9 @@ static bool is_outside(struct assertion *assertion, const struct call *call,
 		       const struct file *file, enum target target)
 {
 	struct writes_under *writes = assertion->state;
+	/* A path is recorded when its call returns. */
+	if (call->outcome == OUTCOME_UNFINISHED && (!file || file->kind == FILE_UNKNOWN))
+		return true;
 	if (!file || file->kind == FILE_UNKNOWN)
 		strings_add(&assertion->doubts, "%s calls %s on %s", call->image->program,
 			    call->name,
@@ -125,8 +128,15 @@ static bool changes_outside(struct assertion *assertion, const struct call *call
 
 static void on_call(struct assertion *assertion, const struct call *call)
 {
-	if (call_succeeded(call) && filter_caller(&assertion->question.filter, call) &&
-	    changes_outside(assertion, call))
+	bool is_unfinished = call->outcome == OUTCOME_UNFINISHED;
+	if ((!call_succeeded(call) && !is_unfinished) ||
+	    !filter_caller(&assertion->question.filter, call) || !changes_outside(assertion, call))
+		return;
+	if (is_unfinished)
+		strings_add(&assertion->doubts,
+			    "%s ended inside %s, which may have written elsewhere",
+			    call->image->program, call->name);
+	else
 		assertion_note(assertion, occurrence_of_call(call), 0);
 }
 
