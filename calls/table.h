@@ -86,6 +86,14 @@ enum call_effect {
 	EFFECT_ENCLOSE,	   /* runs the program's own code, from ROUTINE */
 };
 
+/* Whether others can see, once the process is gone, that the call was made. */
+static inline bool effect_leaves_a_change(enum call_effect effect)
+{
+	return effect == EFFECT_WRITE || effect == EFFECT_COPY || effect == EFFECT_OPEN ||
+	       (effect >= EFFECT_RENAME && effect <= EFFECT_RESIZE) || effect == EFFECT_CONNECT ||
+	       effect == EFFECT_BIND || effect == EFFECT_FORK || effect == EFFECT_SPAWN;
+}
+
 enum call_id {
 #define ROW(id, name, ...) CALL_##name = (id),
 #include "calls/rows.def"

@@ -47,6 +47,15 @@ recorded_status() {
   ends_by by_abort_after_handler 134 signal
 }
 
+@test "an abort from inside libc seals with its line, also if SIGABRT is blocked or ignored" {
+  for way in by_blocked_abort by_ignored_abort; do
+    rm -rf "$trace"
+    ends_by "$way" 134 signal
+    run -0 ovnitrace report
+    [[ $output == *SIGABRT*"free_twice (ways_out.c:"* ]]
+  done
+}
+
 @test "a fault seals, and the report names its function" {
   ends_by by_fault 139 signal
   run -0 ovnitrace report

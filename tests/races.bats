@@ -31,6 +31,54 @@ ends_with() {
   assert_whole 3 10000
 }
 
+@test "once a fatal signal is taken, no thread writes, forks, spawns or execs" {
+  ends_with 143 preloaded "$programs/races" calls_during_signal
+  assert_whole 7 105000
+  [ "$(count_calls "$trace" write)" -eq 0 ]
+}
+
+@test "nor while an exit or an exec seals" {
+  ends_with 3 preloaded "$programs/races" calls_during_exit
+  assert_whole 7 105000
+  rm -r "$trace"
+  ends_with 6 preloaded "$programs/races" calls_during_exec
+  assert_whole 7 105000
+}
+
+@test "a thread that a failed exec has held goes on, and is traced" {
+  install -m 755 /dev/null text
+  run preloaded "$programs/races" write_during_failed_exec ./text
+  [ "$status" -ne 77 ] || skip "seccomp cannot hold a thread here"
+  [ "$status $output" = "0 x" ]
+  assert_whole 3 10000
+  [ "$(count_calls "$trace" write)" -eq 1 ]
+}
+
+@test "a write that is under way at the end shows, and puts a bound on bytes in doubt" {
+  ends_with 143 preloaded "$programs/races" signal_during_write
+  assert_whole 2 5000
+  run -1 ovnitrace expect --calls 'write<1'
+  run -2 ovnitrace expect --bytes 'written<1'
+  run -0 ovnitrace expect --bytes 'written<=1'
+}
+
+@test "a change whose path is not yet recorded puts its place in doubt" {
+  ends_with 143 preloaded "$programs/races" signal_during_removal
+  assert_whole 2 5000
+  run -2 ovnitrace expect --writes-only-under .
+  [[ $output == *"ended inside unlinkat"* ]]
+}
+
+@test "an exit does not wait for the locks of a thread that it holds" {
+  ends_with 3 preloaded "$programs/races" exit_during_flush
+  assert_whole 3 10000
+}
+
+@test "a fork waits, but not for ever, for a pending fatal signal to be taken" {
+  ends_with 0 preloaded "$programs/races" fork_with_signal_pending
+  assert_whole 3 0
+}
+
 @test "a handler that runs between the sealing and the exec loses nothing" {
   ends_with 6 preloaded "$programs/races" handler_before_exec
   assert_whole 2 10000

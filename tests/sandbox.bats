@@ -89,7 +89,8 @@ in_sources() {
   # Before adding a name here, find out with strace what it asks of the kernel.
   local known=(__cxa_at_quick_exit __cxa_finalize __environ __errno_location __pthread_key_create
     __register_atfork _dl_find_object _IO_file_jumps _IO_file_read _IO_file_write abort calloc
-    clock_gettime dirfd dlerror dlopen dlsym environ fcloseall free getauxval memmove newlocale
+    clock_gettime dirfd dlerror dlopen dlsym environ fcloseall fflush flockfile free getauxval
+    gnu_get_libc_version stderr stdout memmove newlocale
     on_exit pthread_attr_getaffinity_np pthread_attr_getdetachstate pthread_getcpuclockid
     pthread_key_create pthread_key_delete pthread_once pthread_self pthread_setcancelstate
     pthread_setspecific raise sigaction sigdelset snprintf strerrordesc_np strndup strtod_l)
@@ -101,13 +102,13 @@ in_sources() {
 }
 
 @test "every system call that tracing adds to a run is listed" {
-  needs strace
+  needs_strace
   seen() {
     timeout -s KILL 120 strace -f -qq -e signal=none -o seen "$@" sh -c \
       "$programs/ways_out by_fault; $programs/ways_out by_exec_in_thread; exit 0" 2>/dev/null
     grep -oP '^\d+ +\K\w+(?=\()' seen | sort -u
   }
-  seen >plain || skip "ptrace is not allowed"
+  seen >plain
   seen -E LD_PRELOAD="$library" -E OVNITRACE_STACKS=all -E OVNITRACE_SWITCHES=1 \
     -E OVNI_TMPDIR=fast >traced
   grep -q pwritev traced

@@ -67,13 +67,24 @@ assert_unharmed() {
   assert_whole 6 14
 }
 
-@test "AddressSanitizer starts, and still finds errors" {
-  echo 'void *malloc(unsigned long), free(void *);
-    int main(int n, char **v) { char *p = malloc(1); free(p); return n > 1 && *p == 7; }' >freed.c
-  gcc -w -fsanitize=address -o freed freed.c || not_installed libasan
-  assert_unharmed ./freed
-  run -1 preloaded ./freed use
-  [[ $output == *heap-use-after-free* ]]
+@test "the program's pthread keys have their usual numbers and count" {
+  assert_unharmed "$programs/unharmed" key_numbers 20
+  for count in 100 2000; do
+    assert_same_traced "$programs/unharmed" key_numbers "$count"
+    assert_whole 2 10
+  done
+}
+
+@test "a thread's end is seen after the program has taken the number of our key" {
+  preloaded "$programs/unharmed" key_numbers 100
+  [ "$(dumped 'map(select(.type == "end").ending)')" = '["thread","exit"]' ]
+}
+
+@test "single-stepping over a call ends" {
+  run "$programs/unharmed" single_steps
+  [ "$status" -ne 77 ] || skip "ptrace is not allowed"
+  assert_same_traced OVNITRACE_STACKS=off "$programs/unharmed" single_steps
+  assert_whole 2 2
 }
 
 @test "valgrind finds nothing to report" {

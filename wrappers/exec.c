@@ -1,7 +1,7 @@
 /* Running another program, in this process or in a new one. */
 #include "preload/core/emit.h"
+#include "preload/core/gate.h"
 #include "preload/core/secrets.h"
-#include "preload/life/ending.h"
 #include "preload/life/exec_seal.h"
 #include "preload/life/process.h"
 #include "preload/life/successor.h"
@@ -37,7 +37,7 @@ DECLARE(int, execveat,
 
 static int make_own_call(const struct exec *exec, char *const *environment)
 {
-	ending_await();
+	gate_wait();
 	if (exec->call.id == CALL_fexecve)
 		return NEXT(fexecve)(exec->directory, exec->arguments, environment);
 	if (exec->is_by_descriptor)

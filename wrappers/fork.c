@@ -137,6 +137,7 @@ __asm__(".text\n.hidden vfork_landing\n"
 
 __attribute__((used)) void *vfork_before(void **return_address, void *frame)
 {
+	signals_before_child();
 	struct thread *thread = this_thread.in_vfork ? NULL : thread_current();
 	if (thread) {
 		call_prepare(&thread->vfork_call, CALL_vfork, false, *return_address, frame);
@@ -218,6 +219,7 @@ EXPORT(int, clone, (int (*routine)(void *), void *stack, int flags, void *argume
 	void *child_tid = va_arg(rest, void *);
 	va_end(rest);
 
+	signals_before_child();
 	struct launch own = {routine, argument}, launch = own;
 	struct thread *self = routine && !(flags & CLONE_SETTLS) ? thread_current() : NULL,
 		      *child = NULL;

@@ -1,4 +1,5 @@
 /* Not recorded. These keep the load map and the stacks right. */
+#include "preload/core/guard.h"
 #include "preload/features/omp_runtime.h"
 #include "preload/stacks/libunwind.h"
 #include "preload/stacks/modules.h"
@@ -17,7 +18,7 @@ EXPORT(int, dlclose, (void *library))
 /* The program's own call is a jump: libc picks the namespace by its caller. */
 EXPORT(int, dl_iterate_phdr, (int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument))
 {
-	if (thread_is_guarded())
+	if (guard_holds_caller())
 		return libunwind_visit_object(visit, argument);
 	return NEXT(dl_iterate_phdr)(visit, argument);
 }

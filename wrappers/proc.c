@@ -1,6 +1,7 @@
 #include "preload/life/ending.h"
 #include "preload/life/exit_handlers.h"
 #include "wrappers/arguments.h"
+#include "wrappers/sanitizers.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -33,7 +34,8 @@ static int child_status(const siginfo_t *info)
 	EXPORT(void, name, (int status)) \
 	{ \
 		RECORD_IF_ON(name, NEVER, 0, IN(STATUS, W_EXITCODE(status & 0xff, 0))); \
-		ending_by_exit(W_EXITCODE(status & 0xff, 0)); \
+		if (!sanitizers_take_exit(NEXT(name), status)) \
+			ending_by_exit(W_EXITCODE(status & 0xff, 0)); \
 		NEXT(name)(status); \
 	}
 
@@ -48,7 +50,7 @@ EXPORT_VERSION("quick_exit@@GLIBC_2.24", void, quick_exit, (int status))
 	NEXT(quick_exit)(status);
 }
 
-/* Another library's constructor may call these two before ours has run. */
+/* Another library's constructor may call these before ours has run. */
 EXPORT(void, exit, (int status))
 {
 	exit_handlers_register();
@@ -59,4 +61,10 @@ EXPORT(int, on_exit, (void (*handler)(int, void *), void *argument))
 {
 	exit_handlers_register();
 	return NEXT(on_exit)(handler, argument);
+}
+
+EXPORT(int, __cxa_at_quick_exit, (void (*handler)(void *), void *object))
+{
+	exit_handlers_register();
+	return NEXT(__cxa_at_quick_exit)(handler, object);
 }

@@ -1,5 +1,6 @@
 /* syscall(), through which C++ and Rust programs wait, and some others exit. */
 #include "preload/base/inheritance.h"
+#include "preload/core/gate.h"
 #include "preload/features/cpus.h"
 #include "preload/features/memory_locks.h"
 #include "preload/life/ending.h"
@@ -31,6 +32,15 @@ static bool futex_waits(long operation)
 	       command == FUTEX_WAIT_REQUEUE_PI;
 }
 
+static bool starts_process(long number)
+{
+#if defined(__x86_64__)
+	if (number == SYS_fork || number == SYS_vfork)
+		return true;
+#endif
+	return number == SYS_clone || number == SYS_clone3;
+}
+
 static __attribute__((noinline)) long record_futex(WORDS)
 {
 	bool is_relative = ((int)b & FUTEX_CMD_MASK) == FUTEX_WAIT;
@@ -52,7 +62,7 @@ static __attribute__((noinline)) long seal_and_exec(WORDS)
 	long *environment = number == SYS_execve ? &c : &d;
 	*environment = (long)ENVIRONMENT_TO_PASS((char *const *)*environment);
 	exec_seal_prepare(&(struct field_list){0});
-	ending_await();
+	gate_wait();
 	long result = NEXT(syscall)(number, a, b, c, d, e, f);
 	exec_seal_undo();
 	return result;
@@ -80,6 +90,8 @@ long wrap_syscall(WORDS)
 	if (number == SYS_seccomp && (int)a <= SECCOMP_SET_MODE_FILTER)
 		sandbox_prepare((int)a == SECCOMP_SET_MODE_STRICT && !(int)b,
 				(struct sock_fprog *)c);
+	if (starts_process(number))
+		signals_before_child();
 	if (number == SYS_prctl)
 		sandbox_prepare_prctl((int)a, b, c);
 	JUMP_TO NEXT(syscall)(number, a, b, c, d, e, f);

@@ -2,7 +2,9 @@
 #include "preload/core/emit.h"
 #include "preload/features/cpus.h"
 #include "preload/life/sandbox.h"
+#include "preload/life/thread_key.h"
 #include "wrappers/arguments.h"
+#include "wrappers/sanitizers.h"
 
 #include <pthread.h>
 #include <stdarg.h>
@@ -65,6 +67,7 @@ EXPORT(int, pthread_create,
 	struct thread *thread = thread_reserve(routine, argument);
 	if (!thread)
 		return thread_count_if_created(create(handle, attributes, routine, argument));
+	sanitizers_show_argument(thread);
 	if (attributes)
 		cpus_expect(attributes);
 	return RECORD(CALL_pthread_create, false, CODE,
@@ -78,6 +81,7 @@ EXPORT(int, thrd_create, (thrd_t * handle, thrd_start_t routine, void *argument)
 	struct thread *thread = thread_reserve(routine, argument);
 	if (!thread)
 		return thread_count_if_created(create(handle, routine, argument));
+	sanitizers_show_argument(thread);
 	return RECORD(CALL_thrd_create, false, C11, create(handle, start_c11_thread, thread),
 		      CREATION_FIELDS);
 }
@@ -93,6 +97,22 @@ EXPORT(void, thrd_exit, (int value))
 	RECORD(CALL_thrd_exit, false, NEVER, 0, );
 	NEXT(thrd_exit)(value);
 }
+
+#define KEY_CREATION(symbol) \
+	EXPORT(int, symbol, (pthread_key_t * key, void (*destructor)(void *))) \
+	{ \
+		if (thread_is_guarded()) \
+			return thread_key_create_aside(key, destructor); \
+		int failure = NEXT(symbol)(key, destructor); \
+		if (!thread_key_give_way(failure ? NULL : key)) \
+			return failure; \
+		failure = NEXT(symbol)(key, destructor); \
+		thread_key_retake(); \
+		return failure; \
+	}
+
+KEY_CREATION(pthread_key_create)
+KEY_CREATION(tss_create)
 
 EXPORT(int, prctl, (int option, ...))
 {

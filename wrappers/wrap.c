@@ -21,9 +21,3 @@ bool wrap_is_on(unsigned id)
 	environment_load();
 	return settings.levels[id] != LEVEL_OFF;
 }
-
-/* gcc's AddressSanitizer ends a program in which its own library is not the first. */
-EXPORT(const char *, __asan_default_options, (void))
-{
-	return "verify_asan_link_order=0";
-}

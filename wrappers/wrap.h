@@ -16,6 +16,7 @@
 #pragma once
 
 #include "preload/call/quick.h"
+#include "preload/life/signals.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -84,6 +85,12 @@ static inline bool effect_waits(int effect)
 static inline bool effect_takes_lock(int effect)
 {
 	return effect == EFFECT_LOCK || effect == EFFECT_READ_LOCK;
+}
+
+static inline void effect_prepare(int effect)
+{
+	if (effect == EFFECT_FORK || effect == EFFECT_SPAWN)
+		signals_before_child();
 }
 
 /* Each convention gives the errno of a failed call, or 0. */
@@ -178,6 +185,7 @@ enum pass { BEFORE, AFTER };
 #define PLAIN_WRAPPER(export, c_name, symbol, version, name, convention, type, parameters, \
 		      arguments, ...) \
 	WRAPPER(export, c_name, symbol, version, CALL_##name, type, parameters, arguments, false, \
+		effect_prepare(EFFECT_OF_##name); \
 		return RECORD(CALL_##name, effect_waits(EFFECT_OF_##name), convention, \
 			      function arguments, __VA_ARGS__))
 
@@ -210,6 +218,7 @@ enum pass { BEFORE, AFTER };
 
 /* In a wrapper written by hand: records `invocation` if the call is on. */
 #define RECORD_IF_ON(name, convention, invocation, ...) \
-	(wrap_is_on(CALL_##name) ? RECORD(CALL_##name, effect_waits(EFFECT_OF_##name), convention, \
+	(effect_prepare(EFFECT_OF_##name), \
+	 wrap_is_on(CALL_##name) ? RECORD(CALL_##name, effect_waits(EFFECT_OF_##name), convention, \
 					  invocation, __VA_ARGS__) \
 				 : (invocation))

@@ -9,6 +9,8 @@
 #pragma weak __rseq_offset
 #pragma weak __rseq_size
 
+atomic_bool append_may_block_signals = true;
+
 /* What the last store of an append writes, and the stores just before it. */
 struct publication {
 	uint64_t next_state, clock_ns;
@@ -31,34 +33,34 @@ static bool copy_in_sequence(struct appender *appender, const struct append *app
 {
 	/* By words from the end, the last overlapping: rep movsb takes longer to start
 	 * than most events take. */
-	__asm__ goto(
-		SEQUENCE("movq (%[piece]), %%rsi\n"
-			 "movq 8(%[piece]), %%rcx\n"
-			 "jmp 7f\n"
-			 "6: movq (%%rsi,%%rcx), %%rax\n"
-			 "movq %%rax, (%[to],%%rcx)\n"
-			 "7: subq $8, %%rcx\n"
-			 "jge 6b\n"
-			 "addq $8, %%rcx\n"
-			 "cmpq $8, 8(%[piece])\n"
-			 "jb 9f\n"
-			 "movq (%%rsi), %%rax\n"
-			 "movq %%rax, (%[to])\n"
-			 "jmp 10f\n"
-			 "8: movb (%%rsi,%%rcx), %%al\n"
-			 "movb %%al, (%[to],%%rcx)\n"
-			 "9: subq $1, %%rcx\n"
-			 "jge 8b\n"
-			 "10: movq 16(%[last_stores]), %%rsi\n"
-			 "movzwl 24(%[last_stores]), %%eax\n"
-			 "movw %%ax, (%%rsi)\n"
-			 "movq 8(%[last_stores]), %%rax\n"
-			 "movq %%rax, %c[last](%[ring])\n")
-		:
-		: SEQUENCE_OPERANDS(appender, append->ring, append->state, publication->next_state),
-		  [to] "r"(to), [piece] "r"(piece), [last_stores] "r"(publication)
-		: "rax", "rcx", "rsi", "cc", "memory"
-		: changed);
+	__asm__ goto(SEQUENCE("movq (%[piece]), %%rsi\n"
+			      "movq 8(%[piece]), %%rcx\n"
+			      "jmp 7f\n"
+			      "6: movq (%%rsi,%%rcx), %%rax\n"
+			      "movq %%rax, (%[to],%%rcx)\n"
+			      "7: subq $8, %%rcx\n"
+			      "jge 6b\n"
+			      "addq $8, %%rcx\n"
+			      "cmpq $8, 8(%[piece])\n"
+			      "jb 9f\n"
+			      "movq (%%rsi), %%rax\n"
+			      "movq %%rax, (%[to])\n"
+			      "jmp 10f\n"
+			      "8: movb (%%rsi,%%rcx), %%al\n"
+			      "movb %%al, (%[to],%%rcx)\n"
+			      "9: subq $1, %%rcx\n"
+			      "jge 8b\n"
+			      "10: movq 16(%[last_stores]), %%rsi\n"
+			      "movzwl 24(%[last_stores]), %%eax\n"
+			      "movw %%ax, (%%rsi)\n"
+			      "movq 8(%[last_stores]), %%rax\n"
+			      "movq %%rax, %c[last](%[ring])\n")
+		     :
+		     : SEQUENCE_OPERANDS(appender, ring, append->ring, append->state,
+					 publication->next_state),
+		       [to] "r"(to), [piece] "r"(piece), [last_stores] "r"(publication)
+		     : "rax", "rcx", "rsi", "cc", "memory"
+		     : changed);
 	return true;
 changed:
 	return false;
@@ -112,6 +114,24 @@ static bool copy_while_busy(struct appender *appender, const struct append *appe
 	return unchanged;
 }
 
+#if defined(__x86_64__)
+/* The way out of a sequence that the kernel has cut short. A debugger that steps
+ * through one would otherwise restart it for ever. */
+static __attribute__((noinline, cold)) bool
+copy_after_abort(struct appender *appender, const struct append *append, const struct iovec *pieces,
+		 size_t count, const struct publication *publication)
+{
+	if (appender->ring != append->ring || append->ring->state != append->state ||
+	    !append_may_block_signals)
+		return false;
+	uint64_t all = UINT64_MAX, mask = 0;
+	SYSTEM(rt_sigprocmask, SIG_SETMASK, &all, &mask, KERNEL_SIGSET_SIZE);
+	bool is_done = copy_while_busy(appender, append, pieces, count, publication);
+	SYSTEM(rt_sigprocmask, SIG_SETMASK, &mask, NULL, KERNEL_SIGSET_SIZE);
+	return is_done;
+}
+#endif
+
 bool append_pieces(struct appender *appender, const struct append *append,
 		   const struct iovec *pieces, size_t count)
 {
@@ -134,7 +154,8 @@ bool append_pieces(struct appender *appender, const struct append *append,
 		for (size_t i = 0; i < count; to += pieces[i++].iov_len)
 			if (!copy_in_sequence(appender, append, to, &pieces[i],
 					      i + 1 < count ? &nothing_yet : &publication))
-				return false;
+				return copy_after_abort(appender, append, pieces, count,
+							&publication);
 		return true;
 	}
 #endif

@@ -1,4 +1,4 @@
-/* Appending to a ring: no lock, no allocation, no system call, errno untouched.
+/* Appending to a ring: no lock, no allocation, errno untouched.
  *
  * An append names the state that it was prepared for. It writes its bytes and
  * then publishes them with one store, or does nothing and returns false because
@@ -17,6 +17,9 @@
 struct appender {
 	/* A fork wipes this, which stops any append that the child was in. */
 	struct ring *ring;
+	/* The same, for the shortcuts that open a call. Another thread may clear it, which
+	 * also stops one that has passed its other tests. */
+	struct ring *quick_ring;
 	/* See ring_limit(); 0 sends every append to the slow path. */
 	uint64_t limit;
 	/* Where the kernel looks for the running sequence; NULL if it does not. */
@@ -40,6 +43,9 @@ struct append {
  * Its caller asks this first, and counts what it drops. */
 bool append_is_interrupted(struct appender *appender, const void *frame);
 
+/* Only after a sequence was cut short, and not once a seccomp filter may forbid it. */
+extern atomic_bool append_may_block_signals __attribute__((visibility("hidden")));
+
 /* The caller has checked that the pieces fit below the limit. */
 bool append_pieces(struct appender *appender, const struct append *append,
 		   const struct iovec *pieces, size_t count);
@@ -54,7 +60,7 @@ bool append_pieces(struct appender *appender, const struct append *append,
 	".popsection\n" \
 	"leaq 3b(%%rip), %%rax\n" \
 	"movq %%rax, (%[slot])\n" \
-	"1: cmpq %[ring], (%[appender])\n" \
+	"1: cmpq %[ring], %[held]\n" \
 	"jne %l[changed]\n" \
 	"cmpq %[state], (%[ring])\n" \
 	"jne %l[changed]\n" body "movq %[next], (%[ring])\n" \
@@ -73,8 +79,8 @@ static inline uint64_t *append_slot(const struct appender *appender)
 	return slot ? slot : &nowhere;
 }
 
-#define SEQUENCE_OPERANDS(owner, target, seen, after) \
-	[slot] "r"(append_slot(owner)), [appender] "r"(owner), [ring] "r"(target), \
+#define SEQUENCE_OPERANDS(owner, member, target, seen, after) \
+	[slot] "r"(append_slot(owner)), [held] "m"((owner)->member), [ring] "r"(target), \
 		[state] "r"(seen), [next] "r"(after), \
 		[last] "i"(offsetof(struct ring, last_clock_ns))
 
@@ -92,7 +98,7 @@ ALWAYS_INLINE bool append_enter(struct appender *appender, struct ring *ring, ui
 			      "movw %w[id], %c[ids](%[ring])\n"
 			      "movq %[clock], %c[last](%[ring])\n")
 		     :
-		     : SEQUENCE_OPERANDS(appender, ring, state,
+		     : SEQUENCE_OPERANDS(appender, quick_ring, ring, state,
 					 state_advanced(state, MARK_EVENT_SIZE) + 1),
 		       [to] "r"(ring_at(ring, state_head(state))), [clock] "r"(clock_ns),
 		       [id] "r"(id), [push] "i"(EVENT_HEAD(EVENT_MARK_PUSH, 12)),
@@ -118,7 +124,7 @@ ALWAYS_INLINE bool append_short_leave(struct appender *appender, struct ring *ri
 			      "movl %[type], 48(%[to])\n"
 			      "movq %[clock], %c[last](%[ring])\n")
 		     :
-		     : SEQUENCE_OPERANDS(appender, ring, state,
+		     : SEQUENCE_OPERANDS(appender, ring, ring, state,
 					 state_advanced(state, SHORT_LEAVE_SIZE) - 1),
 		       [to] "r"(ring_at(ring, state_head(state))), [clock] "r"(clock_ns),
 		       [id] "r"(id), [first] "r"(values.site_and_fd), [second] "r"(size_and_result),
@@ -136,19 +142,19 @@ ALWAYS_INLINE bool append_mpi_enter(struct appender *appender, struct ring *ring
 				    uint64_t clock_ns, uint64_t id)
 {
 	uint64_t head = state_head(state);
-	__asm__ goto(
-		SEQUENCE("movl %[event], (%[to])\n"
-			 "movq %[clock], 4(%[to])\n"
-			 "movw %w[id], 12(%[to])\n"
-			 "movw %w[id], %c[ids](%[ring])\n"
-			 "movq %[clock], %c[last](%[ring])\n")
-		:
-		: SEQUENCE_OPERANDS(appender, ring, state, state_of(head + MPI_EVENT_SIZE, 1, 1)),
-		  [to] "r"(ring_at(ring, head)), [clock] "r"(clock_ns), [id] "r"(id),
-		  [event] "r"(EVENT_HEAD(mpi_entry_mcv(id), sizeof(uint16_t))),
-		  [ids] "i"(offsetof(struct ring, open_ids))
-		: "rax", "cc", "memory"
-		: changed);
+	__asm__ goto(SEQUENCE("movl %[event], (%[to])\n"
+			      "movq %[clock], 4(%[to])\n"
+			      "movw %w[id], 12(%[to])\n"
+			      "movw %w[id], %c[ids](%[ring])\n"
+			      "movq %[clock], %c[last](%[ring])\n")
+		     :
+		     : SEQUENCE_OPERANDS(appender, quick_ring, ring, state,
+					 state_of(head + MPI_EVENT_SIZE, 1, 1)),
+		       [to] "r"(ring_at(ring, head)), [clock] "r"(clock_ns), [id] "r"(id),
+		       [event] "r"(EVENT_HEAD(mpi_entry_mcv(id), sizeof(uint16_t))),
+		       [ids] "i"(offsetof(struct ring, open_ids))
+		     : "rax", "cc", "memory"
+		     : changed);
 	return true;
 changed:
 	return false;
@@ -165,7 +171,7 @@ ALWAYS_INLINE bool append_mpi_leave(struct appender *appender, struct ring *ring
 			      "movq %[second], 20(%[to])\n"
 			      "movq %[clock], %c[last](%[ring])\n")
 		     :
-		     : SEQUENCE_OPERANDS(appender, ring, state,
+		     : SEQUENCE_OPERANDS(appender, ring, ring, state,
 					 state_of(head + MPI_SHORT_EXIT_SIZE, 0, 0)),
 		       [to] "r"(ring_at(ring, head)), [clock] "r"(clock_ns),
 		       [first] "r"(values.site_and_peer), [second] "r"(bytes_and_tag),

@@ -31,8 +31,10 @@ struct process {
 	/* See guest.h. A guest, even of an earlier image, places its threads itself. */
 	atomic_bool has_guest, program_places, program_writes_mpi;
 	struct process_cpus cpus;
-	/* The thread that took the signal of which the process is dying, or 0. */
-	_Atomic int fatal_tid;
+	/* The reasons for which it is closed; see gate.h. */
+	_Atomic int gate;
+	/* The first thread to take a fatal signal or to finish an exit, or 0. */
+	_Atomic int ending_tid;
 	/* The thread that is about to exec; the others drain nothing meanwhile. */
 	_Atomic int exec_tid;
 	atomic_bool exec_is_sealed;

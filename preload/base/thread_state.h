@@ -65,7 +65,11 @@ struct thread {
 	uint64_t early_stacks_paid_ns;
 	/* Not 0 if it began before the tracer could see it, as an image does. */
 	uint64_t earlier_start_ns;
+	/* Fatal signals that are pending, and that no thread takes. */
+	uint64_t lingering_signals;
 	void *routine, *argument;
+	/* LeakSanitizer has been told to look at `argument`. */
+	bool argument_is_root;
 	/* What an unwritten thread, whose place this one took, had recorded. */
 	struct ring_loss inherited_loss;
 	int64_t own_read_bytes, own_written_bytes;

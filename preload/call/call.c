@@ -5,6 +5,7 @@
 #include "preload/base/process_state.h"
 #include "preload/call/quick.h"
 #include "preload/core/emit.h"
+#include "preload/core/gate.h"
 #include "preload/core/secrets.h"
 #include "preload/features/guest.h"
 #include "preload/features/omp_runtime.h"
@@ -135,6 +136,7 @@ static bool is_mpi_polling(const struct thread *thread, const struct call *call)
 
 static __attribute__((noinline)) void enter_any(struct call *call)
 {
+	gate_pass();
 	struct thread *thread = thread_for(call);
 	if (!thread || (thread->mpi.frame > call->frame && is_mpi_polling(thread, call)))
 		return;
@@ -166,8 +168,10 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 		size_t size = closing_put_opener(events, append.clock_ns, call->id, waits) - events;
 		enum emit_result result =
 			emit_try(thread, &append, &(struct iovec){events, size}, 1);
-		if (result == EMIT_AGAIN)
+		if (result == EMIT_AGAIN) {
+			gate_pass();
 			continue;
+		}
 		call->thread = result == EMIT_DONE ? thread : NULL;
 		call->state =
 			state_of(state_head(append.state) + size, append.waiting, append.depth);
@@ -232,14 +236,19 @@ static __attribute__((noinline)) void leave_any(struct call *call, int64_t resul
 
 void call_enter(struct call *call)
 {
-	if (!quick_enter(call))
-		enter_any(call);
+	if (quick_enter(call))
+		return;
+	enter_any(call);
+	/* Paired with gate_close(): either the sealer finds the entry, or the call waits. */
+	gate_pass();
 }
 
 void call_leave_at(struct call *call, int64_t result, int error, uint64_t end_ns)
 {
-	if (!quick_leave(call, result, error, end_ns))
-		leave_any(call, result, error, end_ns);
+	if (quick_leave(call, result, error, end_ns))
+		return;
+	leave_any(call, result, error, end_ns);
+	gate_pass();
 }
 
 void call_leave(struct call *call, int64_t result, int error)

@@ -63,7 +63,7 @@ ALWAYS_INLINE uint64_t quick_end_clock(const struct call *call)
 ALWAYS_INLINE bool quick_enter(struct call *call)
 {
 	struct thread *thread = this_thread.thread;
-	struct ring *ring = USUALLY(thread) ? thread->appender.ring : NULL;
+	struct ring *ring = USUALLY(thread) ? thread->appender.quick_ring : NULL;
 	/* An address needs its module recorded, as the site does. */
 	if (RARELY(!ring) || call->waits || call->wants_stack ||
 	    field_list_tag(&call->fields, 0) == FIELD_ADDRESS)

@@ -63,11 +63,14 @@ void guard_refresh_quick_limit(struct thread *thread)
 	if (!appender->sequence_slot || !appender->limit)
 		return;
 	thread->quick_limit = appender->limit;
-	/* Paired with the thread that pauses tracing or copies our ring, which says so
-	 * and then clears the quick limit: one of the two sees the other's store. */
+	appender->quick_ring = appender->ring;
+	/* Paired with the thread that pauses tracing, closes the gate or copies our ring,
+	 * which says so and then clears the quick limit: one of the two sees the other's store. */
 	atomic_thread_fence(memory_order_seq_cst);
-	if (process->paused || thread->cpus.urgent || !appender->limit)
+	if (process->paused || process->gate || thread->cpus.urgent || !appender->limit) {
 		thread->quick_limit = 0;
+		appender->quick_ring = NULL;
+	}
 }
 
 void guard_run_blocked(struct thread *thread, guarded_work *work, void *argument)
@@ -83,7 +86,11 @@ void guard_run_blocked(struct thread *thread, guarded_work *work, void *argument
 	int saved_errno = errno;
 	thread->muted = append_is_interrupted(&thread->appender, __builtin_frame_address(0));
 	thread->quick_limit = 0;
+	thread->appender.quick_ring = NULL;
 	thread->guarded = true;
+	/* A leak checker or a garbage collector looks for the program's pointers on its
+	 * stack, so those in registers must be saved there, and not on ours. */
+	__builtin_unwind_init();
 	call_on_stack(thread, argument, work, thread);
 	thread->own_read_bytes = file_traffic.read_bytes;
 	thread->own_written_bytes = file_traffic.written_bytes;
@@ -103,6 +110,13 @@ void guard_run(struct thread *thread, guarded_work *work, void *argument)
 	if (thread->appender.ring)
 		guard_run_blocked(thread, work, argument);
 	guard_restore_signals(mask);
+}
+
+bool guard_holds_caller(void)
+{
+	return thread_is_guarded() &&
+	       (uintptr_t)this_thread.thread - (uintptr_t)__builtin_frame_address(0) <
+		       GUARD_STACK_SIZE;
 }
 
 bool guard_can_read(const void *start, size_t size)

@@ -15,6 +15,10 @@ void guard_run(struct thread *thread, guarded_work *work, void *argument);
 /* The same, for a caller that has blocked signals itself. */
 void guard_run_blocked(struct thread *thread, guarded_work *work, void *argument);
 
+/* Whether the caller runs in a section. thread_is_guarded() also says so to a raw clone
+ * that shares the storage of a thread in one, as LeakSanitizer's checker does. */
+bool guard_holds_caller(void);
+
 /* Allows the shortcuts (quick.h) again, unless something forbids them. */
 void guard_refresh_quick_limit(struct thread *thread);
 

@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/system.h"
 #include "preload/core/emit.h"
+#include "preload/core/gate.h"
 #include "preload/core/guard.h"
 #include "preload/core/home.h"
 #include "preload/core/registry.h"
@@ -65,6 +66,7 @@ static void end_process(struct thread *self, void *argument)
 {
 	struct closing closing = *(struct closing *)argument;
 	if (closing.cause != ENDING_RUNNING) {
+		gate_await_calls(self);
 		free_descriptors();
 		allow_closing();
 	}
@@ -85,46 +87,53 @@ static void end_process(struct thread *self, void *argument)
 	home_close(&home);
 }
 
-void ending_await(void)
+/* Only the first to ask ends the process: untraced, no other would get so far. */
+static bool claim_ending(void)
 {
-	if ((process->state != PROCESS_ENDING && !process->fatal_tid) || !process_is_own())
-		return;
-	/* Going on would cut the sealing short. And untraced, a fatal signal would
-	 * have ended this thread before it could choose another status. */
-	bool overruled = process->fatal_tid && process->fatal_tid != SYSTEM(gettid);
-	for (int waited_ms = 0;
-	     process->state == PROCESS_ENDING || (overruled && waited_ms < SEALING_PATIENCE_MS);
-	     waited_ms++)
-		system_nap(1000000);
+	int none = 0;
+	if (!atomic_compare_exchange_strong(&process->ending_tid, &none, (int)SYSTEM(gettid)))
+		return false;
+	gate_close(GATE_FOR_END);
+	return true;
+}
+
+/* The caller holds the registry's lock, so that no thread begins afterwards. */
+static bool is_to_seal(const struct thread *self, enum ending cause, bool has_claim)
+{
+	if (!self || process->state != PROCESS_RUNNING)
+		return false;
+	/* Paired with exec_seal.c: either that thread waits at the gate, or we see that it
+	 * has sealed, and must die before its exec ends us. */
+	if (cause == ENDING_SIGNAL)
+		return has_claim && (!process->exec_is_sealed || process->exec_tid == self->tid);
+	return cause == ENDING_RUNNING ? !process->ending_tid : claim_ending();
 }
 
 static void end_once(struct closing closing)
 {
+	bool is_fatal = closing.cause == ENDING_SIGNAL;
+	bool has_claim = is_fatal && process_is_own() && claim_ending();
 	struct thread *self = thread_current();
 	if (!process_is_own() || thread_is_guarded())
 		return;
 	uint64_t mask = guard_block_signals();
-	/* Under the lock, so that no thread begins afterwards. An exit lets an exec go
-	 * first, which could otherwise end it halfway through a stream. */
-	if (closing.cause == ENDING_SIGNAL)
+	/* An exit lets an exec go first, which could otherwise end it halfway through a stream. */
+	if (is_fatal)
 		lock_take(&process->registry_lock, LOCK_FOREVER);
 	else
 		lock_take_between_execs(&process->registry_lock);
-	bool first = self && process->state == PROCESS_RUNNING;
-	if (first && closing.cause == ENDING_SIGNAL) {
-		/* Paired with exec_seal.c and ending_await(): either that thread sees
-		 * this, or we see that it has sealed, and must die before its exec ends us. */
-		process->fatal_tid = self->tid;
-		first = !process->exec_is_sealed || process->exec_tid == self->tid;
-	}
-	if (first)
+	bool seals = is_to_seal(self, closing.cause, has_claim);
+	if (seals)
 		process->state = PROCESS_ENDING;
 	lock_release(&process->registry_lock);
-	if (first) {
+	if (seals) {
 		guard_run_blocked(self, end_process, &closing);
 		process->state = PROCESS_ENDED;
 	}
-	ending_await();
+	gate_wait();
+	/* A sealing for a seccomp filter closes no gate, and must not be cut short either. */
+	while (process->state == PROCESS_ENDING)
+		system_nap(1000000);
 	guard_restore_signals(mask);
 }
 

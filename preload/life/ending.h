@@ -2,7 +2,7 @@
  * handler, and without effect in a child that shares our memory. */
 #pragma once
 
-/* `status` as wait() will give it. Waits to be killed if a fatal signal came first. */
+/* `status` as wait() will give it. Waits to be killed if another ending came first. */
 void ending_by_exit(int status);
 
 /* The process goes on, and can no longer be traced. */
@@ -10,6 +10,3 @@ void ending_while_running(void);
 
 /* Called from the signal's handler, or below it. */
 void ending_by_signal(int number);
-
-/* Around an exec: waits for an ending that another thread has begun. */
-void ending_await(void);

@@ -3,12 +3,12 @@
 #include "preload/core/drain.h"
 #include "preload/core/emit.h"
 #include "preload/core/exec_note.h"
+#include "preload/core/gate.h"
 #include "preload/core/guard.h"
 #include "preload/core/home.h"
 #include "preload/core/registry.h"
 #include "preload/core/rings.h"
 #include "preload/features/cpus.h"
-#include "preload/life/ending.h"
 #include "preload/life/sealing.h"
 #include "writer/clock.h"
 
@@ -26,7 +26,7 @@ static void prepare_exec(struct thread *self, void *argument)
 	cpus_leave(self);
 	uint8_t fields[CLOSING_FIELDS_LIMIT];
 	struct iovec texts = {fields, emit_put_texts(fields, preparation->fields) - fields};
-	struct closing closing = {ENDING_EXEC, STATUS_UNKNOWN, clock_now(), .end_fields = texts};
+	struct closing closing = {ENDING_EXEC, STATUS_UNKNOWN, .end_fields = texts};
 	struct ring *ring = self->appender.ring;
 	preparation->state = ring->state;
 	unsigned depth = state_depth(preparation->state);
@@ -36,7 +36,10 @@ static void prepare_exec(struct thread *self, void *argument)
 	}
 	lock_take_between_execs(&process->registry_lock);
 	process->exec_tid = self->tid;
+	gate_close(GATE_FOR_EXEC);
 	lock_release(&process->registry_lock);
+	gate_await_calls(self);
+	closing.clock_ns = clock_now();
 	struct stream_home home;
 	home_open(&home);
 	/* Nothing of ours may run after the exec, so nothing is left to clean up. */
@@ -52,7 +55,7 @@ static void undo_exec(struct thread *self, void *unused)
 	/* Paired with end_once(): a fatal signal that has found the streams sealed
 	 * is about to kill, and they must stay so. */
 	process->exec_is_sealed = false;
-	ending_await();
+	gate_wait();
 	struct stream_home home;
 	int error = home_open(&home);
 	FOR_EACH_THREAD (thread) {
@@ -70,6 +73,7 @@ static void undo_exec(struct thread *self, void *unused)
 	if (!error)
 		exec_note_remove(home.directory);
 	home_close(&home);
+	gate_open_after_exec();
 	process->exec_tid = 0;
 	cpus_review(self);
 }

@@ -4,7 +4,7 @@
 
 #include "preload/base/call_values.h"
 
-/* Leaves finished streams, while every thread goes on recording. `fields` say
+/* Leaves finished streams, and the other threads at the gate. `fields` say
  * what is being run. If the exec fails, exec_seal_undo() must follow. */
 void exec_seal_prepare(const struct field_list *fields);
 void exec_seal_undo(void);

@@ -1,6 +1,7 @@
 #include "preload/life/exit_handlers.h"
 
 #include "base/files.h"
+#include "base/system.h"
 #include "preload/base/loader.h"
 #include "preload/life/ending.h"
 #include "preload/life/process.h"
@@ -8,6 +9,8 @@
 
 #include <stdio.h>
 #include <sys/wait.h>
+
+void __cxa_finalize(void *object);
 
 static int quick_exit_status = STATUS_UNKNOWN;
 
@@ -24,14 +27,24 @@ static void on_process_exit(int status, void *unused)
 		return;
 	/* libc gives each handler to one thread. Another that calls exit() and finds
 	 * none left would end the process in the middle of the sealing. */
-	if (file_policy.beside_threads) {
-		this_thread.is_exiting = true;
+	this_thread.is_exiting = true;
+	if (file_policy.beside_threads)
 		add_exit_handler(on_process_exit);
-	}
-	/* In glibc this is the very flush that exit() makes next, and it must be traced. */
-	if (thread_current())
+	/* In glibc these are the very steps that exit() takes next, and they must be traced:
+	 * the handlers that are older than ours, which may yet change the status, and the flush. */
+	if (thread_current()) {
+		__cxa_finalize(NULL);
 		fcloseall();
+	}
 	ending_by_exit(W_EXITCODE(status & 0xff, 0));
+	/* libc would flush again, and wait for the locks of threads that stand at the gate. */
+	if (file_policy.beside_threads && process->state == PROCESS_ENDED && process_is_own())
+		SYSTEM(exit_group, status);
+}
+
+bool exit_handlers_are_last(void)
+{
+	return this_thread.is_exiting;
 }
 
 static void on_quick_exit(void *unused)

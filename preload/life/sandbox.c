@@ -41,6 +41,7 @@ static void stop_tracing(struct thread *self)
 {
 	if (self)
 		guard_run(self, say_why, NULL);
+	append_may_block_signals = false;
 	ending_while_running();
 	signals_stop();
 	process->paused = true;

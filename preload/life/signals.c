@@ -1,16 +1,24 @@
 #include "preload/life/signals.h"
 
+#include "base/files.h"
 #include "base/system.h"
 #include "preload/base/loader.h"
+#include "preload/core/gate.h"
 #include "preload/core/guard.h"
 #include "preload/core/registry.h"
+#include "preload/life/abort.h"
 #include "preload/life/ending.h"
 #include "preload/stacks/stacks.h"
 
 #include <errno.h>
 #include <ucontext.h>
 
-enum { SIGNAL_LIMIT = 65, FIRST_FREE_REALTIME = 34 };
+enum {
+	SIGNAL_LIMIT = 65,
+	FIRST_FREE_REALTIME = 34,
+	/* For the thread that the kernel has woken to take a signal. */
+	DELIVERY_PATIENCE_MS = 100,
+};
 
 typedef void info_handler(int number, siginfo_t *info, void *context);
 
@@ -116,8 +124,25 @@ static struct sigaction stand_in(int number)
 	return action;
 }
 
+/* Where no handler of the program's is going to run, ours takes the signal. */
+static void before_abort(void)
+{
+	if (!thread_current() || !is_watched(SIGABRT))
+		return;
+	uint64_t only_abort = 1ULL << (SIGABRT - 1), mask = 0;
+	struct sigaction action, ours = stand_in(SIGABRT);
+	SYSTEM(rt_sigprocmask, SIG_BLOCK, NULL, &mask, KERNEL_SIGSET_SIZE);
+	libc_sigaction(SIGABRT, NULL, &action);
+	if (!(mask & only_abort) && action.sa_handler != SIG_IGN)
+		return;
+	libc_sigaction(SIGABRT, &ours, NULL);
+	SYSTEM(rt_sigprocmask, SIG_UNBLOCK, &only_abort, NULL, KERNEL_SIGSET_SIZE);
+}
+
 static void adopt(int number, struct sigaction *action)
 {
+	if (number == SIGABRT && action->sa_handler == SIG_IGN)
+		abort_intercept(before_abort);
 	bool is_default = action->sa_handler == SIG_DFL;
 	if (action->sa_sigaction == on_fatal_signal || action->sa_sigaction == relay ||
 	    action->sa_handler == SIG_IGN ||
@@ -134,6 +159,8 @@ static void adopt(int number, struct sigaction *action)
 void signals_start(void)
 {
 	libc_sigaction = loader_find_in_libc("sigaction", NULL);
+	if (abort_raises_while_blocked())
+		abort_intercept(before_abort);
 	/* Signals are blocked, so one call can both ask and install. */
 	for (int number = 1; number < SIGNAL_LIMIT; number++) {
 		struct sigaction ours = stand_in(number), found;
@@ -164,8 +191,47 @@ void signals_stop(void)
 	}
 }
 
+/* Those that would kill. Unless the caller blocks them, it takes them here. */
+static uint64_t pending_fatal_signals(void)
+{
+	uint64_t mask = guard_block_signals(), pending = 0, fatal = 0;
+	if (!sandbox_forbids_tracing())
+		SYSTEM(rt_sigpending, &pending, KERNEL_SIGSET_SIZE);
+	for (int number = 1; pending; number++, pending >>= 1) {
+		struct sigaction action;
+		if (pending & 1 && is_watched(number) &&
+		    libc_sigaction(number, NULL, &action) == 0 &&
+		    action.sa_sigaction == on_fatal_signal)
+			fatal |= 1ULL << (number - 1);
+	}
+	guard_restore_signals(mask);
+	return fatal;
+}
+
+static void await_delivery(struct thread *self)
+{
+	uint64_t pending = pending_fatal_signals();
+	for (int waited_ms = 0;
+	     pending & ~self->lingering_signals && waited_ms < DELIVERY_PATIENCE_MS; waited_ms++) {
+		pending = pending_fatal_signals();
+		/* Also after the last look, for its handler to close the gate. */
+		system_nap(1000000);
+	}
+	self->lingering_signals = pending;
+}
+
+void signals_before_child(void)
+{
+	struct thread *self = file_policy.beside_threads ? thread_current() : NULL;
+	if (self)
+		await_delivery(self);
+	gate_pass();
+}
+
 struct signal_change signals_begin_change(int number)
 {
+	/* Or the signal of which the process is dying could get a handler after all. */
+	gate_pass();
 	/* A vfork child has its own actions, but would share our notes of them. */
 	if (!is_watched(number) || process->state != PROCESS_RUNNING || !process_is_own())
 		return (struct signal_change){0};

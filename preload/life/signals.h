@@ -15,6 +15,10 @@ void signals_start(void);
 /* Puts the program's own actions in place of ours, for good. */
 void signals_stop(void);
 
+/* Before a process is made. It would escape a signal that its group has been sent
+ * already, and that another thread is yet to take. */
+void signals_before_child(void);
+
 /* Around the program's own change of a signal's action, which must not block. */
 struct signal_change {
 	bool locked;

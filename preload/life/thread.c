@@ -14,15 +14,13 @@
 #include "preload/features/usage.h"
 #include "preload/life/process.h"
 #include "preload/life/sandbox.h"
+#include "preload/life/thread_key.h"
 #include "preload/stacks/describe.h"
 #include "preload/stacks/libunwind.h"
 #include "writer/clock.h"
 
 #include <errno.h>
-#include <pthread.h>
-
-static pthread_key_t end_key;
-static bool has_end_key;
+#include <limits.h>
 
 static void emit_start(struct thread *thread, uint64_t now_ns)
 {
@@ -63,7 +61,7 @@ static void open_ring(struct thread *thread, void *unused)
 	lock_release(&process->registry_lock);
 }
 
-static void mark_unattended(struct thread *thread)
+void thread_mark_unattended(struct thread *thread)
 {
 	process->unattended_count += !thread->unattended;
 	thread->unattended = true;
@@ -77,6 +75,9 @@ struct description {
 static void describe_and_place(struct thread *thread, void *argument)
 {
 	const struct description *description = argument;
+	/* A thread that we started is known to be outside malloc. */
+	if (this_thread.thread == thread && !thread_key_arm(thread->routine))
+		thread_mark_unattended(thread);
 	description->describe(thread, description->argument);
 	cpus_begin(thread);
 }
@@ -87,13 +88,14 @@ static void begin(struct thread *thread, bool shares_storage, guarded_work *desc
 	thread->tid = (int)SYSTEM(gettid);
 	thread->destructor_rounds = thread->stdio_calls = 0;
 	thread->drain_error = 0;
+	thread->lingering_signals = 0;
 	thread->cpus.watched = thread->cpus.has_begun = false;
 	thread->mpi = (struct thread_mpi){0};
 	thread->libunwind_ready = false;
 	thread->appender.busy_frame = thread->appender.limit = 0;
 	thread->appender.sequence_slot = shares_storage ? NULL : append_sequence_slot();
-	if (shares_storage || this_thread.ended || !has_end_key)
-		mark_unattended(thread);
+	if (shares_storage || this_thread.ended)
+		thread_mark_unattended(thread);
 	guard_run_blocked(thread, open_ring, NULL);
 	if (thread->state != THREAD_LIVE) {
 		registry_return(thread, false);
@@ -102,8 +104,6 @@ static void begin(struct thread *thread, bool shares_storage, guarded_work *desc
 	if (!shares_storage) {
 		this_thread.thread = thread;
 		this_thread.tid = thread->tid;
-		if (has_end_key)
-			pthread_setspecific(end_key, &end_key);
 	}
 	guard_run_blocked(thread, describe_and_place, &(struct description){describe, argument});
 }
@@ -231,6 +231,7 @@ void thread_end(struct thread *thread)
 {
 	uint64_t mask = guard_block_signals();
 	guard_run_blocked(thread, end_own, NULL);
+	thread->argument = NULL;
 	if (this_thread.thread == thread) {
 		this_thread.thread = NULL;
 		this_thread.ended = true;
@@ -247,22 +248,22 @@ static void on_thread_exit(void *unused)
 		return;
 	/* Waiting for the last round lets the program's own destructors be traced. */
 	if (++thread->destructor_rounds < PTHREAD_DESTRUCTOR_ITERATIONS) {
-		pthread_setspecific(end_key, &end_key);
+		thread_key_arm(true);
 		/* If it was first seen in a later round, there may be no next one. */
 		if (!thread->routine)
-			mark_unattended(thread);
+			thread_mark_unattended(thread);
 		return;
 	}
 	/* The last thread goes on to run the exit handlers. */
 	if (process->live_count > 1)
 		thread_end(thread);
 	else
-		mark_unattended(thread);
+		thread_mark_unattended(thread);
 }
 
 void thread_prepare_key(void)
 {
-	has_end_key = pthread_key_create(&end_key, on_thread_exit) == 0;
+	thread_key_start(on_thread_exit);
 }
 
 static struct thread *find_by_tid(void)

@@ -19,5 +19,8 @@ void thread_begin_first(struct thread *thread, guarded_work *describe, void *arg
 /* Seals the calling thread's stream. Threads of libc need not call it. */
 void thread_end(struct thread *thread);
 
+/* No destructor will tell of its end, so others are to look for it. */
+void thread_mark_unattended(struct thread *thread);
+
 /* Readies the key whose destructor ends threads. Once in each image. */
 void thread_prepare_key(void);

@@ -28,6 +28,9 @@ struct actor {
 	struct seccomp_notif held;
 };
 
+/* libc's own function, which the tracer neither sees nor holds. */
+#define UNSEEN(name) ((__typeof__(name) *)dlsym(dlopen("libc.so.6", RTLD_NOW), #name))
+
 /* Through libc's own syscall(), or the tracer would end the trace at this filter. */
 static inline int install_stops(const unsigned *stops)
 {
@@ -39,15 +42,15 @@ static inline int install_stops(const unsigned *stops)
 	for (int i = 0; i < STOP_LIMIT; i++)
 		steps[i + 1] = (struct sock_filter)BPF_JUMP(
 			BPF_JMP | BPF_JEQ | BPF_K, stops[i] ? stops[i] : -1U, STOP_LIMIT - i, 0);
-	long (*unseen)(long, ...) = dlsym(dlopen("libc.so.6", RTLD_NOW), "syscall");
-	CHECK(unseen && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-	return (int)unseen(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_NEW_LISTENER,
-			   &(struct sock_fprog){STOP_LIMIT + 3, steps});
+	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+	return (int)UNSEEN(syscall)(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+				    SECCOMP_FILTER_FLAG_NEW_LISTENER,
+				    &(struct sock_fprog){STOP_LIMIT + 3, steps});
 }
 
 static inline void await_post(sem_t *semaphore)
 {
-	while (sem_wait(semaphore) < 0)
+	while (UNSEEN(sem_wait)(semaphore) < 0)
 		CHECK(errno == EINTR);
 }
 
@@ -83,7 +86,7 @@ static inline void actor_resume(struct actor *actor)
 	if (actor->held.pid)
 		CHECK(syscall(SYS_ioctl, actor->listener, SECCOMP_IOCTL_NOTIF_SEND, &reply) == 0);
 	else
-		sem_post(&actor->cue);
+		UNSEEN(sem_post)(&actor->cue);
 }
 
 /* Lets it run to its next stop, and returns that. */

@@ -2,8 +2,12 @@
  * been drained makes an ftruncate, and a thread that waits for another naps. */
 #include "tests/programs/actor.h"
 
+#include <fcntl.h>
+#include <link.h>
 #include <sched.h>
 #include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 enum { MARKS = 5000, NOBODY = 65534 };
@@ -23,6 +27,11 @@ static void terminate(void)
 static void run_shell(void)
 {
 	execv("/bin/sh", shell);
+}
+
+static void run_shell_untraced(void)
+{
+	execve("/bin/sh", shell, (char *[]){NULL});
 }
 
 static void exec_during_signal(void)
@@ -77,15 +86,139 @@ static void signal_during_failed_exec(void)
 	actor_run_out(&dying);
 }
 
+static void write_byte(void)
+{
+	CHECK(write(STDOUT_FILENO, "x", 1) == 1);
+}
+
+static void fork_child(void)
+{
+	if (fork() == 0)
+		_exit(0);
+}
+
+static void spawn_child(void)
+{
+	posix_spawn(NULL, "/bin/sh", NULL, NULL, shell, environ);
+}
+
+static void fork_raw(void)
+{
+	if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0)
+		syscall(SYS_exit, 0);
+}
+
+/* While `ending` is held in the middle of its sealing, each other thread naps before
+ * it comes to its system call. The writer has made enough calls for the shortcuts. */
+static void hold_others(void (*end)(void))
+{
+	struct actor ending = {end, {SYS_ftruncate}, .marks = MARKS};
+	struct actor others[] = {
+		{write_byte, {SYS_nanosleep, SYS_write}, .marks = 20 * MARKS},
+		{.act = fork_child, {SYS_nanosleep, SYS_clone}},
+		{.act = spawn_child, {SYS_nanosleep, SYS_clone, SYS_clone3}},
+		{.act = fork_raw, {SYS_nanosleep, SYS_clone}},
+		{.act = run_shell, {SYS_nanosleep, SYS_execve}},
+	};
+	enum { COUNT = sizeof others / sizeof *others };
+	actor_start(&ending);
+	for (int i = 0; i < COUNT; i++)
+		actor_start(&others[i]);
+	actor_run_to(&ending, SYS_ftruncate);
+	for (int i = 0; i < COUNT; i++)
+		if (actor_step(&others[i]) != SYS_nanosleep)
+			UNSEEN(_exit)(100 + i);
+	actor_run_out(&ending);
+}
+
+static void calls_during_signal(void)
+{
+	hold_others(terminate);
+}
+
+static void calls_during_exit(void)
+{
+	hold_others(leave);
+}
+
+static void calls_during_exec(void)
+{
+	hold_others(run_shell_untraced);
+}
+
+static void write_during_failed_exec(void)
+{
+	struct actor failing = {fail_exec, {SYS_execve}, .marks = MARKS};
+	struct actor writing = {write_byte, {SYS_nanosleep, SYS_write}, .marks = MARKS};
+	actor_start(&failing);
+	actor_start(&writing);
+	actor_run_to(&failing, SYS_execve);
+	CHECK(actor_step(&writing) == SYS_nanosleep);
+	actor_resume(&failing);
+	actor_run_to(&writing, SYS_write);
+	actor_resume(&writing);
+	await_post(&writing.done);
+}
+
+/* The write is under way, and stays so. */
+static void signal_during_write(void)
+{
+	struct actor writing = {write_byte, {SYS_write}, .marks = MARKS};
+	actor_start(&writing);
+	actor_run_to(&writing, SYS_write);
+	terminate();
+}
+
+static void remove_file(void)
+{
+	unlinkat(AT_FDCWD, "missing", 0);
+}
+
+static void signal_during_removal(void)
+{
+	struct actor removing = {remove_file, {SYS_unlinkat}, .marks = MARKS};
+	actor_start(&removing);
+	actor_step(&removing);
+	terminate();
+}
+
+static void flush_all(void)
+{
+	putchar('x');
+	fflush(NULL);
+}
+
+/* The flushing thread has stdio's locks when it comes to the gate. */
+static void exit_during_flush(void)
+{
+	struct actor leaving = {leave, {SYS_ftruncate}, .marks = MARKS};
+	struct actor flushing = {flush_all, {SYS_nanosleep, SYS_write}, .marks = MARKS};
+	actor_start(&leaving);
+	actor_start(&flushing);
+	actor_run_to(&leaving, SYS_ftruncate);
+	CHECK(actor_step(&flushing) == SYS_nanosleep);
+	actor_run_out(&leaving);
+}
+
+/* No thread takes this signal, so the wait for one must also end. */
+static void fork_with_signal_pending(void)
+{
+	sigset_t term;
+	CHECK(!sigemptyset(&term) && !sigaddset(&term, SIGTERM));
+	CHECK(!pthread_sigmask(SIG_BLOCK, &term, NULL) && !kill(getpid(), SIGTERM));
+	struct actor forking = {.act = fork_child, {SYS_nanosleep, SYS_clone}};
+	actor_start(&forking);
+	CHECK(actor_step(&forking) == SYS_nanosleep);
+	actor_run_to(&forking, SYS_clone);
+	actor_resume(&forking);
+	await_post(&forking.done);
+	CHECK(wait(NULL) > 0);
+}
+
 static void mark_in_handler(int number)
 {
 	(void)number;
 	leave_marks(MARKS);
-}
-
-static void run_shell_untraced(void)
-{
-	execve("/bin/sh", shell, (char *[]){NULL});
 }
 
 static void handler_before_exec(void)
@@ -159,6 +292,46 @@ static void reuse_during_sweep(void)
 	join_thread(successor);
 }
 
-RUN_SCENARIOS(SCENARIO(exec_during_signal), SCENARIO(exit_during_exec), SCENARIO(exit_during_exit),
+static int count_object(struct dl_phdr_info *object, size_t size, void *count)
+{
+	*(int *)count += object && size;
+	return 0;
+}
+
+static int object_count;
+
+static int count_objects(void *unused)
+{
+	await_post(&may_end);
+	dl_iterate_phdr(count_object, &object_count);
+	UNSEEN(sem_post)(&begun);
+	return unused != NULL;
+}
+
+static void clone_and_drain(void)
+{
+	static __attribute__((aligned(16))) char stack[1 << 16];
+	CHECK(UNSEEN(clone)(count_objects, stack + sizeof stack, CLONE_VM, NULL) > 0);
+	leave_marks(MARKS);
+}
+
+/* LeakSanitizer's checker is such a clone. */
+static void clone_during_drain(void)
+{
+	struct actor draining = {.act = clone_and_drain, {SYS_pwritev}};
+	CHECK(!sem_init(&begun, 1, 0) && !sem_init(&may_end, 1, 0));
+	actor_start(&draining);
+	actor_run_to(&draining, SYS_pwritev);
+	UNSEEN(sem_post)(&may_end);
+	await_post(&begun);
+	UNSEEN(_exit)(object_count < 3);
+}
+
+RUN_SCENARIOS(SCENARIO(clone_during_drain), SCENARIO(calls_during_signal),
+	      SCENARIO(calls_during_exit), SCENARIO(calls_during_exec),
+	      SCENARIO(write_during_failed_exec), SCENARIO(signal_during_write),
+	      SCENARIO(signal_during_removal), SCENARIO(exit_during_flush),
+	      SCENARIO(fork_with_signal_pending), SCENARIO(exec_during_signal),
+	      SCENARIO(exit_during_exec), SCENARIO(exit_during_exit),
 	      SCENARIO(signal_during_failed_exec), SCENARIO(handler_before_exec),
 	      SCENARIO(drain_during_setuid), SCENARIO(reuse_during_sweep))

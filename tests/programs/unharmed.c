@@ -6,12 +6,14 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <link.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -198,7 +200,44 @@ static void closes_blindly(void)
 }
 
 /* Kills for one system call; then a child runs, and a program. */
-RUN_SCENARIOS(SCENARIO(closes_blindly), SCENARIO(errno_stays), SCENARIO(bad_pointers),
-	      SCENARIO(footprint), SCENARIO(own_files_stay_clean), SCENARIO(dlerror_stays),
-	      SCENARIO(signal_actions), SCENARIO(robust_mutex), SCENARIO(loader_is_busy),
-	      SCENARIO(output_order))
+static void key_numbers(void)
+{
+	CHECK(!pthread_getspecific(0));
+	int count = 0;
+	for (pthread_key_t key; count < atoi(arguments[0]) && !pthread_key_create(&key, NULL);
+	     count++)
+		CHECK(key == (pthread_key_t)count && !pthread_getspecific(key));
+	printf("%d keys\n", count);
+	join_thread(start_thread(leave_marks_in_thread, (void *)10));
+}
+
+/* As gdb does for a software watchpoint. */
+static void single_steps(void)
+{
+	enum { STEP_LIMIT = 1000000 };
+	pid_t child = fork();
+	if (child == 0) {
+		leave_marks(1);
+		if (ptrace(PTRACE_TRACEME, 0, NULL, NULL) < 0)
+			_exit(77);
+		raise(SIGSTOP);
+		leave_marks(1);
+		_exit(raise(SIGSTOP));
+	}
+	int status, steps = 0;
+	CHECK(waitpid(child, &status, 0) == child);
+	if (WIFEXITED(status))
+		exit(77);
+	do
+		CHECK(!ptrace(PTRACE_SINGLESTEP, child, NULL, NULL) &&
+		      syscall(SYS_wait4, child, &status, 0, NULL) == child);
+	while (WSTOPSIG(status) == SIGTRAP && ++steps < STEP_LIMIT);
+	CHECK(ptrace(PTRACE_DETACH, child, NULL, NULL) == 0);
+	await_exit(child, 0);
+	CHECK(steps < STEP_LIMIT);
+}
+
+RUN_SCENARIOS(SCENARIO(key_numbers), SCENARIO(single_steps), SCENARIO(closes_blindly),
+	      SCENARIO(errno_stays), SCENARIO(bad_pointers), SCENARIO(footprint),
+	      SCENARIO(own_files_stay_clean), SCENARIO(dlerror_stays), SCENARIO(signal_actions),
+	      SCENARIO(robust_mutex), SCENARIO(loader_is_busy), SCENARIO(output_order))

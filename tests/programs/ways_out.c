@@ -112,6 +112,21 @@ static __attribute__((noinline)) void smash(void)
 	abort_with_smashed_frame();
 }
 
+static void block_signals(void)
+{
+	sigset_t all;
+	CHECK(!sigfillset(&all) && !pthread_sigmask(SIG_BLOCK, &all, NULL));
+}
+
+/* libc aborts from within, and says why. */
+static __attribute__((noinline)) void free_twice(void)
+{
+	void *volatile block = malloc(1);
+	close(STDERR_FILENO);
+	free(block);
+	free(block); // NOLINT(clang-analyzer-unix.Malloc)
+}
+
 static int *volatile nowhere;
 
 #define WAY(name, ...) \
@@ -128,6 +143,8 @@ WAY(by_quick_exit, quick_exit(5))
 WAY(by_exit_group, syscall(SYS_exit_group, 7))
 WAY(by_abort, abort())
 WAY(by_abort_after_handler, set_action(SIGABRT, return_at_once, 0), abort())
+WAY(by_ignored_abort, signal(SIGABRT, SIG_IGN), free_twice())
+WAY(by_blocked_abort, block_signals(), free_twice())
 WAY(by_fault, *nowhere = 1)
 WAY(by_interrupt, signal(SIGINT, SIG_DFL), kill(getpid(), SIGINT), pause())
 WAY(by_realtime_signal, raise(SIGRTMIN + 3))
@@ -145,10 +162,10 @@ WAY(by_kill_after_failed_exec, fail_exec(), raise(SIGKILL))
 
 RUN_SCENARIOS(SCENARIO(by_exit), SCENARIO(by_underscore_exit), SCENARIO(by_quick_exit),
 	      SCENARIO(by_exit_group), SCENARIO(by_abort), SCENARIO(by_abort_after_handler),
-	      SCENARIO(by_fault), SCENARIO(by_interrupt), SCENARIO(by_realtime_signal),
-	      SCENARIO(by_one_shot_handler), SCENARIO(by_signal_in_sigsuspend),
-	      SCENARIO(by_exec_in_thread), SCENARIO(by_exec_afresh),
-	      SCENARIO(by_signal_with_bad_stack), SCENARIO(by_abort_with_smashed_stack),
-	      SCENARIO(by_raw_exec), SCENARIO(by_overflow), SCENARIO(by_kill),
-	      SCENARIO(by_exit_after_failed_exec), SCENARIO(by_kill_after_failed_exec),
-	      SCENARIO(by_kill_soon_after_failed_exec))
+	      SCENARIO(by_ignored_abort), SCENARIO(by_blocked_abort), SCENARIO(by_fault),
+	      SCENARIO(by_interrupt), SCENARIO(by_realtime_signal), SCENARIO(by_one_shot_handler),
+	      SCENARIO(by_signal_in_sigsuspend), SCENARIO(by_exec_in_thread),
+	      SCENARIO(by_exec_afresh), SCENARIO(by_signal_with_bad_stack),
+	      SCENARIO(by_abort_with_smashed_stack), SCENARIO(by_raw_exec), SCENARIO(by_overflow),
+	      SCENARIO(by_kill), SCENARIO(by_exit_after_failed_exec),
+	      SCENARIO(by_kill_after_failed_exec), SCENARIO(by_kill_soon_after_failed_exec))

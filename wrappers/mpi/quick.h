@@ -7,7 +7,7 @@
 #if defined(__x86_64__)
 ALWAYS_INLINE bool quick_enter_mpi(struct thread *thread, struct call *call)
 {
-	struct ring *ring = thread->appender.ring;
+	struct ring *ring = thread->appender.quick_ring;
 	if (!ring || !call->waits)
 		return false;
 	uint64_t state = atomic_load_explicit(&ring->state, memory_order_acquire), clock_ns;
