@@ -7,8 +7,7 @@
 #include "preload/core/emit.h"
 #include "preload/core/gate.h"
 #include "preload/core/secrets.h"
-#include "preload/features/guest.h"
-#include "preload/features/omp_runtime.h"
+#include "preload/features/runtimes.h"
 #include "preload/stacks/modules.h"
 #include "preload/stacks/stacks.h"
 #include "writer/clock.h"
@@ -59,16 +58,6 @@ static struct thread *thread_for(const struct call *call)
 		return NULL;
 	}
 	return thread;
-}
-
-/* LLVM's runtime waits by yielding and on locks of its own, which our calls for
- * OpenMP already stand for. */
-static bool is_omp_waiting(unsigned open_id, const struct call *call)
-{
-	int group = call_table[call->id].group;
-	return call_table[open_id].group == GROUP_OMP &&
-	       (group == GROUP_SLEEP || group == GROUP_SYNC || group == GROUP_LOCKS) &&
-	       omp_runtime_holds(call->site);
 }
 
 static void note_modules(struct thread *thread, const struct call *call)
@@ -123,22 +112,11 @@ static bool deserves_stack(struct thread *thread, const struct call *call, uint6
 	return call_table[call->id].effect == EFFECT_UNLOCK && affords_lock_stack(thread, end_ns);
 }
 
-/* An MPI library waits by polling, millions of times a second. What it opens,
- * closes and starts is kept, since readers follow descriptors and threads. */
-static bool is_mpi_polling(const struct thread *thread, const struct call *call)
-{
-	const struct call_info *info = &call_table[call->id];
-	if (info->effect == EFFECT_READ || info->effect == EFFECT_WRITE)
-		return !thread->mpi.shows_io;
-	return info->group == GROUP_POLL || info->group == GROUP_SLEEP ||
-	       info->group == GROUP_SYNC || info->group == GROUP_LOCKS || info->group == GROUP_MEM;
-}
-
 static __attribute__((noinline)) void enter_any(struct call *call)
 {
 	gate_pass();
 	struct thread *thread = thread_for(call);
-	if (!thread || (thread->mpi.frame > call->frame && is_mpi_polling(thread, call)))
+	if (!thread || runtime_is_polling(thread, call))
 		return;
 	note_modules(thread, call);
 	if (call->waits)
@@ -148,7 +126,7 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 	struct append append;
 	while (emit_prepare(thread, &append)) {
 		unsigned depth = append.depth;
-		if (depth && is_omp_waiting(append.ring->open_ids[depth - 1], call))
+		if (depth && runtime_is_waiting(append.ring->open_ids[depth - 1], call))
 			return;
 		if (depth == CALL_DEPTH_LIMIT ||
 		    (depth && is_stale(&append.ring->open[depth - 1], call))) {
@@ -157,8 +135,8 @@ static __attribute__((noinline)) void enter_any(struct call *call)
 			continue;
 		}
 		/* The emulator's states do not nest, so only the outermost wait counts. */
-		bool waits = call->waits && !append.waiting &&
-			     (!process->has_guest || guest_allows_wait(thread, call->id));
+		bool waits =
+			call->waits && !append.waiting && runtime_allows_wait(thread, call->id);
 		append.depth++;
 		append.waiting = waits ? append.depth : append.waiting;
 		append.opened_id = call->id;

@@ -90,6 +90,21 @@ static void remember(struct omp_entry *entry, const struct dl_find_object *objec
 	place->end = (uintptr_t)object->dlfo_map_end;
 }
 
+/* What a call from `address` in `object` would have reached without us. */
+static void *bind_in(const struct link_map *object, struct imports *imports, uintptr_t address)
+{
+	if (object == loader_own_object()->dlfo_link_map)
+		return NULL;
+	loader_visit_imports(object, note_import, imports);
+	void *own = loader_find_in(object, imports->name);
+	bool runtime_calls_itself = own && omp_runtime_holds(address);
+	if (!imports->has_name || runtime_calls_itself)
+		return own;
+	if (imports->runtime)
+		return loader_find_in(imports->runtime, imports->name);
+	return bind_late(object, imports->name);
+}
+
 /* NULL if the object at `address` neither imports nor defines `name`. */
 static void *find_for(struct omp_entry *entry, const char *name, uintptr_t address)
 {
@@ -106,14 +121,7 @@ static void *find_for(struct omp_entry *entry, const char *name, uintptr_t addre
 	if (!loader_object_at(address, &object))
 		return NULL;
 	struct imports imports = {.name = name};
-	void *own = NULL;
-	if (object.dlfo_link_map != loader_own_object()->dlfo_link_map) {
-		loader_visit_imports(object.dlfo_link_map, note_import, &imports);
-		own = loader_find_in(object.dlfo_link_map, name);
-	}
-	void *function = !imports.has_name || (own && omp_runtime_holds(address)) ? own
-			 : imports.runtime ? loader_find_in(imports.runtime, name)
-					   : bind_late(object.dlfo_link_map, name);
+	void *function = bind_in(object.dlfo_link_map, &imports, address);
 	note_runtime(function);
 	if (function || !imports.has_name)
 		remember(entry, &object, function, now);

@@ -67,6 +67,12 @@ void thread_mark_unattended(struct thread *thread)
 	thread->unattended = true;
 }
 
+/* As it begins, only a thread of libc's that we started is known to be outside malloc. */
+static bool may_allocate(const struct thread *thread)
+{
+	return thread->routine && this_thread.thread == thread;
+}
+
 struct description {
 	guarded_work *describe;
 	void *argument;
@@ -75,8 +81,7 @@ struct description {
 static void describe_and_place(struct thread *thread, void *argument)
 {
 	const struct description *description = argument;
-	/* A thread that we started is known to be outside malloc. */
-	if (this_thread.thread == thread && !thread_key_arm(thread->routine))
+	if (this_thread.thread == thread && !thread_key_arm(may_allocate(thread)))
 		thread_mark_unattended(thread);
 	description->describe(thread, description->argument);
 	cpus_begin(thread);
@@ -113,11 +118,11 @@ void thread_begin_first(struct thread *thread, guarded_work *describe, void *arg
 	begin(thread, false, describe, argument);
 }
 
-/* `has_own_start` is not NULL if the thread is known to be outside malloc. */
-static void describe_new(struct thread *thread, void *has_own_start)
+static void describe_new(struct thread *thread, void *unused)
 {
+	(void)unused;
 	describe_thread(thread);
-	if (has_own_start)
+	if (may_allocate(thread))
 		libunwind_prepare_thread(thread);
 }
 
@@ -128,7 +133,7 @@ void thread_begin(struct thread *thread, bool shares_storage)
 	if ((!shares_storage && this_thread.thread) || sandbox_forbids_tracing())
 		registry_return(thread, false);
 	else
-		begin(thread, shares_storage, describe_new, shares_storage ? NULL : thread);
+		begin(thread, shares_storage, describe_new, NULL);
 	guard_restore_signals(mask);
 }
 
