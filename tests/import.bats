@@ -110,6 +110,7 @@ for stream, substream, start, end, text in eval(sys.argv[1]):
   ovnitrace import in.heph
   ovnitrace check
   (($(count_streams "$trace") <= 50))
+  ovnitrace report --json | jq -e '.parallelism.slices | max <= 1'
   ovnitrace dump --json | jq -es 'map(select(.type == "call")) | length == 3000 and
     all(.values.substream as $a | .clock_ns == $a and .duration_ns == 10000 + 2 * $a and .name == "actor \($a % 7)")'
 

@@ -94,6 +94,15 @@ random_words() {
   done
 }
 
+@test "the time in each function of MPI equals the emulator's" {
+  needs ovniemu ovnisort
+  mapfile -t words < <(sed -En "s/^PAIR\('M', '(.)', '(.)', '(.)'.*/M\1\2\nM\1\3/p" "$root/cli/trace/models/mpi.def")
+  forge a/1/1 "$start" "${words[@]}" 'MS[' 'MW[' 'MW]@9000' 'MS]' OHe
+  edit 'del(.ovni.mark)'
+  times_equal_emulator "$trace"
+  [ "$compared" -eq 49 ]
+}
+
 @test "the times equal the emulator's on the traces in OUTSIDE_TRACES" {
   [ -n "${OUTSIDE_TRACES:-}" ] || skip "OUTSIDE_TRACES names no directory of traces"
   needs ovniemu ovnisort
