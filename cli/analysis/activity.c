@@ -261,8 +261,7 @@ static void add_wait(struct analysis *analysis, struct thread_totals *totals,
 	if (call->effect != EFFECT_WAIT && call->effect != EFFECT_JOIN)
 		return;
 	if (call->effect == EFFECT_JOIN) {
-		const struct thread *joined = process_find_handle(
-			call->thread->process, fields_number(call->fields, FIELD_THREAD, 0));
+		const struct thread *joined = call->partner;
 		if (joined)
 			ARRAY_AT(analysis->pass->threads, analysis->pass->thread_count,
 				 joined->index)

@@ -8,10 +8,11 @@ const struct section *const sections[SECTION_COUNT] = {
 #undef SECTION
 };
 
-#define TELL_LISTENERS(context, hook, ...) \
+#define TELL_LISTENERS(context, hook, ...) TELL_LISTENERS_FROM(0, context, hook, __VA_ARGS__)
+#define TELL_LISTENERS_FROM(first, context, hook, ...) \
 	do { \
 		const struct pass *pass = ((struct analysis *)(context))->pass; \
-		for (size_t i = 0; i < pass->listener_count; i++) \
+		for (size_t i = (first); i < pass->listener_count; i++) \
 			if (pass->listeners[i].hooks->hook) \
 				pass->listeners[i].hooks->hook(pass->listeners[i].context, \
 							       __VA_ARGS__); \
@@ -98,6 +99,17 @@ static void on_mark(void *context, struct thread *thread, int type, int64_t valu
 	TELL_LISTENERS(context, mark, thread, type, value, clock_ns);
 }
 
+static void on_link(void *context, const struct link *link)
+{
+	TELL_LISTENERS(context, link, link);
+}
+
+static void on_still_locked_out(void *context, const struct thread *thread, int64_t since_ns,
+				const struct holder *holder)
+{
+	TELL_LISTENERS(context, still_locked_out, thread, since_ns, holder);
+}
+
 static void on_thread_begin(void *context, struct thread *thread)
 {
 	runs_thread_begin(context, thread);
@@ -125,8 +137,6 @@ ALWAYS_INLINE unsigned topics_of(const struct call *call, enum activity activity
 		topics |= CALL_ON_FILE;
 	if (activity == ACTIVITY_LOCK)
 		topics |= LOCK_WAIT;
-	if (takes_or_releases_lock(call->effect))
-		topics |= LOCK_CHANGE;
 	if (call->outcome == OUTCOME_UNFINISHED)
 		topics |= UNFINISHED_CALL;
 	if (group == GROUP_MPI && call->thread->process->rank >= 0)
@@ -193,7 +203,7 @@ static void end_call(void *context, const struct call *call)
 static void on_call_begin(void *context, const struct call *call)
 {
 	begin_call(context, call);
-	TELL_LISTENERS(context, call_begin, call);
+	TELL_LISTENERS_FROM(pass->first_call_listener, context, call_begin, call);
 }
 
 static void on_call_end(void *context, const struct call *call)
@@ -202,7 +212,7 @@ static void on_call_end(void *context, const struct call *call)
 		add_filtered_call(context, call);
 	else
 		end_call(context, call);
-	TELL_LISTENERS(context, call_end, call);
+	TELL_LISTENERS_FROM(pass->first_call_listener, context, call_end, call);
 }
 
 /* Hooks on every event or call cost time, so they are set only if someone has one. */
@@ -211,7 +221,14 @@ static void listen_to(struct pass *pass, struct replay_hooks *ours,
 {
 	if (!hooks)
 		return;
+	if (pass->first_call_listener == pass->listener_count && !hooks->call_begin &&
+	    !hooks->call_end)
+		pass->first_call_listener++;
 	pass->listeners[pass->listener_count++] = (struct listener){hooks, context};
+	if (hooks->link)
+		ours->link = on_link;
+	if (hooks->still_locked_out)
+		ours->still_locked_out = on_still_locked_out;
 	if (hooks->event)
 		ours->event = on_event;
 	if (hooks->call_begin)

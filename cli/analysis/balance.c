@@ -155,8 +155,8 @@ static void find_straggler(struct team *team, struct member *pool, size_t count)
 		return;
 
 	pool->is_straggler = true;
-	const struct place *routine = site_function(&thread->creation, thread->routine);
-	const struct place *creation = site_place(&thread->creation);
+	const struct place *routine = site_function(&thread->origin.site, thread->routine);
+	const struct place *creation = site_place(&thread->origin.site);
 	struct finding facts = {"straggler", URGENCY_SLOW, .cost_ns = delay_ns, .thread = thread,
 				.place = routine->is_system ? creation : routine};
 	struct finding *finding = finding_add(
@@ -196,8 +196,9 @@ static void find_stragglers(struct team *team)
 	for (struct member *at = team->members; at < team->members + team->count; at++) {
 		const struct thread *thread = at->thread;
 		/* One routine of a library may run every thread of the program. */
-		if (thread->routine && site_function(&thread->creation, thread->routine)->is_system)
-			at->origin = place_text(site_place(&thread->creation));
+		if (thread->routine &&
+		    site_function(&thread->origin.site, thread->routine)->is_system)
+			at->origin = place_text(site_place(&thread->origin.site));
 	}
 	ARRAY_SORT(team->members, team->count, by_pool_and_effort);
 	for (size_t first = 0, end = 0; first < team->count; first = end) {

@@ -195,8 +195,7 @@ void contention_add(struct contention *contention, const struct analysis *analys
 	tally_add_call(&lock->wait_sites, call, ns);
 	tally_add(&lock->waiters, call->thread, 0, ns, NULL);
 
-	int tid = (int)fields_number(call->fields, FIELD_HOLDER, 0);
-	const struct thread *holder = tid ? process_find_tid(call->thread->process, tid) : NULL;
+	const struct thread *holder = call->partner;
 	if (!holder)
 		return;
 	tally_add(&lock->holders, holder, 0, ns, NULL);

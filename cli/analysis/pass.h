@@ -100,7 +100,8 @@ struct pass {
 	struct selection *selection;
 	bool is_partial;
 	struct listener listeners[SECTION_COUNT + 1];
-	size_t listener_count;
+	/* Those before `first_call_listener` have no hook on calls. */
+	size_t listener_count, first_call_listener;
 	/* By the replay's indexes. */
 	struct thread_totals *threads;
 	struct process_totals *processes;

@@ -5,15 +5,10 @@
 
 /* Of what a lock's holder did while others waited. */
 #define WRITING_SHARE 0.5
+/* The writer was blocked for at least this much of the lock's cost. */
+#define BLOCKED_SHARE 0.5
 
-enum { END_SLOTS = 4096, COMMAND_WIDTH = 60 };
-
-struct pipe_end {
-	/* Of its opening, and of the other end's. */
-	uint64_t serial, other_serial;
-	/* At the writing end: who last read from the pipe. */
-	const struct process *reader;
-};
+enum { COMMAND_WIDTH = 60 };
 
 struct writer {
 	const struct process *process;
@@ -25,8 +20,6 @@ struct writer {
 };
 
 struct pipes {
-	/* A cache, by serial: a reader that it forgets is unknown. */
-	struct pipe_end ends[END_SLOTS];
 	/* By process index. */
 	struct table writers;
 };
@@ -34,39 +27,6 @@ struct pipes {
 static struct pipes *pipes_of(const struct analysis *analysis)
 {
 	return analysis->pass->states[SECTION_pipes];
-}
-
-static struct pipe_end *end_of(struct pipes *pipes, uint64_t serial)
-{
-	struct pipe_end *end = &pipes->ends[serial % END_SLOTS];
-	return end->serial == serial ? end : NULL;
-}
-
-static const struct process *reader_of(struct pipes *pipes, uint64_t serial)
-{
-	const struct pipe_end *end = end_of(pipes, serial);
-	return end ? end->reader : NULL;
-}
-
-static void add_pipe(struct pipes *pipes, const struct call *call)
-{
-	const struct opening *first = call->opening;
-	const struct opening *second = process_opening(
-		call->thread->process, (int)fields_number(call->fields, FIELD_OTHER_FD, -1));
-	if (!second)
-		return;
-	pipes->ends[first->serial % END_SLOTS] =
-		(struct pipe_end){first->serial, second->serial, NULL};
-	pipes->ends[second->serial % END_SLOTS] =
-		(struct pipe_end){second->serial, first->serial, NULL};
-}
-
-static void add_read(struct pipes *pipes, const struct call *call)
-{
-	const struct pipe_end *near = end_of(pipes, call->opening->serial);
-	struct pipe_end *far = near ? end_of(pipes, near->other_serial) : NULL;
-	if (far)
-		far->reader = call->thread->process;
 }
 
 static void add_blocked_write(struct pipes *pipes, const struct call *call,
@@ -81,12 +41,8 @@ static void add_blocked_write(struct pipes *pipes, const struct call *call,
 	writer->blocked_ns += call->end_ns - start_ns;
 	writer->blocked_until_ns = call->end_ns;
 	struct site site = site_of(call);
-	tally_add(&writer->writes, reader_of(pipes, to->serial), to->serial, call->self_ns, &site);
-}
-
-static bool is_pipe(const struct opening *opening)
-{
-	return opening && opening->file->kind == FILE_PIPE;
+	tally_add(&writer->writes, call->partner ? call->partner->process : NULL, to->serial,
+		  call->self_ns, &site);
 }
 
 static void add_call(struct analysis *analysis, void *state, const struct call *call,
@@ -94,19 +50,14 @@ static void add_call(struct analysis *analysis, void *state, const struct call *
 {
 	(void)analysis;
 	struct pipes *pipes = state;
-	bool is_copy = call->effect == EFFECT_COPY;
-	if (is_pipe(call->opening)) {
-		if (call->effect == EFFECT_NEW_FD)
-			add_pipe(pipes, call);
-		else if (call->effect == EFFECT_READ || is_copy)
-			add_read(pipes, call);
-		else if (call->effect == EFFECT_WRITE && activity == ACTIVITY_WAIT)
-			add_blocked_write(pipes, call, call->opening);
-	} else if (is_copy && activity == ACTIVITY_WAIT && is_pipe(call->to_opening) &&
-		   call->file && call->file->kind == FILE_PATH) {
-		/* A copy from anything but a file may have waited for its input instead. */
-		add_blocked_write(pipes, call, call->to_opening);
-	}
+	if (activity != ACTIVITY_WAIT)
+		return;
+	/* A copy from anything but a file may have waited for its input instead. */
+	bool copies_file =
+		call->effect == EFFECT_COPY && call->file && call->file->kind == FILE_PATH;
+	const struct opening *to = copies_file ? call->to_opening : call->opening;
+	if ((copies_file || call->effect == EFFECT_WRITE) && to && to->file->kind == FILE_PIPE)
+		add_blocked_write(pipes, call, to);
 }
 
 bool pipes_hold_back(const struct analysis *analysis, const struct process *process)
@@ -116,10 +67,12 @@ bool pipes_hold_back(const struct analysis *analysis, const struct process *proc
 }
 
 /* NULL if it is unknown, or the writer itself. */
-static const struct process *main_reader(struct pipes *pipes, const struct writer *writer)
+static const struct process *main_reader(const struct analysis *analysis,
+					 const struct writer *writer)
 {
 	struct tally_entry first = tally_sorted(&writer->writes).entries[0];
-	const struct process *reader = first.object ? first.object : reader_of(pipes, first.number);
+	const struct thread *last = replay_pipe_reader(analysis->replay, first.number);
+	const struct process *reader = first.object ?: last ? last->process : NULL;
 	return reader == writer->process ? NULL : reader;
 }
 
@@ -136,7 +89,7 @@ static struct wording stage_label(const struct process *process)
 
 static void add_finding(struct analysis *analysis, struct writer *writer, enum urgency urgency)
 {
-	const struct process *reader = main_reader(pipes_of(analysis), writer);
+	const struct process *reader = main_reader(analysis, writer);
 	struct finding facts = {"slow_reader", urgency, .cost_ns = writer->blocked_ns,
 				.place = tally_place(&writer->writes)};
 	writer->finding = finding_add(
@@ -152,8 +105,7 @@ static int64_t writing_to_pipes_ns(const struct lock_totals *lock)
 	int64_t ns = 0;
 	TALLY_FOR_EACH (entry, &lock->meanwhile) {
 		const struct file *file = entry->object;
-		int id = file ? call_find(entry->site.call, strlen(entry->site.call)) : 0;
-		if (id > 0 && file->kind == FILE_PIPE && call_table[id].effect == EFFECT_WRITE)
+		if (file && file->kind == FILE_PIPE && entry->site.effect == EFFECT_WRITE)
 			ns += entry->ns;
 	}
 	return ns;
@@ -167,7 +119,7 @@ bool pipes_explain_lock(struct analysis *analysis, const struct lock_totals *loc
 	/* Many quick writes under a lock are the lock's fault. */
 	if (!writer ||
 	    share_of(writing_to_pipes_ns(lock), tally_ns(&lock->meanwhile)) < WRITING_SHARE ||
-	    writer->blocked_ns < lock_cost_ns(lock) / 2)
+	    (double)writer->blocked_ns < BLOCKED_SHARE * (double)lock_cost_ns(lock))
 		return false;
 	if (!writer->finding)
 		add_finding(analysis, writer, URGENCY_SLOW);
@@ -185,7 +137,7 @@ static void finish(struct analysis *analysis, void *state)
 		struct writer *writer = entry->value;
 		if (analysis->pass->is_partial || !analysis_shows_end(analysis, writer->process))
 			continue;
-		const struct process *reader = main_reader(pipes, writer);
+		const struct process *reader = main_reader(analysis, writer);
 		/* A stage that is itself held back only passes the delay on. */
 		if (!writer->finding && reader && pipes_hold_back(analysis, writer->process) &&
 		    !pipes_hold_back(analysis, reader))

@@ -148,10 +148,7 @@ bool selection_take_call(struct analysis *analysis, const struct call *call, enu
 		totals_of_process(analysis, call->thread->process)->shows_end = true;
 	if (call->effect == EFFECT_NAME_THREAD) {
 		update(analysis, call->thread, call->end_ns);
-		update(analysis,
-		       process_find_handle(call->thread->process,
-					   fields_number(call->fields, FIELD_THREAD, 0)),
-		       call->end_ns);
+		update(analysis, call->partner, call->end_ns);
 	}
 	if (!filter_call(selection->filter, call))
 		return false;

@@ -18,7 +18,7 @@ static void print_row(struct sheet *sheet, const struct thread *thread)
 {
 	const int64_t *ns = analysis_thread(sheet->analysis, thread)->ns;
 	const struct place *routine = thread_routine_place(thread),
-			   *creation = site_place(&thread->creation);
+			   *creation = site_place(&thread->origin.site);
 	/* Behind std::thread, the routine is the library's and the creating line says more. */
 	bool shows_routine = routine && routine->symbol && !routine->is_system;
 	char *origin = thread->creator ? format_string(", from %d%s%s", thread->creator->tid,
@@ -74,7 +74,7 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_text(item, "name", thread->name);
 		json_add_known(item, "creator_tid", thread->creator ? thread->creator->tid : -1);
 		cJSON_AddItemToObject(item, "created_at",
-				      place_json(site_place(&thread->creation)));
+				      place_json(site_place(&thread->origin.site)));
 		cJSON_AddItemToObject(item, "routine", place_json(thread_routine_place(thread)));
 		json_add_integer(item, "start_ns", thread->start_ns - replay->start_ns);
 		json_add_integer(item, "duration_ns", thread->end_ns - thread->start_ns);

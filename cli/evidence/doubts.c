@@ -171,7 +171,8 @@ static void doubt_whole_trace(struct strings *doubts, const struct replay *repla
 			    "trace with "
 			    "'ovnitrace run --follow-env'; static and set-uid programs cannot be "
 			    "traced",
-			    child->parent->image->program, *program ? program : "forked");
+			    child->origin.thread->process->image->program,
+			    *program ? program : "forked");
 		free(program);
 	}
 	for (size_t i = 0; i < replay->blind_spot_count; i++)

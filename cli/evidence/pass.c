@@ -12,7 +12,6 @@ static void on_call(void *context, const struct call *call)
 	const struct listener *listener = context;
 	if (markers_made_call(call))
 		return;
-	history_note_call(call);
 	doubts_note_call(call);
 	listener->hooks->call(listener->context, call);
 }

@@ -24,8 +24,8 @@ bool scope_has_process(struct filter *filter, const struct process *process)
 
 bool scope_has_thread_start(struct filter *filter, const struct thread *thread)
 {
-	const struct origin *origin = history_origin_of_thread(thread);
-	struct moment moment = origin ? origin->moment : (struct moment){thread->phase, NULL};
+	const struct origin *origin = thread_origin(thread);
+	struct moment moment = origin ? origin->moment : thread->origin.moment;
 	if (markers_have_process(thread->process) || !scope_has_thread(filter, thread) ||
 	    !filter_moment(filter, moment) ||
 	    !filter_span(filter, thread->start_ns, thread->start_ns))

@@ -214,26 +214,26 @@ static void on_phase(struct timeline *timeline, const char *name, int64_t start_
 
 /* A flow needs a slice at each end, and a new thread has none yet. Where a call may
  * start with it, the slice lasts half a rank, and so lies inside that call. */
-static void print_arrow_end(struct chrome *chrome, const struct arrow *arrow,
+static void print_arrow_end(struct chrome *chrome, const struct link *arrow,
 			    const struct track *track, int64_t time_ns, bool is_at_start,
 			    const char *direction)
 {
 	const struct ranks *ranks = ARRAY_AT(chrome->ranks, chrome->ranks_count, track->index);
 	bool lasts = is_at_start && (!time_ns || time_ns != ranks->late_start_ns);
-	begin_event(chrome, "X", arrow_kind_names[arrow->kind], "arrow", track, time_ns);
+	begin_event(chrome, "X", link_kind_names[arrow->kind], "arrow", track, time_ns);
 	output_string(chrome->out,
 		      lasts ? ",\"dur\":0.000005,\"bind_id\":" : ",\"dur\":0.000,\"bind_id\":");
 	print_address(chrome->out, chrome->last_id);
 	output_format(chrome->out, ",\"%s\":true}\n", direction);
 }
 
-static void on_arrow(struct timeline *timeline, const struct arrow *arrow, struct track *from,
+static void on_arrow(struct timeline *timeline, const struct link *arrow, struct track *from,
 		     struct track *to)
 {
 	struct chrome *chrome = timeline->context;
 	chrome->last_id++;
-	print_arrow_end(chrome, arrow, from, arrow->from_ns, arrow->kind != ARROW_JOIN, "flow_out");
-	print_arrow_end(chrome, arrow, to, arrow->to_ns, arrow->kind == ARROW_CREATE, "flow_in");
+	print_arrow_end(chrome, arrow, from, arrow->from_ns, arrow->kind != LINK_JOIN, "flow_out");
+	print_arrow_end(chrome, arrow, to, arrow->to_ns, arrow->kind == LINK_CREATE, "flow_in");
 }
 
 /* Frees `name`. */

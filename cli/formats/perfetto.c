@@ -308,17 +308,17 @@ static void on_phase(struct timeline *timeline, const char *name, int64_t start_
 
 /* An instant at each end: one tied to the wait itself would point back in time,
  * to where the wait began. */
-static void put_arrow_end(struct perfetto *perfetto, const struct arrow *arrow,
+static void put_arrow_end(struct perfetto *perfetto, const struct link *arrow,
 			  const struct track *track, int64_t time_ns, uint64_t field)
 {
 	begin_event(perfetto, TYPE_INSTANT, thread_uuid(track), time_ns);
-	name_event(perfetto, arrow_kind_names[arrow->kind], "arrow");
+	name_event(perfetto, link_kind_names[arrow->kind], "arrow");
 	put_varint(&perfetto->out, field << 3 | WIRE_FIXED);
 	buffer_add_little(&perfetto->out, perfetto->flow_count, 8);
 	end_event(perfetto);
 }
 
-static void on_arrow(struct timeline *timeline, const struct arrow *arrow, struct track *from,
+static void on_arrow(struct timeline *timeline, const struct link *arrow, struct track *from,
 		     struct track *to)
 {
 	struct perfetto *perfetto = timeline->context;

@@ -19,7 +19,6 @@ const char *const note_names[NOTE_KIND_COUNT] = {
 struct builder {
 	struct timeline timeline;
 	struct filter no_filter;
-	struct arrows *arrows;
 	/* By thread index, by stream index, by name index and by process index. */
 	struct track **tracks, **stream_tracks;
 	const struct label **call_labels;
@@ -78,8 +77,6 @@ static void on_thread_begin(void *context, struct thread *thread)
 	track->pid = *pid;
 	track->tid = thread->tid == thread->process->pid ? *pid : unique_id(builder, thread->tid);
 	track->start_ns = track->last_call_ns = track_advance(context, track, thread->start_ns);
-	if (builder->arrows)
-		arrows_thread_begin(builder->arrows, thread);
 }
 
 static void on_thread_end(void *context, struct thread *thread)
@@ -108,8 +105,6 @@ static void on_call_begin(void *context, const struct call *call)
 				call->start_ns)
 			->value = call->id;
 	track->last_call_ns = track->last_ns;
-	if (builder->arrows)
-		arrows_call_begin(builder->arrows, call);
 }
 
 static void on_call_end(void *context, const struct call *call)
@@ -118,8 +113,6 @@ static void on_call_end(void *context, const struct call *call)
 	struct track *track = track_of(builder, call->thread);
 	track_close_span(context, track, SPAN_CALL, call->name_index, call->end_ns, call);
 	track->last_call_ns = track->last_ns;
-	if (builder->arrows)
-		arrows_call_end(builder->arrows, call);
 }
 
 static void on_flush(void *context, struct thread *thread, int64_t start_ns, int64_t end_ns)
@@ -177,8 +170,6 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 	struct timeline *timeline = context;
 	struct track *track = track_of(builder, thread);
 	struct values *values = &timeline->values;
-	if (builder->arrows)
-		arrows_record(builder->arrows, thread, kind, fields);
 	if (kind == RECORD_LOSS) {
 		struct note note = {.kind = NOTE_LOSS, .fields = fields};
 		loss_add(&note.loss, fields);
@@ -232,19 +223,14 @@ static void on_stay_end(void *context, const struct stay *stay)
 	states_end_stay(context, track_of(context, stay->thread), stay);
 }
 
-static void on_arrow(void *context, const struct arrow *found)
+static void on_link(void *context, const struct link *found)
 {
 	struct timeline *timeline = context;
-	struct builder *builder = context;
-	/* In a damaged trace, a thread may name a creator that has yet to begin. */
-	struct track *from = *ARRAY_AT(builder->tracks, builder->thread_count, found->from->index);
-	struct track *to = track_of(context, found->to);
-	if (!from)
-		return;
-	struct arrow arrow = *found;
+	struct track *from = track_of(context, found->from), *to = track_of(context, found->to);
+	struct link arrow = *found;
 	arrow.from_ns = timeline_time(timeline, found->from_ns);
 	arrow.to_ns = timeline_time(timeline, found->to_ns);
-	if ((arrow.kind != ARROW_CREATE &&
+	if ((arrow.kind != LINK_CREATE &&
 	     !export_keeps_duration(timeline->filter, arrow.waited_ns)) ||
 	    !track_is_wanted(timeline, from, arrow.from_ns, arrow.from_ns) ||
 	    !track_is_wanted(timeline, to, arrow.to_ns, arrow.to_ns))
@@ -292,11 +278,10 @@ struct timeline *timeline_open(struct export_job *job, const struct timeline_hoo
 		.stay_begin = on_stay_begin,
 		.stay_end = on_stay_end,
 		.mark = on_mark,
+		.link = hooks->arrow ? on_link : NULL,
 		.idle = on_idle,
 		.shows_other_events = hooks->extra_kinds & 1U << SPAN_EVENT,
 	};
-	if (hooks->arrow)
-		builder->arrows = arrows_open(on_arrow, builder);
 	return &builder->timeline;
 }
 
@@ -305,8 +290,6 @@ void timeline_close(struct timeline *timeline)
 	struct builder *builder = (struct builder *)timeline;
 	for (size_t i = 0; i < builder->thread_count; i++)
 		free(builder->tracks[i]);
-	if (builder->arrows)
-		arrows_close(builder->arrows);
 	table_clear(&timeline->labels, free_label);
 	table_clear(&builder->id_uses, free);
 	values_free(&timeline->values);

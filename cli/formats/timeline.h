@@ -7,7 +7,6 @@
 #pragma once
 
 #include "cli/base/buffer.h"
-#include "cli/formats/arrows.h"
 #include "cli/formats/export.h"
 #include "cli/formats/values.h"
 
@@ -117,7 +116,7 @@ struct timeline_hooks {
 	/* A phase of the whole trace, once it is over. */
 	void (*phase)(struct timeline *timeline, const char *name, int64_t start_ns,
 		      int64_t end_ns);
-	void (*arrow)(struct timeline *timeline, const struct arrow *arrow, struct track *from,
+	void (*arrow)(struct timeline *timeline, const struct link *arrow, struct track *from,
 		      struct track *to);
 	/* The trace was read, and its threads and processes are still there. */
 	void (*finish)(struct timeline *timeline);

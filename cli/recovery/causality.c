@@ -19,7 +19,7 @@ struct host {
 };
 
 /* The least time that a message took from one host to another. */
-struct link {
+struct host_link {
 	struct host *from, *to;
 	int64_t flight_ns;
 };
@@ -49,9 +49,9 @@ static void on_match(void *context, const struct call *call, const struct messag
 	    __builtin_sub_overflow(received->end_ns, sent->start_ns, &flight_ns) ||
 	    flight_ns < -FLIGHT_LIMIT_NS || flight_ns > FLIGHT_LIMIT_NS)
 		return;
-	struct link *link = table_object(&network->links, link_key(from, to), sizeof *link);
+	struct host_link *link = table_object(&network->links, link_key(from, to), sizeof *link);
 	if (!link->from || flight_ns < link->flight_ns)
-		*link = (struct link){from, to, flight_ns};
+		*link = (struct host_link){from, to, flight_ns};
 	network->has_early_message |= flight_ns < 0;
 }
 
@@ -93,10 +93,10 @@ static void place_by_round_trips(struct network *network)
 		for (first->is_placed = true; grew;) {
 			grew = false;
 			TABLE_FOR_EACH (entry, &network->links) {
-				const struct link *out = entry->value;
+				const struct host_link *out = entry->value;
 				if (!out->from->is_placed || out->to->is_placed)
 					continue;
-				const struct link *back =
+				const struct host_link *back =
 					table_get(&network->links, link_key(out->to, out->from));
 				if (!back)
 					continue;
@@ -114,7 +114,7 @@ static bool delay_receivers(struct network *network)
 	for (size_t round = 0; round <= network->hosts.count; round++) {
 		bool moved = false;
 		TABLE_FOR_EACH (entry, &network->links) {
-			const struct link *link = entry->value;
+			const struct host_link *link = entry->value;
 			int64_t least_ns = link->from->shift_ns - link->flight_ns;
 			if (link->to->shift_ns < least_ns) {
 				link->to->shift_ns = least_ns;

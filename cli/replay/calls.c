@@ -49,13 +49,13 @@ static void take_values(struct call *call, struct fields *fields)
 	call->result = fields_number(fields, FIELD_RESULT, 0);
 	call->error = (int)fields_number(fields, FIELD_ERRNO, 0);
 	call->site = (uint64_t)fields_number(fields, FIELD_SITE, 0);
-	bool moves_bytes = call->effect == EFFECT_READ || call->effect == EFFECT_WRITE ||
-			   call->effect == EFFECT_COPY;
-	int64_t bytes = fields_number(fields, FIELD_BYTES, moves_bytes ? call->result : 0);
+	int64_t bytes =
+		fields_number(fields, FIELD_BYTES, call_moves_bytes(call) ? call->result : 0);
 	call->bytes = bytes > 0 ? (uint64_t)bytes : 0;
 	call->stack = NULL;
 	call->opening = call->to_opening = NULL;
 	call->file = call->to_file = NULL;
+	call->partner = NULL;
 }
 
 struct moment call_moment(const struct call *call)
@@ -69,6 +69,8 @@ static void pass_call(struct replay_state *state, const struct call *call)
 	state->replay.call_count++;
 	if (state->hooks.call_end)
 		state->hooks.call_end(state->context, call);
+	if (state->links)
+		links_call_end(state->links, call);
 }
 
 void call_finish(struct replay_state *state, struct call *call, enum outcome outcome)
@@ -86,6 +88,14 @@ void call_finish(struct replay_state *state, struct call *call, enum outcome out
 	case EFFECT_READ_LOCK:
 		/* A wait inside another, from a signal handler, has no events of its own. */
 		call->waited |= call->depth && call->image->levels[call->id] == LEVEL_CONTENDED;
+		if (fields_number(fields, FIELD_HOLDER, 0))
+			call->partner = process_find_tid(call->thread->process,
+							 (int)fields->numbers[FIELD_HOLDER]);
+		__attribute__((fallthrough));
+	case EFFECT_TRY_LOCK:
+	case EFFECT_UNLOCK:
+		if (state->holders)
+			holders_call_end(state->holders, call);
 		break;
 	case EFFECT_CREATE_THREAD:
 	case EFFECT_JOIN:
@@ -99,7 +109,8 @@ void call_finish(struct replay_state *state, struct call *call, enum outcome out
 		child_apply_call(state, call);
 		break;
 	default:
-		break;
+		if (call_is(call->id, TRAIT_SIGNALS))
+			child_apply_call(state, call);
 	}
 	const uint64_t descriptor_fields = 1ULL << FIELD_FD | 1ULL << FIELD_NEW_FD;
 	if (!(fields->has_number & descriptor_fields) && !fields->has_text) {

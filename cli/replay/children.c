@@ -11,10 +11,7 @@ enum { ANCESTOR_LIMIT = 1000 };
 struct expected_child {
 	/* Position in state->expected_children. */
 	size_t index;
-	struct thread *starter;
-	/* 0 if the call does not tell. */
-	int pid;
-	char *command;
+	struct unseen_child child;
 	/* The parent's, at the call; it may close some before the child gets to run. */
 	struct descriptors *descriptors;
 	struct expected_child *next_nameless;
@@ -24,10 +21,11 @@ static struct descriptors *fulfil(struct replay_state *state, struct expected_ch
 				  struct process *child)
 {
 	struct descriptors *descriptors = expected->descriptors;
-	child->starter = expected->starter;
-	child->parent = expected->starter->process;
+	child->origin = expected->child.origin;
+	child->is_reaped_or_signalled = expected->child.is_reaped_or_signalled;
+	child->parent = child->origin.thread->process;
 	child->parent_pid = child->parent->pid;
-	child->pid_for_parent = expected->pid ? expected->pid : child->pid_for_parent;
+	child->pid_for_parent = expected->child.pid ? expected->child.pid : child->pid_for_parent;
 	state->expected_children[expected->index] = NULL;
 	free(expected);
 	return descriptors;
@@ -85,9 +83,9 @@ static int guess_outer_pid(const struct replay_state *state, const struct proces
 {
 	for (size_t i = 0; parent && i < state->expected_child_count; i++) {
 		const struct expected_child *expected = state->expected_children[i];
-		if (expected && expected->starter->process == &parent->process && expected->pid &&
-		    expected->descriptors)
-			return expected->pid;
+		if (expected && expected->child.origin.thread->process == &parent->process &&
+		    expected->child.pid && expected->descriptors)
+			return expected->child.pid;
 	}
 	return 0;
 }
@@ -103,7 +101,7 @@ struct descriptors *child_adopt(struct replay_state *state, struct process_state
 	if (pid)
 		*table_slot(&child->host->processes, key) = child;
 	struct expected_child *expected = table_remove(&child->host->expected_children, key);
-	if (expected && expected->starter->process->index < process->index)
+	if (expected && expected->child.origin.thread->process->index < process->index)
 		return fulfil(state, expected, process);
 
 	/* In flight mode, the parent's first kept event may come later still. */
@@ -140,7 +138,6 @@ static struct process *claim_early_child(struct process_state *parent, const str
 		}
 		memmove(&children[i], &children[i + 1],
 			(--parent->early_child_count - i) * sizeof(struct process_state *));
-		child->starter = call->thread;
 		return child;
 	}
 	return NULL;
@@ -159,8 +156,10 @@ static void expect_child(struct replay_state *state, const struct call *call, in
 {
 	struct process_state *parent = process_state(call->thread->process);
 	struct expected_child *expected = allocate(sizeof *expected);
-	*expected = (struct expected_child){state->expected_child_count, call->thread, pid,
-					    command_of(state, call),	 NULL,	       NULL};
+	expected->index = state->expected_child_count;
+	/* Without a pid, it is system() or pclose() that waits. */
+	expected->child =
+		(struct unseen_child){origin_of(call), pid, !pid, command_of(state, call)};
 	ARRAY_APPEND(state->expected_children, state->expected_child_count, expected);
 	/* system() returns its status only after the child has ended. */
 	if (fields_has(call->fields, FIELD_STATUS))
@@ -178,7 +177,7 @@ static void expect_child(struct replay_state *state, const struct call *call, in
 static void take_status(struct process *child, const struct fields *fields)
 {
 	int status = (int)fields_number(fields, FIELD_STATUS, -1);
-	if (child && status >= 0 && (WIFEXITED(status) || WIFSIGNALED(status)))
+	if (status >= 0 && (WIFEXITED(status) || WIFSIGNALED(status)))
 		child->status = status;
 }
 
@@ -192,34 +191,60 @@ static void apply_wait(struct replay_state *state, const struct call *call, int 
 	struct expected_child *unseen =
 		table_remove(&host->expected_children, pid_key(parent, pid));
 	if (unseen) {
+		unseen->child.is_reaped_or_signalled = true;
 		descriptors_free(state, unseen->descriptors);
 		unseen->descriptors = NULL;
 		return;
 	}
 	struct process *child = table_get(&host->processes, pid_key(parent, pid));
-	if (child && child->parent_pid == parent->pid)
+	if (!child)
+		return;
+	child->is_reaped_or_signalled = true;
+	if (child->parent_pid == parent->pid)
 		take_status(child, call->fields);
 }
 
-void child_apply_call(struct replay_state *state, const struct call *call)
+static void apply_signal(const struct call *call, int pid)
+{
+	const struct process *sender = call->thread->process;
+	const struct host *host = process_state(sender)->host;
+	struct expected_child *unseen = table_get(&host->expected_children, pid_key(sender, pid));
+	struct process *target = table_get(&host->processes, pid_key(sender, pid));
+	if (unseen)
+		unseen->child.is_reaped_or_signalled = true;
+	else if (target)
+		target->is_reaped_or_signalled = true;
+}
+
+static void apply_start(struct replay_state *state, struct call *call, int pid)
+{
+	struct process *child = claim_early_child(process_state(call->thread->process), call, pid);
+	if (!child) {
+		expect_child(state, call, pid);
+		return;
+	}
+	child->origin = origin_of(call);
+	child->is_reaped_or_signalled |= !pid;
+	call->partner = process_find_tid(child, child->pid);
+	take_status(child, call->fields);
+}
+
+void child_apply_call(struct replay_state *state, struct call *call)
 {
 	struct process_state *parent = process_state(call->thread->process);
 	int pid = (int)fields_number(call->fields, FIELD_PID, 0);
 	/* daemon() never returns in the parent, which may be gone before the child starts. */
 	if (call->outcome != OUTCOME_RETURNED && call->effect == EFFECT_FORK)
 		parent->keeps_descriptors = true;
-	if (call->error || call->outcome != OUTCOME_RETURNED)
+	bool is_named = pid > 0 || (pid == 0 && fields_has(call->fields, FIELD_COMMAND));
+	if (!call_succeeded(call) || !is_named)
 		return;
-	if (call->effect == EFFECT_WAIT_CHILD) {
-		if (pid > 0)
-			apply_wait(state, call, pid);
-	} else if (pid > 0 || (pid == 0 && fields_has(call->fields, FIELD_COMMAND))) {
-		struct process *child = claim_early_child(parent, call, pid);
-		if (child)
-			take_status(child, call->fields);
-		else
-			expect_child(state, call, pid);
-	}
+	if (call->effect == EFFECT_FORK || call->effect == EFFECT_SPAWN)
+		apply_start(state, call, pid);
+	else if (call->effect == EFFECT_WAIT_CHILD)
+		apply_wait(state, call, pid);
+	else if (fields_number(call->fields, FIELD_SIGNAL, 0))
+		apply_signal(call, pid);
 }
 
 /* In flight mode, a child's first kept event may precede the kept start of its parent. */
@@ -247,9 +272,7 @@ void children_finish(struct replay_state *state)
 		struct expected_child *expected = state->expected_children[i];
 		if (!expected)
 			continue;
-		ARRAY_APPEND(replay->unseen_children, replay->unseen_child_count,
-			     (struct unseen_child){expected->starter->process, expected->pid,
-						   expected->command});
+		ARRAY_APPEND(replay->unseen_children, replay->unseen_child_count, expected->child);
 		descriptors_free(state, expected->descriptors);
 		free(expected);
 	}

@@ -69,9 +69,23 @@ static void install(struct replay_state *state, struct call *call, enum field fi
 
 static void install_new(struct replay_state *state, struct call *call, struct file *file)
 {
-	install(state, call, FIELD_NEW_FD, opening_new(state, file, call));
-	if (fields_has(call->fields, FIELD_OTHER_FD))
-		install(state, call, FIELD_OTHER_FD, opening_new(state, file, call));
+	struct opening *first = opening_new(state, file, call);
+	struct opening *second =
+		fields_has(call->fields, FIELD_OTHER_FD) ? opening_new(state, file, call) : NULL;
+	if (second && file->kind == FILE_PIPE) {
+		first->pipe = second->pipe = second->serial;
+		state->pipes[first->pipe % PIPE_SLOTS] = (struct pipe_users){.pipe = first->pipe};
+	}
+	install(state, call, FIELD_NEW_FD, first);
+	if (second)
+		install(state, call, FIELD_OTHER_FD, second);
+}
+
+const struct thread *replay_pipe_reader(const struct replay *replay, uint64_t pipe)
+{
+	const struct pipe_users *users =
+		&((const struct replay_state *)replay)->pipes[pipe % PIPE_SLOTS];
+	return users->pipe == pipe ? users->threads[0] : NULL;
 }
 
 static void close_descriptor(struct replay_state *state, const struct call *call,
@@ -258,6 +272,10 @@ void files_apply_call(struct replay_state *state, struct call *call)
 	if (!held)
 		opening_hold(call->opening);
 
+	if (call_moves_bytes(call))
+		call->partner = pipe_use(state, call->opening, call->thread);
+	if (call_moves_bytes(call) && call->to_opening && call->to_opening->pipe)
+		call->partner = pipe_use(state, call->to_opening, call->thread);
 	if (!call->file && call->opening)
 		call->file = call->opening->file;
 	if (!call->to_file && call->to_opening)

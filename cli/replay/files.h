@@ -29,6 +29,20 @@ void opening_set_file(struct replay_state *state, struct opening *opening, struc
 struct opening *opening_hold(struct opening *opening);
 void opening_release(struct replay_state *state, struct opening *opening);
 
+/* Notes who uses this end of a pipe, and returns who last used the other, or NULL. */
+static inline struct thread *pipe_use(struct replay_state *state, const struct opening *opening,
+				      struct thread *thread)
+{
+	if (!opening || !opening->pipe)
+		return NULL;
+	struct pipe_users *users = &state->pipes[opening->pipe % PIPE_SLOTS];
+	bool writes = opening->pipe == opening->serial;
+	if (users->pipe != opening->pipe)
+		return NULL;
+	users->threads[writes] = thread;
+	return users->threads[!writes];
+}
+
 /* descriptors.c */
 
 enum { DIRECT_DESCRIPTORS = 64 };

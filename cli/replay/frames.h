@@ -4,6 +4,7 @@
 
 #include "base/hints.h"
 #include "cli/replay/files.h"
+#include "cli/replay/links.h"
 #include "cli/trace/reader/in_place.h"
 
 enum {
@@ -59,6 +60,8 @@ ALWAYS_INLINE void frame_open(struct replay_state *state, struct lane *lane, str
 		memset(&call->site, 0, offsetof(struct call, fields) - offsetof(struct call, site));
 		call->fields = &no_fields;
 		state->hooks.call_begin(state->context, call);
+		if (state->links)
+			links_call_begin(state->links, call);
 	}
 }
 
@@ -109,6 +112,7 @@ ALWAYS_INLINE void call_finish_short(struct replay_state *state, struct call *ca
 	call->to_opening = NULL;
 	call->file = opening->file;
 	call->to_file = NULL;
+	call->partner = pipe_use(state, opening, call->thread);
 	call->fields = fields;
 	state->replay.call_count++;
 	if (state->hooks.call_end)

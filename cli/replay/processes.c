@@ -85,9 +85,6 @@ void process_start_image(struct replay_state *state, struct lane *lane, const st
 			descriptors_free(state, self->descriptors);
 			self->descriptors = inherited;
 		}
-		if (process->parent && !process->starter)
-			process->starter = process_find_tid(
-				process->parent, (int)fields_number(fields, FIELD_TID, 0));
 	}
 	struct text cwd = fields_text(fields, FIELD_CWD);
 	if (cwd.size)

@@ -1,5 +1,6 @@
 /* Takes in every record but those of calls. */
 #include "cli/replay/files.h"
+#include "cli/replay/links.h"
 
 /* A thread whose RECORD_THREAD is missing must not hold records for ever. */
 enum { HELD_RECORD_LIMIT = 256 };
@@ -176,4 +177,6 @@ void record_apply(struct replay_state *state, struct lane *lane, enum record_kin
 	if (state->hooks.record)
 		state->hooks.record(state->context, lane->thread, kind, &state->fields,
 				    lane->now_ns);
+	if (state->links)
+		links_record(state->links, lane->thread, kind, &state->fields);
 }

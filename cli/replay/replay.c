@@ -1,6 +1,7 @@
 /* The start and the end of a pass. */
 #include "cli/base/progress.h"
 #include "cli/replay/files.h"
+#include "cli/replay/links.h"
 
 char *replay_string(struct replay_state *state, struct text text)
 {
@@ -29,6 +30,8 @@ static void finish(struct replay_state *state)
 	for (size_t i = 0; i < state->lane_count; i++)
 		lane_end_thread(state, &state->lanes[i]);
 	phases_finish(&state->phases, replay->end_ns);
+	links_close(state->links);
+	holders_finish(state->holders, state);
 	children_finish(state);
 	for (size_t i = 0; i < replay->process_count; i++) {
 		struct process_state *process = process_state(replay->processes[i]);
@@ -61,6 +64,11 @@ static void warn(const struct replay_state *state)
 		channels_warn(&state->channels, trace);
 }
 
+static void ignore_call(void *context, const struct call *call)
+{
+	(void)context, (void)call;
+}
+
 struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks, void *context)
 {
 	struct replay_state *state = allocate(sizeof *state);
@@ -69,6 +77,13 @@ struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks,
 	if (hooks)
 		state->hooks = *hooks;
 	state->context = context;
+	if (state->hooks.link) {
+		state->links = links_open(state);
+		/* The start of a call is passed on only if this hook is set. */
+		state->hooks.call_begin = state->hooks.call_begin ?: ignore_call;
+	}
+	if (state->hooks.still_locked_out)
+		state->holders = holders_open();
 	state->phases = (struct phases){state->hooks.phase_begin, state->hooks.phase_end,
 					.context = context};
 	state->channels = (struct channels){state->hooks.stay_begin, state->hooks.stay_end,

@@ -54,7 +54,8 @@ struct site {
 	const struct stack *stack;
 	const char *call;
 	/* Modules loaded by then: a later one may take an earlier one's addresses. */
-	size_t module_count;
+	uint32_t module_count;
+	enum call_effect effect;
 };
 
 /* A region and those around it. Equal nests are one object. */
@@ -67,6 +68,15 @@ struct nest {
 struct moment {
 	const char *mark;
 	const struct nest *regions;
+};
+
+/* The call that made a thread or process. */
+struct origin {
+	/* The caller; NULL if no traced call is known. */
+	struct thread *thread;
+	struct site site;
+	int64_t clock_ns;
+	struct moment moment;
 };
 
 enum file_kind { FILE_UNKNOWN, FILE_PATH, FILE_PIPE, FILE_SOCKET, FILE_OTHER };
@@ -95,6 +105,8 @@ struct opening {
 	int open_flags;
 	/* AF_* of a socket whose making was seen, else 0. */
 	int domain;
+	/* At either end of a pipe whose making was seen: the serial of the writing end. */
+	uint64_t pipe;
 	/* Who opened it; NULL if no traced call did. */
 	struct thread *opener;
 	struct site site;
@@ -114,8 +126,9 @@ struct process {
 	/* NULL if the parent is not in the trace. One whose stream begins later is known
 	 * only after the pass, and has the higher index. Parents form no cycle. */
 	struct process *parent;
-	/* The parent's thread that forked or spawned it; NULL if unknown. */
-	struct thread *starter;
+	struct origin origin;
+	/* A traced call waited for its end, or sent it a signal. */
+	bool is_reaped_or_signalled;
 	/* The current one. Never NULL: a foreign trace has one with empty texts. */
 	struct image *image;
 	int64_t start_ns, end_ns;
@@ -153,13 +166,11 @@ struct thread {
 	char *name;
 	/* NULL if unknown. */
 	struct thread *creator;
-	/* Of the creating call. Even without one, it serves to name `routine`. */
-	struct site creation;
+	/* Even without a call, its site serves to name `routine`, and it has the mark. */
+	struct origin origin;
 	uint64_t routine, handle;
 	/* The one that it runs in. */
 	struct image *image;
-	/* As that of a call. */
-	const char *phase;
 	bool detached, joined;
 	int64_t start_ns, end_ns;
 	enum ending ending;
@@ -169,6 +180,15 @@ struct thread {
 	int64_t flush_ns;
 	struct loss loss;
 };
+
+/* That of its process, for a main thread. NULL if no traced call is known to have made it. */
+static inline const struct origin *thread_origin(const struct thread *thread)
+{
+	const struct process *process = thread->process;
+	const struct origin *origin =
+		thread->tid == process->pid ? &process->origin : &thread->origin;
+	return origin->thread ? origin : NULL;
+}
 
 /* A call of ours, or in any trace a function of the MPI model or a stack mark. */
 struct call {
@@ -209,6 +229,9 @@ struct call {
 	struct opening *opening, *to_opening;
 	/* What it acted on: PATH and TO_PATH made absolute, else the openings' files. */
 	struct file *file, *to_file;
+	/* The thread that it joined or named; that held its lock when it began; that last used the
+	 * other end of its pipe; or that it made, if that has started. NULL if none is known. */
+	struct thread *partner;
 	const struct fields *fields;
 };
 
@@ -217,10 +240,20 @@ static inline bool call_succeeded(const struct call *call)
 	return call->outcome == OUTCOME_RETURNED && !call->error;
 }
 
+static inline bool call_moves_bytes(const struct call *call)
+{
+	return call->effect == EFFECT_READ || call->effect == EFFECT_WRITE ||
+	       call->effect == EFFECT_COPY;
+}
+
 static inline struct site site_of(const struct call *call)
 {
-	return (struct site){call->image, call->site, call->stack, call->name,
-			     call->image->module_count};
+	return (struct site){call->image,
+			     call->site,
+			     call->stack,
+			     call->name,
+			     (uint32_t)call->image->module_count,
+			     call->effect};
 }
 
 enum phase_kind { PHASE_IS_MARK, PHASE_IS_REGION, PHASE_IS_PAUSE };
@@ -280,11 +313,48 @@ struct stay {
 
 typedef void stay_hook(void *context, const struct stay *stay);
 
+enum link_kind {
+	/* From the call that made a thread or process, to its start. */
+	LINK_CREATE,
+	/* From an unlock, signal or post, to the end of the wait that it ended. */
+	LINK_WAKE,
+	/* From the end of a thread, to the end of the join that waited for it. */
+	LINK_JOIN,
+	/* From the start of an MPI send, to the end of the call that received it. */
+	LINK_MESSAGE,
+	LINK_KIND_COUNT
+};
+
+/* "create", "wake", … */
+extern const char *const link_kind_names[LINK_KIND_COUNT];
+
+/* One thread set another going. */
+struct link {
+	enum link_kind kind;
+	/* They differ, and have begun; either may have ended. */
+	struct thread *from, *to;
+	int64_t from_ns, to_ns;
+	/* How long the call that ends at `to_ns` lasted; 0 for LINK_CREATE. */
+	int64_t waited_ns;
+};
+
+/* Of a lock, when the trace ends. */
+struct holder {
+	/* 0 if unknown. `thread` is NULL too for a holder in another process. */
+	int tid;
+	const struct thread *thread;
+	/* It released the lock, and nothing says who took it next. */
+	bool is_guess;
+	/* If that call was recorded. */
+	struct site taken_at;
+};
+
 /* A child that a traced call started and that left no stream. */
 struct unseen_child {
-	struct process *parent;
+	struct origin origin;
 	/* 0 if unknown. */
 	int pid;
+	bool is_reaped_or_signalled;
 	char *command;
 };
 
@@ -323,6 +393,12 @@ struct replay_hooks {
 	phase_hook *phase_begin, *phase_end;
 	/* With these, the pass warns of the models' events that begin or end no stay. */
 	stay_hook *stay_begin, *stay_end;
+	/* In no order, and perhaps well after both ends, but never before the hooks on the
+	 * calls at its ends. */
+	void (*link)(void *context, const struct link *link);
+	/* After the last thread's end, for each wait for a lock that was unfinished. */
+	void (*still_locked_out)(void *context, const struct thread *thread, int64_t since_ns,
+				 const struct holder *holder);
 	/* A mark that is set, not pushed; `type` is below MARK_TYPE_LIMIT. */
 	void (*mark)(void *context, struct thread *thread, int type, int64_t value,
 		     int64_t clock_ns);
@@ -349,11 +425,14 @@ const struct table *replay_phase_names(const struct replay *replay);
 /* "returned", "abandoned", "unfinished" or "lost". */
 const char *outcome_name(enum outcome outcome);
 
+/* Who last read from the pipe, by the serial of its writing end; NULL if that is
+ * unknown, or forgotten among thousands of later pipes. */
+const struct thread *replay_pipe_reader(const struct replay *replay, uint64_t pipe);
+
 /* During a hook on the call. The moment lives until replay_free(). */
 struct moment call_moment(const struct call *call);
 
-/* During a pass: the thread of `process` that has `tid` or `handle` now, or
+/* During a pass: the thread of `process` that has `tid` now, or
  * last had it; and what descriptor `fd` refers to. Each may return NULL. */
 struct thread *process_find_tid(const struct process *process, int tid);
-struct thread *process_find_handle(const struct process *process, uint64_t handle);
 struct opening *process_opening(const struct process *process, int fd);

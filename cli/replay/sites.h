@@ -32,12 +32,12 @@ static inline const char *site_successor(const struct site *site)
 /* The thread's start routine; NULL if it has none. */
 static inline const struct place *thread_routine_place(const struct thread *thread)
 {
-	return thread->routine ? site_function(&thread->creation, thread->routine) : NULL;
+	return thread->routine ? site_function(&thread->origin.site, thread->routine) : NULL;
 }
 
 /* Where a fatal signal struck. */
 static inline struct site process_fatal_site(const struct process *process)
 {
 	return (struct site){process->image, .stack = process->fatal_stack,
-			     .module_count = process->image->module_count};
+			     .module_count = (uint32_t)process->image->module_count};
 }

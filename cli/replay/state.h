@@ -63,6 +63,8 @@ struct thread_state {
 	struct phases *phases;
 	/* The creating call has not returned yet. */
 	bool awaits_creation;
+	/* The `thread_begin` hook has been called. */
+	bool has_begun;
 	/* The thread that had the same handle before. */
 	struct thread_state *previous_with_handle;
 };
@@ -111,6 +113,14 @@ struct call_name {
 	int id;
 };
 
+enum { PIPE_SLOTS = 4096 };
+
+struct pipe_users {
+	uint64_t pipe;
+	/* The last to read, and to write. */
+	struct thread *threads[2];
+};
+
 struct replay_state {
 	struct replay replay;
 	struct replay_hooks hooks;
@@ -139,7 +149,18 @@ struct replay_state {
 	/* Serial to struct opening, of those that follow renames. */
 	struct table named_openings;
 	uint64_t opening_count;
+
+	/* Each is NULL unless its hook is set. */
+	struct links *links;
+	struct holders *holders;
+	/* A cache, by `pipe`. */
+	struct pipe_users pipes[PIPE_SLOTS];
 };
+
+static inline struct origin origin_of(const struct call *call)
+{
+	return (struct origin){call->thread, site_of(call), call->start_ns, call_moment(call)};
+}
 
 static inline struct process_state *process_state(const struct process *process)
 {
@@ -162,7 +183,7 @@ void lane_end_thread(struct replay_state *state, struct lane *lane);
 void thread_describe(struct replay_state *state, struct thread *thread,
 		     const struct fields *fields);
 /* Creating, joining, detaching and naming. */
-void thread_apply_call(struct replay_state *state, const struct call *call);
+void thread_apply_call(struct replay_state *state, struct call *call);
 
 /* processes.c */
 struct process_state *process_of_stream(struct replay_state *state, const struct stream *stream,
@@ -180,8 +201,8 @@ void child_enter_host(struct process_state *child);
 void child_take_namespace(struct process_state *child, const struct fields *fields);
 /* Finds who started a new process, and returns the descriptors that it inherits, or NULL. */
 struct descriptors *child_adopt(struct replay_state *state, struct process_state *child);
-/* Forking, spawning and waiting. */
-void child_apply_call(struct replay_state *state, const struct call *call);
+/* Forking, spawning, signalling and waiting. */
+void child_apply_call(struct replay_state *state, struct call *call);
 /* Lists the children that never appeared. */
 void children_finish(struct replay_state *state);
 

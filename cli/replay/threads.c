@@ -1,10 +1,10 @@
 /* The life of threads, and the calls with which they act on each other. */
 #include "cli/replay/files.h"
+#include "cli/replay/links.h"
 
 /* What is known of a thread whose creating call returned before it started. */
 struct creation {
-	struct thread *creator;
-	struct site site;
+	struct origin origin;
 	char *name;
 	bool detached;
 };
@@ -12,11 +12,6 @@ struct creation {
 struct thread *process_find_tid(const struct process *process, int tid)
 {
 	return table_get(&process_state(process)->by_tid, (unsigned)tid);
-}
-
-struct thread *process_find_handle(const struct process *process, uint64_t handle)
-{
-	return table_get(&process_state(process)->by_handle, handle);
 }
 
 static void create_thread(struct replay_state *state, struct lane *lane)
@@ -32,7 +27,7 @@ static void create_thread(struct replay_state *state, struct lane *lane)
 		.tid = stream->format ? stream->tid % ALIAS_STEP : stream->tid,
 		.name = replay_string(state, (struct text){"", 0}),
 		.image = process->process.image,
-		.phase = state->phases.mark.name,
+		.origin.moment.mark = state->phases.mark.name,
 		.start_ns = lane->now_ns,
 		.end_ns = lane->now_ns,
 		.cpu_ns = -1,
@@ -55,6 +50,9 @@ static void announce_thread(struct replay_state *state, struct lane *lane)
 	lane->state = LANE_RUNNING;
 	if (state->hooks.thread_begin)
 		state->hooks.thread_begin(state->context, lane->thread);
+	((struct thread_state *)lane->thread)->has_begun = true;
+	if (state->links)
+		links_thread_begin(state->links, lane->thread);
 	if (state->channels.end)
 		channels_start(&state->channels, state->replay.trace, lane->stream, lane->thread,
 			       lane->now_ns);
@@ -145,10 +143,10 @@ void lane_stop_thread(struct replay_state *state, struct lane *lane, bool stream
 
 static void take_creation(struct thread *thread, const struct creation *creation)
 {
-	thread->creator = creation->creator;
-	thread->creation = creation->site;
+	thread->creator = creation->origin.thread;
+	thread->origin = creation->origin;
 	/* The new thread may be the one to record the module of its routine. */
-	thread->creation.module_count = creation->site.image->module_count;
+	thread->origin.site.module_count = (uint32_t)creation->origin.site.image->module_count;
 	thread->detached |= creation->detached;
 	if (creation->name)
 		thread->name = creation->name;
@@ -160,8 +158,8 @@ void thread_describe(struct replay_state *state, struct thread *thread, const st
 	struct thread_state *self = (struct thread_state *)thread;
 	if (fields_has(fields, FIELD_NAME))
 		thread->name = replay_field_string(state, fields, FIELD_NAME);
-	thread->creation =
-		(struct site){thread->image, .module_count = thread->image->module_count};
+	thread->origin.site =
+		(struct site){thread->image, .module_count = (uint32_t)thread->image->module_count};
 	thread->routine = (uint64_t)fields_number(fields, FIELD_ROUTINE, 0);
 	thread->handle = (uint64_t)fields_number(fields, FIELD_THREAD, 0);
 	struct thread *creator =
@@ -177,14 +175,14 @@ void thread_describe(struct replay_state *state, struct thread *thread, const st
 	*slot = self;
 	struct creation *creation = table_remove(&process->creations, thread->handle);
 	self->awaits_creation = !creation;
-	if (creation && creation->creator->index < thread->index)
+	if (creation && creation->origin.thread->index < thread->index)
 		take_creation(thread, creation);
 	free(creation);
 }
 
-static void apply_creation(struct process_state *process, const struct call *call, uint64_t handle)
+static void apply_creation(struct process_state *process, struct call *call, uint64_t handle)
 {
-	struct creation creation = {call->thread, site_of(call),
+	struct creation creation = {origin_of(call),
 				    .detached = fields_number(call->fields, FIELD_DETACHED, 0)};
 	/* A detached thread may have come and gone, and its handle with it. */
 	for (struct thread_state *self = table_get(&process->by_handle, handle);
@@ -195,6 +193,7 @@ static void apply_creation(struct process_state *process, const struct call *cal
 		    (!self->thread.creator || self->thread.creator == call->thread)) {
 			self->awaits_creation = false;
 			take_creation(&self->thread, &creation);
+			call->partner = &self->thread;
 			return;
 		}
 		if (self->previous_with_handle &&
@@ -204,27 +203,27 @@ static void apply_creation(struct process_state *process, const struct call *cal
 	*(struct creation *)table_object(&process->creations, handle, sizeof creation) = creation;
 }
 
-static void apply_join(const struct process_state *process, const struct call *call,
-		       uint64_t handle)
+static void apply_join(const struct process_state *process, struct call *call, uint64_t handle)
 {
 	struct thread_state *self = table_get(&process->by_handle, handle);
 	/* The handle is free for reuse a moment before the join returns. */
 	if (self && !self->thread.ending && self->thread.start_ns > call->start_ns &&
 	    self->previous_with_handle)
 		self = self->previous_with_handle;
-	if (self)
-		self->thread.joined = true;
+	if (!self)
+		return;
+	call->partner = &self->thread;
+	self->thread.joined |= call_succeeded(call);
 }
 
-void thread_apply_call(struct replay_state *state, const struct call *call)
+void thread_apply_call(struct replay_state *state, struct call *call)
 {
-	if (call->error || call->outcome != OUTCOME_RETURNED)
+	if (!call_succeeded(call) && call->effect != EFFECT_JOIN)
 		return;
 	struct process_state *process = process_state(call->thread->process);
 	uint64_t handle = (uint64_t)fields_number(call->fields, FIELD_THREAD, 0);
 	struct creation *creation = table_get(&process->creations, handle);
-	struct thread *thread =
-		handle ? process_find_handle(&process->process, handle) : call->thread;
+	struct thread *thread = handle ? table_get(&process->by_handle, handle) : call->thread;
 	if (call->effect == EFFECT_CREATE_THREAD && handle) {
 		apply_creation(process, call, handle);
 	} else if (call->effect == EFFECT_JOIN) {
@@ -236,6 +235,7 @@ void thread_apply_call(struct replay_state *state, const struct call *call)
 			thread->detached = true;
 	} else if (call->effect == EFFECT_NAME_THREAD && fields_has(call->fields, FIELD_NAME)) {
 		char *name = replay_field_string(state, call->fields, FIELD_NAME);
+		call->partner = creation ? NULL : thread;
 		if (creation)
 			creation->name = name;
 		else if (thread)

@@ -40,7 +40,7 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 		struct process *process = thread->process;
 		bool is_first = !is_process_counted[process->index];
 		is_process_counted[process->index] = true;
-		const struct origin *origin = history_origin_of_thread(thread);
+		const struct origin *origin = thread_origin(thread);
 		if (!(counts_threads || is_first) ||
 		    !scope_has_thread_start(&assertion->question.filter, thread))
 			continue;

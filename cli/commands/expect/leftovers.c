@@ -38,7 +38,7 @@ static void judge_thread(struct assertion *assertion, struct thread *thread)
 {
 	const struct thread_leaks *leaks = assertion->state;
 	/* A thread that no traced call made is libc's own, and nobody can join it. */
-	const struct origin *origin = history_origin_of_thread(thread);
+	const struct origin *origin = thread_origin(thread);
 	if (thread->tid == thread->process->pid || !origin || thread->joined ||
 	    table_get(&leaks->finishers, thread->index) ||
 	    (thread->ending == ENDING_THREAD && thread->detached) ||
@@ -109,8 +109,8 @@ static const char *why_left(const struct process *child, const struct origin *or
 		return "it ended after the command";
 	if (child->ending != ENDING_EXEC && child->ending != ENDING_KILLED)
 		return NULL;
-	/* Its stream stops before its life does. Without a pid, system() or pclose() waited. */
-	return !origin || origin->reaped || origin->signalled ? NULL : unawaited;
+	/* Its stream stops before its life does. */
+	return !origin || child->is_reaped_or_signalled ? NULL : unawaited;
 }
 
 static void note_child(struct assertion *assertion, const struct origin *origin,
@@ -136,7 +136,7 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *child = replay->processes[i];
 		const struct process *command = command_above(filter, child->parent);
-		const struct origin *origin = history_origin_of_process(child);
+		const struct origin *origin = child->origin.thread ? &child->origin : NULL;
 		if (!has_ended(command) || markers_have_process(child) ||
 		    (origin && !filter_moment(filter, origin->moment)))
 			continue;
@@ -146,10 +146,9 @@ static void judge_children(struct assertion *assertion, const struct replay *rep
 	}
 	for (size_t i = 0; i < replay->unseen_child_count; i++) {
 		const struct unseen_child *child = &replay->unseen_children[i];
-		const struct origin *origin = history_origin_of_pid(child->parent, child->pid);
-		if (origin && !origin->reaped && !origin->signalled &&
-		    filter_moment(filter, origin->moment) &&
-		    has_ended(command_above(filter, child->parent)))
+		const struct origin *origin = &child->origin;
+		if (!child->is_reaped_or_signalled && filter_moment(filter, origin->moment) &&
+		    has_ended(command_above(filter, origin->thread->process)))
 			note_child(assertion, origin, child->command, child->pid, unawaited);
 	}
 	assertion->found = copy_string(

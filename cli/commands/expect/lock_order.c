@@ -146,8 +146,7 @@ static void note_lock(struct assertion *assertion, const struct call *call)
 	    filter_caller(&assertion->question.filter, call)) {
 		holdings->stuck =
 			(struct edge){&lock->nodes[wanted.mode], occurrence_of_call(call)};
-		holdings->stuck_behind = process_find_tid(
-			call->thread->process, (int)fields_number(call->fields, FIELD_HOLDER, 0));
+		holdings->stuck_behind = call->partner;
 	}
 	if (!records_every_lock(call->image))
 		return;

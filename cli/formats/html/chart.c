@@ -113,9 +113,9 @@ void chart_count_bar(struct chart *chart, const struct thread *thread, const str
 }
 
 /* How long the wait that the arrow ends lasted, or else the life that it starts. */
-static int64_t arrow_weight_ns(struct chart *chart, const struct arrow *arrow)
+static int64_t arrow_weight_ns(struct chart *chart, const struct link *arrow)
 {
-	if (arrow->kind != ARROW_CREATE)
+	if (arrow->kind != LINK_CREATE)
 		return arrow->waited_ns;
 	if (!chart_thread(chart, arrow->to)->has_ended)
 		return INT64_MAX;
@@ -138,7 +138,7 @@ static void drop_lightest_arrows(struct chart *chart)
 	chart->arrow_count = ARROW_LIMIT;
 }
 
-void chart_add_arrow(struct timeline *timeline, const struct arrow *arrow, struct track *from,
+void chart_add_arrow(struct timeline *timeline, const struct link *arrow, struct track *from,
 		     struct track *to)
 {
 	struct chart *chart = timeline->context;

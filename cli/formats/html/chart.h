@@ -65,7 +65,7 @@ struct chart {
 	size_t track_count, process_count, row_count;
 
 	struct kept_arrow {
-		struct arrow arrow;
+		struct link arrow;
 		int64_t weight_ns;
 		uint64_t serial;
 	} * arrows;
@@ -113,5 +113,5 @@ void chart_place(struct chart *chart, const struct thread *thread, const struct 
 /* For the overview: a thread has ended; and it was in the bar's state, instead of running. */
 void chart_count_life(struct chart *chart, const struct track *track);
 void chart_count_bar(struct chart *chart, const struct thread *thread, const struct bar *bar);
-void chart_add_arrow(struct timeline *timeline, const struct arrow *arrow, struct track *from,
+void chart_add_arrow(struct timeline *timeline, const struct link *arrow, struct track *from,
 		     struct track *to);

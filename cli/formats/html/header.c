@@ -158,7 +158,7 @@ static void add_enumerations(cJSON *header)
 	cJSON_AddItemToObject(header, "outcomes",
 			      cJSON_CreateStringArray(outcomes, COUNT_OF(outcomes)));
 	cJSON_AddItemToObject(header, "arrowKinds",
-			      cJSON_CreateStringArray(arrow_kind_names, ARROW_KIND_COUNT));
+			      cJSON_CreateStringArray(link_kind_names, LINK_KIND_COUNT));
 }
 
 cJSON *header_json(const struct analysis *analysis, const struct chart *chart,

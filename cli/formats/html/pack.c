@@ -101,7 +101,7 @@ static void pack_thread(struct pack *pack, const struct chart *chart, const stru
 	put_name(pack, to, thread->routine ? thread_routine_place(thread)->symbol : "");
 	const struct page_row *creator = chart_row(chart, thread->creator);
 	digits_add(to, creator ? creator->index + 1 : 0);
-	digits_add(to, texts_add_stack(&pack->texts, &thread->creation));
+	digits_add(to, texts_add_stack(&pack->texts, &thread->origin.site));
 	digits_add_optional(to, thread->cpu_ns);
 	digits_add_optional(to, thread->ready_ns);
 }
@@ -122,7 +122,7 @@ static void pack_rows(struct pack *pack, const struct chart *chart, const struct
 static void pack_arrows(struct pack *pack, const struct chart *chart)
 {
 	for (size_t i = 0; i < chart->arrow_count; i++) {
-		const struct arrow *arrow = &chart->arrows[i].arrow;
+		const struct link *arrow = &chart->arrows[i].arrow;
 		const struct page_row *source = chart_row(chart, arrow->from);
 		const struct page_row *target = chart_row(chart, arrow->to);
 		if (!source || !target)

@@ -1,0 +1,28 @@
+/* The links between threads, found from their calls. Each part runs only if a hook asks. */
+#pragma once
+
+#include "cli/replay/state.h"
+
+/* links.c, for the `link` hook. All but the first are called after the hook on the same thing. */
+struct links *links_open(struct replay_state *state);
+void links_thread_begin(struct links *links, struct thread *thread);
+void links_record(struct links *links, const struct thread *thread, enum record_kind kind,
+		  const struct fields *fields);
+void links_call_begin(struct links *links, const struct call *call);
+void links_call_end(struct links *links, const struct call *call);
+/* Takes NULL. */
+void links_close(struct links *links);
+void links_emit(const struct links *links, struct link link);
+
+/* wakes.c, for links.c. */
+struct wakes *wakes_open(const struct links *links);
+void wakes_call_begin(struct wakes *wakes, const struct call *call);
+void wakes_call_end(struct wakes *wakes, const struct call *call);
+void wakes_close(struct wakes *wakes);
+
+/* holders.c, for the `still_locked_out` hook. */
+struct holders *holders_open(void);
+/* Takes the calls that take or release a lock. */
+void holders_call_end(struct holders *holders, const struct call *call);
+/* Calls the hook for each wait that never ended, and frees `holders`, which may be NULL. */
+void holders_finish(struct holders *holders, const struct replay_state *state);
