@@ -172,11 +172,11 @@ static struct time_span span_of(const struct selection *selection, const struct 
 int64_t selection_time_ns(const struct selection *selection, const struct thread *thread,
 			  int64_t clock_ns)
 {
-	const struct selected_thread *own = thread ? &selection->threads[thread->index] : NULL;
-	if (own && !own->is_selected)
-		return own->total_ns;
-	return (own ? own->total_ns : selection->earlier_ns) +
-	       ns_until(span_of(selection, thread), clock_ns);
+	int64_t latest_ns = ns_until(span_of(selection, thread), clock_ns);
+	if (!thread)
+		return selection->earlier_ns + latest_ns;
+	const struct selected_thread *own = &selection->threads[thread->index];
+	return own->total_ns + (own->is_selected ? latest_ns : 0);
 }
 
 bool selection_overlaps(const struct selection *selection, const struct thread *thread,

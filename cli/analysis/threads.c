@@ -40,12 +40,13 @@ static void print(struct sheet *sheet, void *state)
 {
 	(void)state;
 	const struct analysis *analysis = sheet->analysis;
-	struct busy_thread *rows = NULL;
+	struct busy_thread *rows = allocate_array(analysis->replay->thread_count, sizeof *rows);
 	size_t count = 0;
 	for (size_t i = 0; i < analysis->replay->thread_count; i++) {
 		const struct thread *thread = analysis->replay->threads[i];
 		if (analysis_shows_thread(analysis, thread))
-			ARRAY_APPEND(rows, count, {thread, thread_busy_ns(analysis, thread)});
+			rows[count++] =
+				(struct busy_thread){thread, thread_busy_ns(analysis, thread)};
 	}
 	ARRAY_SORT(rows, count, busiest_first);
 	sheet_heading(sheet, "Threads: %s in %s over %s, busiest first", human_count(count).text,

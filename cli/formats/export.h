@@ -39,13 +39,6 @@ int export_open_trace(struct export_job *job, const struct trace_options *option
 /* The wall time at which the trace starts, or 0 if unknown. */
 int64_t export_wall_origin_ns(const struct trace *trace);
 
-/* For what is no call, but follows --min-duration as one. */
-static inline bool export_keeps_duration(const struct filter *filter, int64_t duration_ns)
-{
-	return !(filter->kinds & (BY_CALL | BY(PHASE)) & ~BY(MIN_DURATION)) &&
-	       duration_ns >= filter->min_duration_ns;
-}
-
 #define FORMAT(name, suffix, traits, summary) int name##_export(struct export_job *job);
 #include "cli/formats/formats.def"
 #undef FORMAT

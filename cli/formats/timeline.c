@@ -230,8 +230,7 @@ static void on_link(void *context, const struct link *found)
 	struct link arrow = *found;
 	arrow.from_ns = timeline_time(timeline, found->from_ns);
 	arrow.to_ns = timeline_time(timeline, found->to_ns);
-	if ((arrow.kind != LINK_CREATE &&
-	     !export_keeps_duration(timeline->filter, arrow.waited_ns)) ||
+	if ((arrow.kind != LINK_CREATE && !filter_duration(timeline->filter, arrow.waited_ns)) ||
 	    !track_is_wanted(timeline, from, arrow.from_ns, arrow.from_ns) ||
 	    !track_is_wanted(timeline, to, arrow.to_ns, arrow.to_ns))
 		return;

@@ -74,7 +74,7 @@ static bool is_kept(const struct timeline *timeline, const struct track *track,
 {
 	enum span_kind kind = span->label->kind;
 	bool is_stay = kind >= SPAN_PAUSE && kind <= SPAN_IDLE;
-	if ((is_stay && !export_keeps_duration(timeline->filter, end_ns - span->start_ns)) ||
+	if ((is_stay && !filter_duration(timeline->filter, end_ns - span->start_ns)) ||
 	    (kind == SPAN_PAUSE && end_ns == span->start_ns))
 		return false;
 	return track_is_wanted(timeline, track, span->start_ns, end_ns);
@@ -104,7 +104,7 @@ void track_add_span(struct timeline *timeline, struct track *track, enum span_ki
 {
 	int64_t start_ns = track_advance(timeline, track, start_clock_ns);
 	int64_t end_ns = track_advance(timeline, track, end_clock_ns);
-	if (!export_keeps_duration(timeline->filter, end_ns - start_ns) ||
+	if (!filter_duration(timeline->filter, end_ns - start_ns) ||
 	    !track_is_wanted(timeline, track, start_ns, end_ns))
 		return;
 	const struct label *label = timeline_label(timeline, kind, name, category);

@@ -204,8 +204,7 @@ ASKS bool filter_call(struct filter *filter, const struct call *call)
 
 bool filter_stay(struct filter *filter, const struct stay *stay)
 {
-	bool is_selected = !(filter->kinds & (BY_CALL | BY(PHASE)) & ~BY(MIN_DURATION)) &&
-			   stay->end_ns - stay->start_ns >= filter->min_duration_ns &&
+	bool is_selected = filter_duration(filter, stay->end_ns - stay->start_ns) &&
 			   filter_thread(filter, stay->thread) &&
 			   filter_span(filter, stay->start_ns, stay->end_ns);
 	filter->has_selected |= is_selected && stay->state->kind != STAY_IMPLIED;

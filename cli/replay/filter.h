@@ -130,3 +130,10 @@ static inline bool filter_wants_calls_only(const struct filter *filter)
 {
 	return filter->kinds & (BY_CALL | BY(PHASE));
 }
+
+/* For what is no call, but follows --min-duration as one. */
+static inline bool filter_duration(const struct filter *filter, int64_t duration_ns)
+{
+	unsigned only_of_calls = (BY_CALL | BY(PHASE)) & ~BY(MIN_DURATION);
+	return !(filter->kinds & only_of_calls) && duration_ns >= filter->min_duration_ns;
+}

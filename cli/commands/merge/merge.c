@@ -60,12 +60,12 @@ static int check_places(const char *output, const char *const *directories, size
 static int keep_metadata(void *context, struct stream *stream, const cJSON *metadata)
 {
 	struct input *input = context;
-	struct input_stream *kept = ARRAY_AT(input->streams, input->stream_count, stream->index);
+	struct input_stream *known = ARRAY_AT(input->streams, input->stream_count, stream->index);
 	const char *boot_id = metadata_string(metadata, "ovnitrace.boot_id");
-	free(kept->metadata);
-	free(kept->boot_id);
-	kept->metadata = json_to_exact_text(metadata, false);
-	kept->boot_id = copy_string(boot_id ? boot_id : "");
+	free(known->metadata);
+	free(known->boot_id);
+	known->metadata = json_to_exact_text(metadata, false);
+	known->boot_id = copy_string(boot_id ? boot_id : "");
 	return 0;
 }
 

@@ -120,8 +120,7 @@ static void on_leave(struct timeline *timeline, struct track *track, const struc
 		bar.depth = 0;
 	}
 	/* The filters on calls leave out all that is no call, but for its length and for loss. */
-	if (kind != SPAN_UNTRACED &&
-	    !export_keeps_duration(chart->filter, bar.end_ns - bar.start_ns))
+	if (kind != SPAN_UNTRACED && !filter_duration(chart->filter, bar.end_ns - bar.start_ns))
 		return;
 	bar.caption.name = details_label_name(&chart->lanes.details, span->label);
 	struct fields task;
