@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The right name for a place: from whichever file holds it, in optimised code, and behind wrappers.
-# shellcheck disable=SC2154 # The loaded files set the variables.
+# shellcheck disable=SC2119,SC2154 # The trace is optional; the loaded files set the variables.
 
 load common
 load names

@@ -88,3 +88,20 @@ END
   run -1 ovnitrace expect --no-child-left "$trace"
   [[ $output == *"child (pid 6): it ended after the command"* ]]
 }
+
+@test "a holder has its line even if the waiter that it woke runs before its unlock returns" {
+  write_trace <<END
+$(process 10)
+$(lasts 1 100 pthread_mutex_lock address=4096 holder=11 site=8192)
+end
+stream 10 11
+$(ms 0)
+start
+record $THREAD tid=10 name=holder
+$(lasts 99 105 pthread_mutex_unlock address=4096 site=12288)
+end
+END
+  report
+
+  holds '.locks[0].release_sites | map(.place.text) == ["0x3000"]'
+}

@@ -137,6 +137,8 @@ ALWAYS_INLINE unsigned topics_of(const struct call *call, enum activity activity
 		topics |= CALL_ON_FILE;
 	if (activity == ACTIVITY_LOCK)
 		topics |= LOCK_WAIT;
+	if (call->effect == EFFECT_UNLOCK)
+		topics |= LOCK_RELEASE;
 	if (call->outcome == OUTCOME_UNFINISHED)
 		topics |= UNFINISHED_CALL;
 	if (group == GROUP_MPI && call->thread->process->rank >= 0)

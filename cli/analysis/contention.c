@@ -135,8 +135,9 @@ static void add_meanwhile(struct lock_totals *lock, const struct site *site,
 }
 
 /* Looks back over the holder's calls, from its release of the lock to the start
- * of the wait. If it made more than are kept, the kept ones stand for all. */
-static void add_holder_history(struct lock_totals *lock, const struct live_thread *holder,
+ * of the wait. If it made more than are kept, the kept ones stand for all.
+ * Returns whether the release was among them. */
+static bool add_holder_history(struct lock_totals *lock, const struct live_thread *holder,
 			       int64_t from_ns, int64_t to_ns)
 {
 	const struct past_call *calls[HISTORY_SIZE];
@@ -161,7 +162,7 @@ static void add_holder_history(struct lock_totals *lock, const struct live_threa
 		}
 	}
 	if (to_ns <= known_from_ns)
-		return;
+		return is_released;
 
 	double scale = share_of(to_ns - from_ns, to_ns - known_from_ns);
 	int64_t between_ns = to_ns - known_from_ns;
@@ -179,6 +180,7 @@ static void add_holder_history(struct lock_totals *lock, const struct live_threa
 		add_meanwhile(lock, &(struct site){.call = holder->open_name}, NULL,
 			      (double)open_ns * scale);
 	add_meanwhile(lock, &(struct site){0}, NULL, (double)(between_ns - open_ns) * scale);
+	return is_released;
 }
 
 void contention_add(struct contention *contention, const struct analysis *analysis,
@@ -199,10 +201,27 @@ void contention_add(struct contention *contention, const struct analysis *analys
 	if (!holder)
 		return;
 	tally_add(&lock->holders, holder, 0, ns, NULL);
-	if (holder != call->thread && holder->index < analysis->pass->thread_count &&
-	    totals_of_thread(analysis, holder)->live)
-		add_holder_history(lock, totals_of_thread(analysis, holder)->live, call->start_ns,
-				   call->end_ns);
+	if (holder == call->thread || holder->index >= analysis->pass->thread_count)
+		return;
+	const struct live_thread *live = totals_of_thread(analysis, holder)->live;
+	if (!live || add_holder_history(lock, live, call->start_ns, call->end_ns) ||
+	    !live->open_name || live->open_effect != EFFECT_UNLOCK)
+		return;
+	/* The waiter that it woke has taken its CPU, so the unlock has yet to end. */
+	int64_t *owed_ns = table_object(&contention->unlocking, holder->index, sizeof *owed_ns);
+	*owed_ns += overlap_ns(call->start_ns, call->end_ns, call->start_ns, live->open_ns);
+}
+
+void contention_add_unlock(struct contention *contention, const struct call *call)
+{
+	int64_t *owed_ns = table_remove(&contention->unlocking, call->thread->index);
+	if (!owed_ns)
+		return;
+	uint64_t key[] = {(uintptr_t)call->image, fields_number(call->fields, FIELD_ADDRESS, 0)};
+	struct lock_totals *lock = table_get_bytes(&contention->locks, key, sizeof key);
+	if (lock)
+		tally_add_call(&lock->release_sites, call, *owed_ns);
+	free(owed_ns);
 }
 
 void contention_finish(struct contention *contention)
@@ -216,4 +235,5 @@ void contention_free(struct contention *contention)
 {
 	table_clear(&contention->locks, free_lock);
 	table_clear(&contention->named, free_lock);
+	table_clear(&contention->unlocking, free);
 }

@@ -8,11 +8,14 @@
 struct contention {
 	/* Both hold struct lock_totals: by process and address, and by process and name. */
 	struct table locks, named;
+	/* By thread: the waiting, in ns, that its unlock in progress has ended. */
+	struct table unlocking;
 };
 
 /* Takes a call whose activity is ACTIVITY_LOCK. */
 void contention_add(struct contention *contention, const struct analysis *analysis,
 		    const struct call *call);
+void contention_add_unlock(struct contention *contention, const struct call *call);
 /* Moves every lock to `named`. */
 void contention_finish(struct contention *contention);
 void contention_free(struct contention *contention);

@@ -20,8 +20,10 @@ struct description {
 static void add_call(struct analysis *analysis, void *state, const struct call *call,
 		     enum activity activity)
 {
-	(void)activity;
-	contention_add(state, analysis, call);
+	if (activity == ACTIVITY_LOCK)
+		contention_add(state, analysis, call);
+	else
+		contention_add_unlock(state, call);
 }
 
 /* The first of the threads, and whether there are more. */
@@ -76,7 +78,7 @@ static struct description describe(const struct lock_totals *lock)
 	char *holders = name_threads(&lock->holders);
 	const struct place *release = tally_place(&lock->release_sites);
 	const struct place *wait = tally_place(&lock->wait_sites);
-	/* An unlock is too quick to get a stack, so its line may be the library's. */
+	/* Not every unlock gets a stack, so its line may be the library's. */
 	if (release && release->is_system && wait && !wait->is_system)
 		release = NULL;
 	description.lines[description.count++] =
@@ -241,7 +243,7 @@ static void release(struct analysis *analysis, void *state)
 
 const struct section locks_section = {
 	.state_size = sizeof(struct contention),
-	.topics = LOCK_WAIT,
+	.topics = LOCK_WAIT | LOCK_RELEASE,
 	.add_call = add_call,
 	.obeys_filter = true,
 	.finish = finish,

@@ -11,13 +11,14 @@
 /* What a call may be of interest for. */
 enum call_topic {
 	ANY_CALL = 1,
-	/* These three never hold of a call that encloses the program's own code. */
+	/* These four never hold of a call that encloses the program's own code. */
 	CALL_ON_FILE = 2,
 	LOCK_WAIT = 4,
-	UNFINISHED_CALL = 8,
-	OPENMP_CALL = 16,
-	MPI_CALL = 32,
-	TOPICS_LIMIT = 64,
+	LOCK_RELEASE = 8,
+	UNFINISHED_CALL = 16,
+	OPENMP_CALL = 32,
+	MPI_CALL = 64,
+	TOPICS_LIMIT = 128,
 };
 
 typedef void call_adder(struct analysis *analysis, void *state, const struct call *call,
