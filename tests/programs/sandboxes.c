@@ -65,8 +65,10 @@ static void hardens(void)
 		  (char *[]){"ptrace", "mount", "unshare", "setns", "perf_event_open", "bpf",
 			     "keyctl", "reboot", "userfaultfd", NULL});
 	const int both = PROT_WRITE | PROT_EXEC;
-	CHECK(!seccomp_rule_add(filter, KILL, SCMP_SYS(ioctl), 1, SCMP_A1(SCMP_CMP_EQ, TIOCSTI)));
-	CHECK(!seccomp_rule_add(filter, KILL, SCMP_SYS(prctl), 1, SCMP_A0(SCMP_CMP_EQ, PR_SET_MM)));
+	CHECK(!seccomp_rule_add(filter, KILL, SCMP_SYS(ioctl), 1,
+				SCMP_A1(SCMP_CMP_EQ, TIOCSTI, 0)));
+	CHECK(!seccomp_rule_add(filter, KILL, SCMP_SYS(prctl), 1,
+				SCMP_A0(SCMP_CMP_EQ, PR_SET_MM, 0)));
 	CHECK(!seccomp_rule_add(filter, KILL, SCMP_SYS(mmap), 1,
 				SCMP_A2(SCMP_CMP_MASKED_EQ, both, both)));
 	CHECK(!seccomp_rule_add(filter, KILL, SCMP_SYS(mprotect), 1,
@@ -87,7 +89,7 @@ static void denies_creation(void)
 static void denies_high_descriptors(void)
 {
 	scmp_filter_ctx filter = begin_filter(SCMP_ACT_ALLOW);
-	CHECK(!seccomp_rule_add(filter, KILL, SCMP_SYS(pwritev), 1, SCMP_A0(SCMP_CMP_GT, 2)));
+	CHECK(!seccomp_rule_add(filter, KILL, SCMP_SYS(pwritev), 1, SCMP_A0(SCMP_CMP_GT, 2, 0)));
 	CHECK(seccomp_load(filter) == 0);
 	go_on();
 }
