@@ -90,9 +90,9 @@ bool append_is_interrupted(struct appender *appender, const void *frame)
 	return false;
 }
 
-static bool copy_while_busy(struct appender *appender, const struct append *append,
-			    const struct iovec *pieces, size_t count,
-			    const struct publication *publication)
+ALWAYS_INLINE bool copy_while_busy(struct appender *appender, const struct append *append,
+				   const struct iovec *pieces, size_t count,
+				   const struct publication *publication)
 {
 	struct ring *ring = append->ring;
 	appender->busy_frame = (uintptr_t)__builtin_frame_address(0);

@@ -16,13 +16,13 @@ enum {
 };
 
 __attribute__((aligned(64))) struct clock_anchor clock_anchor;
-static clock_reader *read_clock;
+static clock_reader *_Atomic read_clock;
 static int64_t shift;
 static atomic_bool counter_trusted, counter_forbidden;
 
 void clock_start(clock_reader *read)
 {
-	read_clock = read;
+	read_clock = counter_forbidden ? NULL : read;
 }
 
 void clock_shift(int64_t shift_ns)
@@ -51,6 +51,7 @@ void clock_forgo_counter(void)
 {
 	/* Paired with move_anchor(), whose last check either sees this, or came before it. */
 	counter_forbidden = true;
+	read_clock = NULL;
 	for (int waited_ms = 0; clock_anchor.sequence % 2 && waited_ms < MOVE_PATIENCE_MS;
 	     waited_ms++)
 		system_nap(1000000);
@@ -60,8 +61,9 @@ void clock_forgo_counter(void)
 int64_t clock_read(clockid_t clock)
 {
 	struct timespec now = {0, 0};
-	if (read_clock && !counter_forbidden)
-		read_clock(clock, &now);
+	clock_reader *read = atomic_load_explicit(&read_clock, memory_order_relaxed);
+	if (read)
+		read(clock, &now);
 	else
 		SYSTEM(clock_gettime, clock, &now);
 	return now.tv_sec * 1000000000LL + now.tv_nsec;
@@ -101,10 +103,11 @@ static void move_anchor(struct clock_anchor *anchor, uint64_t sequence)
 uint64_t clock_from_kernel(void)
 {
 	uint64_t now_ns = monotonic_ns();
-	if (!atomic_load_explicit(&counter_trusted, memory_order_relaxed) || counter_forbidden)
+	if (!atomic_load_explicit(&counter_trusted, memory_order_relaxed))
 		return now_ns;
 	uint64_t sequence = clock_anchor.sequence;
-	if (sequence % 2 == 0 && (int64_t)(now_ns - clock_anchor.clock_ns) >= ANCHOR_LIFE_NS)
+	if (sequence % 2 == 0 && (int64_t)(now_ns - clock_anchor.clock_ns) >= ANCHOR_LIFE_NS &&
+	    !counter_forbidden)
 		move_anchor(&clock_anchor, sequence);
 	return now_ns;
 }
