@@ -7,7 +7,11 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* The kernel gives its first pid namespace this number. */
+#define MACHINE_INODE 0xeffffffcU
 
 /* As proc(5) numbers them. */
 enum { FIELD_NAME = 2, FIELD_STATE, FIELD_PARENT, FIELD_THREADS = 20, FIELD_START = 22 };
@@ -48,6 +52,17 @@ bool task_status_read(int pid, int tid, struct task_status *status)
 	status->thread_count = number_at(name_end, FIELD_THREADS);
 	status->start_ticks = number_at(name_end, FIELD_START);
 	return true;
+}
+
+int64_t task_pid_namespace(int pid)
+{
+	char path[64];
+	struct builder builder = BUILDER_ON(path);
+	builder_add(&builder, pid == TASK_SELF ? "/proc/self/ns/pid" : "/proc/%d/ns/pid", pid);
+	struct stat space = {0};
+	if (SYSTEM(newfstatat, AT_FDCWD, path, &space, 0) < 0)
+		return NAMESPACE_UNKNOWN;
+	return space.st_ino == MACHINE_INODE ? NAMESPACE_OF_MACHINE : (int64_t)space.st_ino;
 }
 
 /* What follows `label` at the start of a line, or NULL. */

@@ -16,6 +16,11 @@ enum { TASK_SELF = -1 };
 /* False, with `status` zeroed, if there is no such task. */
 bool task_status_read(int pid, int tid, struct task_status *status);
 
+enum { NAMESPACE_OF_MACHINE = 0, NAMESPACE_UNKNOWN = -1 };
+
+/* One of those, or the inode of a process's pid namespace. */
+int64_t task_pid_namespace(int pid);
+
 enum { PID_NAMESPACE_DEPTH_LIMIT = 33 };
 
 /* A process's pid in the namespace of /proc, and in each one down to its own. */

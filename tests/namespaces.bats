@@ -90,6 +90,21 @@ assert_family() {
   assert_family 2 1
 }
 
+@test "a process that dies with its container does not get the status of run's command" {
+  mkfifo ready never
+  # Both the command and the one that reads are pid 2.
+  unshare --pid --fork --mount-proc ovnitrace run -- unshare --pid --fork \
+    sh -c '(echo >ready; read -r _ <never) & read -r _ <ready'
+  assert_valid "$trace"
+  [ "$(reported '[.processes[] | [.pid, .exit_code]]')" = '[[2,0],[1,0],[2,null]]' ]
+}
+
+@test "a kill keeps its status after the host name has changed under run" {
+  run -137 unshare --uts ovnitrace run -- sh -c 'hostname renamed; kill -9 $$'
+  assert_family 2 0
+  [ "$(reported '.processes[0].signal')" -eq 9 ]
+}
+
 @test "more containers than a pid has aliases are all traced" {
   OVNITRACE_BUFFER=16K preloaded "$programs/crowds" pid_ones 520
   assert_valid "$trace"

@@ -93,19 +93,27 @@ assert_reserve_kept() {
 }
 
 @test "a small OVNI_TMPDIR keeps half its room, and nothing is lost" {
-  on_disk '-t tmpfs -o size=64m none' 'mount -t tmpfs -o size=4m none fast
-    ovnitrace run --tmpdir fast -- "$crowds" threads 4 50000
-    ovnitrace run -a --tmpdir fast -- "$crowds" threads_then_command 2 12000 \
+  on_disk '-t tmpfs -o size=64m none' 'mount -t tmpfs -o size=16m none fast
+    ovnitrace run --tmpdir fast -- "$crowds" threads_then_command 3 50000 \
       "df --output=avail -k fast | tail -1"
     ls -A fast'
-  [[ ${#lines[@]} -eq 1 && $output -ge 2000 ]]
-  [ "$(count_calls "$trace" fsync)" -eq 224000 ]
+  [[ ${#lines[@]} -eq 1 && $output -ge 8192 ]]
+  [ "$(count_calls "$trace" fsync)" -eq 150000 ]
   assert_valid "$trace"
 }
 
 @test "what OVNI_TMPDIR holds moves in only as far as the reserve allows" {
   on_disk "$small" 'ovnitrace run --tmpdir fast -- "$crowds" threads 8 60000'
   assert_reserve_kept 4000 480000
+  [ "$(ls -A fast)" = "" ]
+}
+
+@test "the same holds when run seals a kill" {
+  on_disk "$small" 'ovnitrace run --tmpdir fast -- "$crowds" threads_then_command 8 60000 \
+    "kill -9 \$PPID" & wait $! 2>/dev/null || :'
+  [ "$free_kb" -ge 4000 ]
+  assert_valid "$trace"
+  [ "$(summary '.loss.calls > 0 and .total.count + .loss.calls >= 480000')" = true ]
   [ "$(ls -A fast)" = "" ]
 }
 

@@ -10,7 +10,13 @@
  * file system that many hosts write to at once, a hundredth of its size. */
 #define AUTOMATIC_LIMIT (INT64_C(4) << 30)
 
-enum { AUTOMATIC_SHARE = 4, MARGIN_SHARE = 4, MARGIN_LIMIT = 256 << 20, FILES_LIMIT = 1 << 16 };
+enum {
+	AUTOMATIC_SHARE = 4,
+	MARGIN_SHARE = 4,
+	RINGS_SHARE = 8,
+	MARGIN_LIMIT = 256 << 20,
+	FILES_LIMIT = 1 << 16
+};
 
 static int64_t bounded(unsigned __int128 amount)
 {
@@ -58,10 +64,11 @@ int64_t reserve_spare(const struct reserve *reserve, int fd)
 		       : room.free_bytes - reserve->bytes - reserve->margin;
 }
 
-int64_t reserve_spare_in_scratch(const struct reserve_setting *setting, int fd)
+int64_t reserve_spare_in_scratch(const struct reserve_setting *setting, int fd, bool is_for_ring)
 {
 	struct room room = room_measure(fd);
-	return room.free_bytes - MIN(wanted_bytes(setting, room.size), room.size / 2);
+	int64_t for_rings = is_for_ring ? 0 : MIN(room.size / RINGS_SHARE, MARGIN_LIMIT);
+	return room.free_bytes - for_rings - MIN(wanted_bytes(setting, room.size), room.size / 2);
 }
 
 bool reserve_borrow(const struct reserve *reserve, int directory, uint64_t size,

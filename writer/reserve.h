@@ -35,8 +35,9 @@ struct reserve reserve_for_trace(const struct reserve_setting *setting, const st
 /* Bytes that may be written freely beside `fd`; negative once the margin is reached. */
 int64_t reserve_spare(const struct reserve *reserve, int fd);
 
-/* The same in OVNI_TMPDIR and /dev/shm, which a trace can do without. */
-int64_t reserve_spare_in_scratch(const struct reserve_setting *setting, int fd);
+/* The same in OVNI_TMPDIR and /dev/shm, which a trace can do without. Events stop
+ * earlier than rings, which have nowhere else to go. */
+int64_t reserve_spare_in_scratch(const struct reserve_setting *setting, int fd, bool is_for_ring);
 
 enum reserve_use {
 	/* May take half of the margin only. */

@@ -202,17 +202,27 @@ void ring_drop(struct ring *ring, uint64_t least_tail, uint64_t head, int error)
 	ring_commit_checkpoint(ring, &next);
 }
 
-void ring_drop_spilled(struct ring *ring, const uint8_t *bytes, uint64_t size_limit, int error)
+static bool are_whole(const uint8_t *bytes, uint64_t size)
+{
+	uint64_t at = STREAM_HEADER_SIZE;
+	while (at < size && (!event_is_jumbo(bytes + at) || size - at > JUMBO_HEADER_SIZE))
+		at += event_size(bytes + at);
+	return at == size;
+}
+
+int ring_drop_spilled(struct ring *ring, const uint8_t *bytes, uint64_t size_limit, int error)
 {
 	struct checkpoint next = *ring_checkpoint(ring);
 	struct position position = {0};
 	uint64_t at = STREAM_HEADER_SIZE, size = next.spill_size;
+	if (!are_whole(bytes, size))
+		return -EBADMSG;
 	/* The first events always stay: they start the thread. */
 	for (; at < size && (at < SPILL_LEAST || at < size_limit || !may_cut_before(bytes + at));
 	     at += event_size(bytes + at))
 		step(&position, bytes + at, &(struct ring_loss){0});
 	if (at >= size)
-		return;
+		return 0;
 	next.spill_size = at;
 	next.written = position;
 	/* What the kept area holds already is later, and must stay in order. */
@@ -222,4 +232,5 @@ void ring_drop_spilled(struct ring *ring, const uint8_t *bytes, uint64_t size_li
 			   may_keep ? kept_share(bytes + at, at) : 0);
 	next.gap.error = error;
 	ring_commit_checkpoint(ring, &next);
+	return 0;
 }

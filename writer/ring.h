@@ -167,8 +167,9 @@ int ring_scan(struct ring *ring, uint64_t head, struct position *position, struc
 void ring_drop(struct ring *ring, uint64_t least_tail, uint64_t head, int error);
 
 /* Drops the newest of the events under OVNI_TMPDIR, which are in `bytes`, until at most
- * `size_limit` bytes are left. Counts and keeps as ring_drop() does. */
-void ring_drop_spilled(struct ring *ring, const uint8_t *bytes, uint64_t size_limit, int error);
+ * `size_limit` bytes are left. Counts and keeps as ring_drop() does. Returns -EBADMSG if
+ * the events are not whole. */
+int ring_drop_spilled(struct ring *ring, const uint8_t *bytes, uint64_t size_limit, int error);
 
 /* The two below are for the owner, with signals blocked. */
 

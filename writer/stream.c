@@ -39,7 +39,7 @@ int stream_allocate(int fd, struct ring *ring, uint64_t offset, uint64_t size, u
 /* What is spilled must also fit into the trace later, even on the same file system. */
 static int64_t spare_for_spill(const struct stream_home *home, int fd, uint64_t spill_size)
 {
-	return MIN(reserve_spare_in_scratch(&home->spill_reserve, fd),
+	return MIN(reserve_spare_in_scratch(&home->spill_reserve, fd, false),
 		   (reserve_spare(&home->reserve, home->directory) - (int64_t)spill_size) / 2);
 }
 

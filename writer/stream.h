@@ -17,7 +17,6 @@ struct stream_home {
 	const struct identity *identity;
 	/* The stand-in is about to be out of reach: what it holds may only move in. */
 	bool spill_is_closed;
-	/* Whoever seals from outside keeps none: the rings are freed in return. */
 	struct reserve reserve;
 	struct reserve_setting spill_reserve;
 };

@@ -17,12 +17,14 @@ void stream_remove_spill(const struct stream_home *home, const struct ring *ring
 static int cut_spill(int from, struct ring *ring, uint64_t size_limit)
 {
 	uint64_t size = ring_checkpoint(ring)->spill_size;
+	if (SYSTEM(lseek, from, 0, SEEK_END) < (long)size)
+		return -EIO;
 	long bytes = SYSTEM(mmap, NULL, size, PROT_READ, MAP_PRIVATE, from, 0);
 	if (bytes < 0)
 		return (int)bytes;
-	ring_drop_spilled(ring, (const uint8_t *)bytes, size_limit, ERROR_RESERVE);
+	int error = ring_drop_spilled(ring, (const uint8_t *)bytes, size_limit, ERROR_RESERVE);
 	SYSTEM(munmap, bytes, size);
-	return 0;
+	return error;
 }
 
 /* Many threads may come at once, each with more than its share; so they take turns. */

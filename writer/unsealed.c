@@ -28,6 +28,7 @@ struct rings {
 	/* Empty if the file is in the process's directory. */
 	char linked_path[PATH_MAX];
 	struct rings_header header;
+	struct rings_context context;
 	uint8_t *mapping;
 	size_t mapping_size, count;
 	bool alive;
@@ -86,6 +87,8 @@ static int map_file(struct rings *rings, int protection)
 	    header->capacity & (header->capacity - 1) || header->identity.pid <= 0 ||
 	    header->identity.rank == INT32_MAX)
 		return -EBADMSG;
+	if (pread(rings->fd, &rings->context, sizeof rings->context, sizeof *header) < 0)
+		return -errno;
 	header->identity.loom[LOOM_NAME_SIZE - 1] = header->identity.boot_id[BOOT_ID_SIZE - 1] =
 		'\0';
 	header->spill_path[sizeof header->spill_path - 1] = '\0';
@@ -295,8 +298,29 @@ int unsealed_view(const char *process_directory, unsealed_visitor *visit, void *
 	return error;
 }
 
+/* A status is given for a pid, which in a container is another process's. */
+static bool is_in_other_pid_namespace(const struct rings *rings)
+{
+	int64_t theirs = rings->context.pid_namespace, ours = task_pid_namespace(TASK_SELF);
+	return theirs > NAMESPACE_OF_MACHINE && ours != NAMESPACE_UNKNOWN && theirs != ours;
+}
+
+/* What a ring holds frees as much as it takes; what lies under OVNI_TMPDIR does not. */
+static int seal_ring(const struct rings *rings, struct ring *ring, const struct closing *closing)
+{
+	if (!ring_is_sound(ring, rings->header.capacity))
+		return -EBADMSG;
+	struct stream_home sparing = rings->home;
+	if (rings->context.reserve_bytes > 0 && rings->context.reserve_bytes < ROOM_UNLIMITED)
+		sparing.reserve.bytes = rings->context.reserve_bytes;
+	int error = ring_checkpoint(ring)->spill_size ? stream_move_in(&sparing, ring) : 0;
+	return error ? error : stream_seal(&rings->home, ring, closing, false, &(int){0});
+}
+
 static int seal_rings(struct rings *rings, int wait_status)
 {
+	if (is_in_other_pid_namespace(rings))
+		wait_status = STATUS_UNKNOWN;
 	struct closing closing = closing_of(rings, wait_status);
 	int sealed = 0, first_error = 0;
 	/* Those with a stream first, so that no other takes its half-made directory. */
@@ -306,10 +330,7 @@ static int seal_rings(struct rings *rings, int wait_status)
 			if (ring->status != RING_IN_USE ||
 			    (pass == 0 && !ring_checkpoint(ring)->stream_tid))
 				continue;
-			int error = ring_is_sound(ring, rings->header.capacity)
-					    ? stream_seal(&rings->home, ring, &closing, false,
-							  &(int){0})
-					    : -EBADMSG;
+			int error = seal_ring(rings, ring, &closing);
 			if (error) {
 				first_error = first_error ? first_error : error;
 				continue;

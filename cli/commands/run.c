@@ -69,6 +69,7 @@ static int run_and_seal(char *const *arguments, const char *directory, int64_t t
 		timeout_prepare();
 	int64_t deadline_ns = timeout_ns ? clock_read(CLOCK_MONOTONIC) + timeout_ns : 0;
 	keeper_start(directory);
+	first_host_name();
 	pid_t child = run_start(arguments, timeout_ns);
 	if (child < 0)
 		return EXIT_TROUBLE;

@@ -5,6 +5,7 @@
 #include "base/task_status.h"
 #include "cli/base/memory.h"
 #include "cli/base/table.h"
+#include "cli/recovery/recovery.h"
 #include "cli/recovery/repair.h"
 #include "writer/format/loom.h"
 
@@ -17,10 +18,17 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+const char *first_host_name(void)
+{
+	static char host[HOST_NAME_MAX + 1];
+	if (!*host)
+		gethostname(host, sizeof host);
+	return host;
+}
+
 static bool loom_is_on_this_host(const char *loom)
 {
-	char host[HOST_NAME_MAX + 1] = "";
-	gethostname(host, sizeof host);
+	const char *host = first_host_name();
 	size_t length = loom_host_length(host);
 	return loom_host_length(loom) == length && strncmp(loom, host, length) == 0;
 }

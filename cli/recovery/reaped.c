@@ -7,7 +7,6 @@
 #include "writer/notes.h"
 #include "writer/orphans.h"
 
-#include <limits.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,9 +28,7 @@ static int close_own_regions(const char *directory, const char *process)
 /* A process that could map no rings leaves only files, as does one that sealed itself. */
 static int mend_without_rings(const char *directory, int pid, int wait_status)
 {
-	char host[HOST_NAME_MAX + 1] = "";
-	gethostname(host, sizeof host);
-	char *process = format_string("loom.%s/proc.%d", host, pid);
+	char *process = format_string("loom.%s/proc.%d", first_host_name(), pid);
 	char *path = path_join(directory, process);
 	int fd = open_beneath(directory, process), result = 0;
 	file_close(fd);

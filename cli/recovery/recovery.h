@@ -3,6 +3,9 @@
 
 #include "cli/base/table.h"
 
+/* As it was at the first call. A traced command may change it, and keeps its loom. */
+const char *first_host_name(void);
+
 /* For whoever has just reaped `pid`: seals that process with its `wait_status`,
  * and any other that is dead. Live ones and those of other hosts stay as they
  * are. Several callers may share the directory. Prints only what fails, and

@@ -1,5 +1,6 @@
 /* Matches each new process with the call that started it. Either may come first:
  * the call's values are known only when it returns. */
+#include "base/task_status.h"
 #include "cli/replay/files.h"
 
 #include <sys/wait.h>

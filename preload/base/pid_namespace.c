@@ -1,33 +1,15 @@
 #include "preload/base/pid_namespace.h"
 
-#include "base/builder.h"
 #include "base/system.h"
 #include "base/task_status.h"
 #include "writer/clock.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
-
-/* The kernel gives its first namespace this number. */
-#define MACHINE_INODE 0xeffffffcU
-
 /* A fork keeps it. */
 static int64_t own_namespace;
 
-static int64_t namespace_of(int pid)
+int64_t pid_namespace_own(void)
 {
-	char path[64];
-	struct builder builder = BUILDER_ON(path);
-	builder_add(&builder, pid == TASK_SELF ? "/proc/self/ns/pid" : "/proc/%d/ns/pid", pid);
-	struct stat space = {0};
-	if (SYSTEM(newfstatat, AT_FDCWD, path, &space, 0) < 0)
-		return NAMESPACE_UNKNOWN;
-	return space.st_ino == MACHINE_INODE ? NAMESPACE_OF_MACHINE : (int64_t)space.st_ino;
-}
-
-int64_t pid_namespace_read(void)
-{
-	return namespace_of(TASK_SELF);
+	return own_namespace;
 }
 
 /* /proc shows the parent only until the child mounts one of its own. */
@@ -45,7 +27,7 @@ static void describe_outer_parent(struct field_list *fields, bool forked, int64_
 	}
 	if (forked || is_shown)
 		field_list_add(fields, FIELD_PARENT_NAMESPACE,
-			       forked ? forking_namespace : namespace_of(status.parent_pid));
+			       forked ? forking_namespace : task_pid_namespace(status.parent_pid));
 }
 
 void pid_namespace_describe(struct field_list *fields, enum birth birth, int *parent_pid)
@@ -55,7 +37,7 @@ void pid_namespace_describe(struct field_list *fields, enum birth birth, int *pa
 	/* A parent in another namespace has no pid in ours. */
 	bool has_crossed = forked ? SYSTEM(getppid) == 0 : birth == BIRTH_START && !*parent_pid;
 	if (!forked || has_crossed)
-		own_namespace = pid_namespace_read();
+		own_namespace = task_pid_namespace(TASK_SELF);
 	/* Any number serves that no other has. */
 	if (forked && has_crossed && own_namespace == NAMESPACE_UNKNOWN)
 		own_namespace = (int64_t)(clock_now() % INT32_MAX) + 1;

@@ -3,10 +3,10 @@
 
 #include "preload/base/call_values.h"
 
-/* The inode of the process's namespace; NAMESPACE_UNKNOWN without /proc. */
-int64_t pid_namespace_read(void);
-
 /* Adds the fields of a RECORD_PID_NAMESPACE, if one is needed. `parent_pid` is what
  * getppid() or the forking parent says, and becomes the parent's own pid where that is
  * found. Once in each image and each forked child. */
 void pid_namespace_describe(struct field_list *fields, enum birth birth, int *parent_pid);
+
+/* What that found. */
+int64_t pid_namespace_own(void);

@@ -3,7 +3,6 @@
 #include "base/files.h"
 #include "base/system.h"
 #include "base/task_status.h"
-#include "preload/base/pid_namespace.h"
 #include "preload/core/home.h"
 #include "writer/clock.h"
 #include "writer/format/loom.h"
@@ -33,7 +32,8 @@ static struct birthmark read_birthmark(void)
 {
 	struct task_status status;
 	task_status_read(TASK_SELF, TASK_SELF, &status);
-	return (struct birthmark){pid_namespace_read() - NAMESPACE_UNKNOWN, status.start_ticks};
+	return (struct birthmark){task_pid_namespace(TASK_SELF) - NAMESPACE_UNKNOWN,
+				  status.start_ticks};
 }
 
 void exec_note_leave(int directory)

@@ -5,6 +5,7 @@
 #include "preload/base/environment.h"
 #include "preload/base/own_fds.h"
 #include "preload/base/own_memory.h"
+#include "preload/base/pid_namespace.h"
 #include "preload/core/home.h"
 #include "preload/core/shortage.h"
 #include "writer/clock.h"
@@ -71,16 +72,19 @@ void rings_remove(int directory)
 	file.generation++;
 }
 
-static int write_header(int fd, int directory)
+static int write_header(int fd, const struct stream_home *home)
 {
 	struct rings_header header = {RINGS_MAGIC, settings.ring_capacity, identity, ""};
 	struct builder spill_path = BUILDER_ON(header.spill_path);
 	builder_add(&spill_path, "%s", home_spill_path());
-	int error = file_write(fd, 0, &header, sizeof header);
+	struct rings_context context = {pid_namespace_own(),
+					home->reserve.bytes + home->reserve.margin};
+	struct iovec parts[] = {{&header, sizeof header}, {&context, sizeof context}};
+	int error = file_write_parts(fd, 0, parts, 2);
 	if (error || file.location != IN_SHARED_MEMORY)
 		return error;
 	struct rings_owner owner;
-	orphans_describe_owner(&owner, directory, environment_trace_path(), home_path());
+	orphans_describe_owner(&owner, home->directory, environment_trace_path(), home_path());
 	return file_write(fd, RINGS_OWNER_OFFSET, &owner, sizeof owner);
 }
 
@@ -113,7 +117,7 @@ static bool has_room_for_ring(const struct stream_home *home, int place)
 {
 	int64_t size = (int64_t)ring_size(settings.ring_capacity);
 	if (file.location != IN_TRACE)
-		return reserve_spare_in_scratch(&settings.reserve, place) >= size;
+		return reserve_spare_in_scratch(&settings.reserve, place, true) >= size;
 	return file.exists
 		       ? reserve_admits(&home->reserve, home->directory, (uint64_t)size, USE_LAP)
 		       : reserve_spare(&home->reserve, place) >= size;
@@ -175,7 +179,7 @@ static long create_in(const struct stream_home *home, enum location location)
 	long result = hold_lock(fd);
 	file.exists = result == 0;
 	if (result == 0)
-		result = write_header(fd, directory);
+		result = write_header(fd, home);
 	file_close(fd);
 	if (result == 0 && place)
 		result = file_create_text(directory, RINGS_LINK_NAME, file.path);
@@ -223,7 +227,7 @@ void rings_update_identity(void)
 		return;
 	int fd = open_file(home.directory, 0);
 	if (fd >= 0)
-		write_header(fd, home.directory);
+		write_header(fd, &home);
 	file_close(fd);
 	home_close(&home);
 }

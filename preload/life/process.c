@@ -45,6 +45,7 @@ void process_notice_fork(void)
 struct start {
 	bool forked;
 	int parent_pid, forking_tid, birth;
+	struct field_list pid_namespace;
 };
 
 static void enter_home(struct thread *thread, void *argument)
@@ -73,6 +74,8 @@ static void enter_home(struct thread *thread, void *argument)
 				"the program runs untraced");
 	else if (!home_has_room())
 		shortage_begin_without_room();
+	if (start->birth > 0)
+		pid_namespace_describe(&start->pid_namespace, start->birth, &start->parent_pid);
 	if (!start->forked && start->birth > 0) {
 		uint64_t exec_ns = exec_time_ns(), earliest_ns = exec_note_left_ns();
 		thread->earlier_start_ns = exec_ns > earliest_ns ? exec_ns : earliest_ns;
@@ -89,12 +92,9 @@ static void record_loading(struct thread *thread, enum phase_change change, uint
 static void describe_start(struct thread *thread, void *argument)
 {
 	const struct start *start = argument;
-	int parent_pid = start->parent_pid;
-	struct field_list fields = {0};
-	pid_namespace_describe(&fields, start->birth, &parent_pid);
-	if (fields.count)
-		emit_record(thread, RECORD_PID_NAMESPACE, &fields, 0);
-	describe_image(thread, start->birth, parent_pid, start->forking_tid);
+	if (start->pid_namespace.count)
+		emit_record(thread, RECORD_PID_NAMESPACE, &start->pid_namespace, 0);
+	describe_image(thread, start->birth, start->parent_pid, start->forking_tid);
 	describe_thread(thread);
 	if (!start->forked) {
 		listing_record(thread, LISTING_AT_START);
@@ -105,8 +105,11 @@ static void describe_start(struct thread *thread, void *argument)
 
 static bool begin_tracing(void)
 {
-	struct start start = {traced_pid != 0, traced_pid ? traced_pid : (int)SYSTEM(getppid),
-			      this_thread.tid, 0};
+	struct start start = {traced_pid != 0,
+			      traced_pid ? traced_pid : (int)SYSTEM(getppid),
+			      this_thread.tid,
+			      0,
+			      {0}};
 	this_thread = (struct thread_local_state){0};
 	process->modules = modules_create();
 	process->stacks = stacks_create();

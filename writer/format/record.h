@@ -76,8 +76,6 @@ enum record_kind {
 enum { ERROR_RESERVE = ENOBUFS };
 #define RESERVE_EXPLANATION "No space left on device but its reserve (OVNITRACE_RESERVE)"
 
-enum { NAMESPACE_OF_MACHINE = 0, NAMESPACE_UNKNOWN = -1 };
-
 enum direction { DIRECTION_SENT = 1, DIRECTION_RECEIVED = 2 };
 
 enum outcome {

@@ -26,7 +26,14 @@ struct rings_header {
 	char spill_path[PATH_MAX / 2];
 };
 
-/* In /dev/shm it follows the header, and says whose the rings are (orphans.h). */
+/* Follows the header. All zeros in the files of the first release. */
+struct rings_context {
+	int64_t pid_namespace;
+	/* Of the trace's file system; see reserve.h. */
+	int64_t reserve_bytes;
+};
+
+/* In /dev/shm it follows that, and says whose the rings are (orphans.h). */
 struct rings_owner {
 	uint64_t device, mount_namespace;
 	/* So much of the path names the trace; 0 if unknown. */
@@ -34,4 +41,4 @@ struct rings_owner {
 	char process_path[PATH_MAX / 2];
 };
 
-enum { RINGS_OWNER_OFFSET = sizeof(struct rings_header) };
+enum { RINGS_OWNER_OFFSET = sizeof(struct rings_header) + sizeof(struct rings_context) };
