@@ -272,7 +272,7 @@ void files_apply_call(struct replay_state *state, struct call *call)
 	if (!held)
 		opening_hold(call->opening);
 
-	if (call_moves_bytes(call))
+	if (call_moves_bytes(call) && call->opening && call->opening->pipe)
 		call->partner = pipe_use(state, call->opening, call->thread);
 	if (call_moves_bytes(call) && call->to_opening && call->to_opening->pipe)
 		call->partner = pipe_use(state, call->to_opening, call->thread);

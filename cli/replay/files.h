@@ -33,8 +33,6 @@ void opening_release(struct replay_state *state, struct opening *opening);
 static inline struct thread *pipe_use(struct replay_state *state, const struct opening *opening,
 				      struct thread *thread)
 {
-	if (!opening || !opening->pipe)
-		return NULL;
 	struct pipe_users *users = &state->pipes[opening->pipe % PIPE_SLOTS];
 	bool writes = opening->pipe == opening->serial;
 	if (users->pipe != opening->pipe)

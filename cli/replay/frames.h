@@ -53,15 +53,13 @@ ALWAYS_INLINE void frame_open(struct replay_state *state, struct lane *lane, str
 	call->waited = false;
 	frame->inner_ns = 0;
 	frame->record_size = 0;
-	if (state->hooks.call_begin) {
+	if (state->call_begin) {
 		/* Two short runs become plain stores, where one long one would be a loop. */
 		memset(&call->end_ns, 0,
 		       offsetof(struct call, site) - offsetof(struct call, end_ns));
 		memset(&call->site, 0, offsetof(struct call, fields) - offsetof(struct call, site));
 		call->fields = &no_fields;
-		state->hooks.call_begin(state->context, call);
-		if (state->links)
-			links_call_begin(state->links, call);
+		state->call_begin(state->call_begin_context, call);
 	}
 }
 
@@ -108,12 +106,14 @@ ALWAYS_INLINE void call_finish_short(struct replay_state *state, struct call *ca
 	call->bytes = (uint64_t)result;
 	call->site = (uint64_t)fields->numbers[FIELD_SITE];
 	call->stack = NULL;
+	call->partner = NULL;
 	call->opening = opening;
 	call->to_opening = NULL;
 	call->file = opening->file;
 	call->to_file = NULL;
-	call->partner = pipe_use(state, opening, call->thread);
 	call->fields = fields;
+	if (RARELY(opening->pipe))
+		call->partner = pipe_use(state, opening, call->thread);
 	state->replay.call_count++;
 	if (state->hooks.call_end)
 		state->hooks.call_end(state->context, call);

@@ -72,8 +72,11 @@ void links_record(struct links *links, const struct thread *thread, enum record_
 	messages_record(links->messages, thread, kind, fields);
 }
 
-void links_call_begin(struct links *links, const struct call *call)
+void links_call_begin(void *context, const struct call *call)
 {
+	const struct links *links = context;
+	if (links->state->hooks.call_begin)
+		links->state->hooks.call_begin(links->state->context, call);
 	wakes_call_begin(links->wakes, call);
 }
 

@@ -3,12 +3,13 @@
 
 #include "cli/replay/state.h"
 
-/* links.c, for the `link` hook. All but the first are called after the hook on the same thing. */
+/* links.c, for the `link` hook. Each follows the hook on the same thread, record or call. */
 struct links *links_open(struct replay_state *state);
 void links_thread_begin(struct links *links, struct thread *thread);
 void links_record(struct links *links, const struct thread *thread, enum record_kind kind,
 		  const struct fields *fields);
-void links_call_begin(struct links *links, const struct call *call);
+/* Calls the `call_begin` hook itself. */
+void links_call_begin(void *links, const struct call *call);
 void links_call_end(struct links *links, const struct call *call);
 /* Takes NULL. */
 void links_close(struct links *links);

@@ -64,11 +64,6 @@ static void warn(const struct replay_state *state)
 		channels_warn(&state->channels, trace);
 }
 
-static void ignore_call(void *context, const struct call *call)
-{
-	(void)context, (void)call;
-}
-
 struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks, void *context)
 {
 	struct replay_state *state = allocate(sizeof *state);
@@ -77,11 +72,10 @@ struct replay *replay_run(struct trace *trace, const struct replay_hooks *hooks,
 	if (hooks)
 		state->hooks = *hooks;
 	state->context = context;
-	if (state->hooks.link) {
+	if (state->hooks.link)
 		state->links = links_open(state);
-		/* The start of a call is passed on only if this hook is set. */
-		state->hooks.call_begin = state->hooks.call_begin ?: ignore_call;
-	}
+	state->call_begin = state->links ? links_call_begin : state->hooks.call_begin;
+	state->call_begin_context = state->links ? (void *)state->links : context;
 	if (state->hooks.still_locked_out)
 		state->holders = holders_open();
 	state->phases = (struct phases){state->hooks.phase_begin, state->hooks.phase_end,

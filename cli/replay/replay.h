@@ -196,6 +196,9 @@ struct call {
 	struct image *image;
 	/* In call_table; 0 if the call is not of the table. */
 	int id;
+	/* How many calls of this thread enclose it. Marks of different types may
+	 * cross instead; even then no two open calls have the same depth. */
+	int depth;
 	/* Both live until replay_free(). Equal names have equal `name_index`,
 	 * which is `id` for a call of the table, and dense from CALL_ID_LIMIT on. */
 	const char *name;
@@ -205,9 +208,6 @@ struct call {
 	 * mark with no label is named after its type. */
 	int mark_type;
 	int64_t mark_value;
-	/* How many calls of this thread enclose it. Marks of different types may
-	 * cross instead; even then no two open calls have the same depth. */
-	int depth;
 	int64_t start_ns;
 	/* The name of the latest PHASE_IS_MARK at its start, or NULL. */
 	const char *phase;
@@ -225,13 +225,13 @@ struct call {
 	uint64_t bytes;
 	uint64_t site;
 	const struct stack *stack;
+	/* The thread that it joined or named; that held its lock when it began; that last used the
+	 * other end of its pipe; or that it made, if that has started. NULL if none is known. */
+	struct thread *partner;
 	/* What FD (else NEW_FD) and TO_FD referred to; NULL if none. */
 	struct opening *opening, *to_opening;
 	/* What it acted on: PATH and TO_PATH made absolute, else the openings' files. */
 	struct file *file, *to_file;
-	/* The thread that it joined or named; that held its lock when it began; that last used the
-	 * other end of its pipe; or that it made, if that has started. NULL if none is known. */
-	struct thread *partner;
 	const struct fields *fields;
 };
 

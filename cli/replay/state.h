@@ -125,6 +125,9 @@ struct replay_state {
 	struct replay replay;
 	struct replay_hooks hooks;
 	void *context;
+	/* The hook of that name; or with links, one that calls it. This spares each call a test. */
+	void (*call_begin)(void *context, const struct call *call);
+	void *call_begin_context;
 	struct reader *reader;
 	struct lane *lanes;
 	size_t lane_count;
