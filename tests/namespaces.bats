@@ -105,6 +105,17 @@ assert_family() {
   [ "$(reported '.processes[0].signal')" -eq 9 ]
 }
 
+@test "the children of a container that gives up its rights stay in the family" {
+  needs setpriv
+  # Where the new user can load it. The clock is far from 0, as after a long uptime.
+  unshare --mount --time --fork --monotonic 7000 sh -ec 'exec 7<"$0"; mount -t tmpfs none /mnt
+    cat <&7 >/mnt/libovnitrace.so
+    export LD_PRELOAD=/mnt/libovnitrace.so
+    exec unshare --pid --uts --fork sh -c "hostname inside
+      exec setpriv --reuid 65534 sh -c \"/bin/true; /bin/true; :\""' "$library"
+  assert_family 5 0
+}
+
 @test "more containers than a pid has aliases are all traced" {
   OVNITRACE_BUFFER=16K preloaded "$programs/crowds" pid_ones 520
   assert_valid "$trace"

@@ -93,8 +93,9 @@ static uint64_t age_ns(void)
 	double rate =
 		(double)(last.clock_ns - first.clock_ns) / (double)(last.after - first.before);
 	double age = rate * (double)(clock_ticks() - loader_ticks);
-	return loader_ticks && age < INT64_MAX / 2 && is_within_life((uint64_t)age) ? (uint64_t)age
-										    : cpu_time_ns();
+	return loader_ticks && age < (double)INT64_MAX && is_within_life((uint64_t)age)
+		       ? (uint64_t)age
+		       : cpu_time_ns();
 }
 
 #else

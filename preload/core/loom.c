@@ -24,14 +24,12 @@ const char *loom_name_process(char name[static PROCESS_NAME_SIZE], int64_t pid)
 	return name;
 }
 
-static void name_after_host(char loom[static LOOM_NAME_SIZE], bool for_user, unsigned user)
+static void name_after_host(char loom[static LOOM_NAME_SIZE])
 {
 	struct utsname system = {0};
 	SYSTEM(uname, &system);
 	struct builder builder = builder_on(loom, LOOM_NAME_SIZE);
 	builder_add(&builder, "%q", *system.nodename ? system.nodename : "localhost");
-	if (for_user)
-		builder_add(&builder, ".u%D", (int64_t)user);
 	for (char *letter = loom; *letter; letter++)
 		if (*letter == '/' || *letter == ' ' || *letter == '?')
 			*letter = '_';
@@ -47,7 +45,9 @@ static const char *name_directory(char name[static NAME_MAX], const char *loom)
 int loom_open_for_user(int parent, unsigned user, char loom[static LOOM_NAME_SIZE],
 		       char name[static NAME_MAX])
 {
-	name_after_host(loom, true, user);
+	size_t length = strlen(loom);
+	struct builder suffix = builder_on(loom + length, LOOM_NAME_SIZE - length);
+	builder_add(&suffix, ".u%D", (int64_t)user);
 	return file_open_own_directory(parent, name_directory(name, loom));
 }
 
@@ -94,12 +94,14 @@ static bool find_origin(int trace, int loom, const char *name, struct origin *or
 int loom_open_for_host(int trace, char loom[static LOOM_NAME_SIZE], char name[static NAME_MAX],
 		       struct origin *origin)
 {
-	name_after_host(loom, false, 0);
+	name_after_host(loom);
 	int own = file_open_own_directory(trace, name_directory(name, loom));
 	/* Another user, or a symlink, was there first. */
 	if (own == -EACCES || own == -ENOTDIR)
 		own = loom_open_for_user(trace, (unsigned)SYSTEM(geteuid), loom, name);
-	if (own < 0 || !find_origin(trace, own, name, origin)) {
+	if (own < 0)
+		return own;
+	if (!find_origin(trace, own, name, origin)) {
 		*origin = (struct origin){0};
 		return own;
 	}

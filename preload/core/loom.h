@@ -10,9 +10,11 @@ enum { PROCESS_NAME_SIZE = 32 };
 /* Returns `name`, filled with that of a process's directory. */
 const char *loom_name_process(char name[static PROCESS_NAME_SIZE], int64_t pid);
 
-/* Both open a loom, making it if need be, or return a negative errno. They give its name,
- * that of its directory, and its origin, which is all zeros while it has none. */
+/* Both open a loom, making it if need be, and give its name and that of its directory;
+ * or return a negative errno. `origin` becomes that of the loom, all zeros while it has
+ * none, and stays as it was after a failure. */
 int loom_open_for_host(int trace, char loom[static LOOM_NAME_SIZE], char name[static NAME_MAX],
 		       struct origin *origin);
+/* `loom` starts as the name that the user's is made from. */
 int loom_open_for_user(int parent, unsigned user, char loom[static LOOM_NAME_SIZE],
 		       char name[static NAME_MAX]);
