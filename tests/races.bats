@@ -45,6 +45,12 @@ ends_with() {
   assert_whole 7 105000
 }
 
+@test "busy writers make no write that the trace lacks" {
+  preloaded "$programs/races" signal_among_writers >>written || [ $? -eq 143 ]
+  assert_whole 4 0
+  [ "$(count_calls "$trace" write)" -ge "$(wc -c <written)" ]
+}
+
 @test "a thread that a failed exec has held goes on, and is traced" {
   install -m 755 /dev/null text
   run preloaded "$programs/races" write_during_failed_exec ./text

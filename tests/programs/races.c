@@ -169,6 +169,29 @@ static void signal_during_write(void)
 	terminate();
 }
 
+static void *write_busily(void *warm)
+{
+	for (long count = 0;; count++) {
+		write_byte();
+		if (count == 4L * MARKS)
+			sem_post(warm);
+	}
+	return NULL;
+}
+
+/* No actors here: only calls in quick succession take the shortcuts. */
+static void signal_among_writers(void)
+{
+	enum { WRITERS = 3 };
+	static sem_t warm;
+	CHECK(sem_init(&warm, 0, 0) == 0);
+	for (int i = 0; i < WRITERS; i++)
+		start_thread(write_busily, &warm);
+	for (int i = 0; i < WRITERS; i++)
+		await_post(&warm);
+	terminate();
+}
+
 static void remove_file(void)
 {
 	unlinkat(AT_FDCWD, "missing", 0);
@@ -330,8 +353,8 @@ static void clone_during_drain(void)
 RUN_SCENARIOS(SCENARIO(clone_during_drain), SCENARIO(calls_during_signal),
 	      SCENARIO(calls_during_exit), SCENARIO(calls_during_exec),
 	      SCENARIO(write_during_failed_exec), SCENARIO(signal_during_write),
-	      SCENARIO(signal_during_removal), SCENARIO(exit_during_flush),
-	      SCENARIO(fork_with_signal_pending), SCENARIO(exec_during_signal),
-	      SCENARIO(exit_during_exec), SCENARIO(exit_during_exit),
+	      SCENARIO(signal_among_writers), SCENARIO(signal_during_removal),
+	      SCENARIO(exit_during_flush), SCENARIO(fork_with_signal_pending),
+	      SCENARIO(exec_during_signal), SCENARIO(exit_during_exec), SCENARIO(exit_during_exit),
 	      SCENARIO(signal_during_failed_exec), SCENARIO(handler_before_exec),
 	      SCENARIO(drain_during_setuid), SCENARIO(reuse_during_sweep))
