@@ -26,7 +26,7 @@ unknown_fields() {
 
 # describe RECORDS FIELDS: they stand before, among and after all that a stream holds.
 describe() {
-  write_trace <<END
+  "$programs/write_trace" ovni <<END
 stream 10 10
 start
 $1
@@ -73,11 +73,9 @@ read_in_every_way() {
 @test "records of unknown kinds and fields with unknown tags change no reader's answer" {
   mkdir plain later
   cd plain
-  trace=$PWD/ovni
   describe "$(records 00)" ""
   read_in_every_way >../plain.out 2>&1
   cd ../later
-  trace=$PWD/ovni
   describe "$(records)" "$(unknown_fields)"
   read_in_every_way >../later.out 2>&1
   grep -q 'read(.* = 10' ../later.out

@@ -2,14 +2,14 @@
 #include "cli/base/memory.h"
 
 const struct model_info model_table[] = {
-	{'O', "ovni", "1.1.0", .allowed = WHILE_ALWAYS},
-	{'M', "mpi", "1.0.0", .allowed = WHILE_RUNNING},
-	{'K', "kernel", "1.0.0", .allowed = WHILE_ALWAYS},
-	{'V', "nosv", "2.7.0", WHILE_ACTIVE, .repeats = true, ON_NOSV, .body_value = 11},
-	{'6', "nanos6", "1.1.0", WHILE_ACTIVE, .body_channel = ON_NANOS6, .body_value = 1},
-	{'D', "nodes", "1.0.0", .allowed = WHILE_RUNNING},
-	{'P', "openmp", "1.2.1", WHILE_RUNNING, .repeats = true},
-	{'T', "tampi", "1.0.0", .allowed = WHILE_RUNNING},
+	{"ovni", "1.1.0", 'O', .allowed = WHILE_ALWAYS},
+	{"mpi", "1.0.0", 'M', .allowed = WHILE_RUNNING},
+	{"kernel", "1.0.0", 'K', .allowed = WHILE_ALWAYS},
+	{"nosv", "2.7.0", 'V', .repeats = true, WHILE_ACTIVE, ON_NOSV, .body_value = 11},
+	{"nanos6", "1.1.0", '6', .allowed = WHILE_ACTIVE, ON_NANOS6, .body_value = 1},
+	{"nodes", "1.0.0", 'D', .allowed = WHILE_RUNNING},
+	{"openmp", "1.2.1", 'P', .repeats = true, .allowed = WHILE_RUNNING},
+	{"tampi", "1.0.0", 'T', .allowed = WHILE_RUNNING},
 };
 const size_t model_count = COUNT_OF(model_table);
 

@@ -35,13 +35,13 @@ struct channel_info {
 };
 
 struct model_info {
-	/* The first byte of its MCVs, and its key under ovni.require. */
-	char letter;
+	/* Its key under ovni.require, and the first byte of its MCVs. */
 	const char *name, *version;
-	/* When its events may come. */
-	enum run_states allowed;
+	char letter;
 	/* A state may lie directly inside another of its kind. */
 	bool repeats;
+	/* When its events may come. */
+	enum run_states allowed;
 	/* Where a running task is a state of a subsystem too, and its value there; else 0. */
 	enum channel_id body_channel;
 	int body_value;
