@@ -61,3 +61,48 @@ os.execve(os.open("narrow", os.O_RDONLY), ["narrow"], os.environ)'
     cc -x c -Wl,--dynamic-linker="$PWD/ld-musl-x.so.1" -o other_libc -
   assert_same_traced sh -c ./other_libc
 }
+
+# is_explained CAUSE COMMAND...: however it is started, report and expect give that cause alone.
+is_explained() {
+  local cause=$1 starter
+  shift
+  for starter in vfork fork spawn; do
+    case $starter in
+    vfork) ovnitrace run -- sh -c '"$@"; true' sh "$@" ;;
+    fork) ovnitrace run -- sh -c '("$@"); true' sh "$@" ;;
+    spawn) ovnitrace run -- python3 -c 'import os, sys
+os.waitpid(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)' "$@" ;;
+    esac
+    run -0 ovnitrace report --json
+    [[ $output == *"left no trace: $cause"* ]]
+    run -2 ovnitrace expect --no-network
+    [[ $output == *"$cause"* ]]
+    [[ $cause == *static* || $output != *static* ]]
+  done
+}
+
+@test "a child that left no trace is said to be 32-bit" {
+  needs python3
+  build_32_bit
+  is_explained "it is a 32-bit program" ./narrow
+}
+
+@test "a child that left no trace is said to be static, to lack a library, or to have lost LD_PRELOAD" {
+  needs python3
+  echo 'int lost;' | cc -shared -x c -o libgone.so -
+  echo 'int main(void) { return 0; }' >main.c
+  cc main.c -Wl,--no-as-needed -L. -lgone -o needy
+  rm libgone.so
+  is_explained "it exited with 127 while loading" ./needy
+  is_explained "LD_PRELOAD was taken from its environment" env -i /bin/sh -c 'exit 127'
+  cc -static main.c -o alone || skip "no static libc"
+  is_explained "it is statically linked" ./alone
+}
+
+@test "the cause is kept when exec is not a traced call, and the program is gone" {
+  build_32_bit
+  ovnitrace run --calls net -- sh -c 'exec ./narrow'
+  rm narrow
+  run -2 ovnitrace expect --no-network
+  [[ $output == *"32-bit"* ]]
+}

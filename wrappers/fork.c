@@ -1,5 +1,5 @@
 /* New processes that go on in the same program, and raw threads. */
-#include "base/executable.h"
+#include "base/obstacle.h"
 #include "preload/features/listing.h"
 #include "preload/life/ending.h"
 #include "preload/life/process.h"

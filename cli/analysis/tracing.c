@@ -52,12 +52,10 @@ static void add_spot(struct tracing *tracing, const char *kind, int pid, int64_t
 		     (struct blind_spot){kind, text, pid, bytes});
 }
 
-static void add_untraced(struct tracing *tracing, int pid, const char *command)
+static void add_untraced(struct tracing *tracing, int pid, const char *command, const char *cause)
 {
-	add_spot(
-		tracing, "untraced_child", pid ? pid : -1, -1,
-		format_string("'%s' left no trace: it is static or set-uid, or lost our variables.",
-			      *command ? command : "a child"));
+	add_spot(tracing, "untraced_child", pid ? pid : -1, -1,
+		 format_string("'%s' left no trace: %s.", *command ? command : "a child", cause));
 }
 
 static void add_unexplained(struct tracing *tracing, const struct process *process, int64_t bytes,
@@ -97,15 +95,18 @@ static void add_groups_off(struct tracing *tracing, const struct replay *replay)
 static void find_spots(struct analysis *analysis, struct tracing *tracing)
 {
 	const struct replay *replay = analysis->replay;
-	for (size_t i = 0; i < replay->unseen_child_count; i++)
-		add_untraced(tracing, replay->unseen_children[i].pid,
-			     replay->unseen_children[i].command);
+	for (size_t i = 0; i < replay->unseen_child_count; i++) {
+		const struct unseen_child *child = &replay->unseen_children[i];
+		add_untraced(tracing, child->pid, child->command,
+			     obstacle_explain(child->obstacle, child->status));
+	}
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *process = replay->processes[i];
 		const struct process_totals *totals = totals_of_process(analysis, process);
 		const struct file *program = table_get(&tracing->execs, i);
 		if (process->ending == ENDING_EXEC)
-			add_untraced(tracing, process->pid, program ? program->name : "");
+			add_untraced(tracing, process->pid, program ? program->name : "",
+				     obstacle_explain(process->obstacle, process->status));
 		if (process->image->levels[CALL_read] != LEVEL_OFF && !replay->loss.calls &&
 		    analysis_shows_process(analysis, process)) {
 			add_unexplained(tracing, process, totals->unexplained_read,

@@ -106,12 +106,8 @@ static void doubt_process(struct strings *doubts, struct question *question,
 {
 	const char *program = process->image->program;
 	if (process->ending == ENDING_EXEC)
-		strings_add(
-			doubts,
-			"the trace lost sight of %s (pid %d) at an exec; if it clears its "
-			"environment, trace with 'ovnitrace run --follow-env'; static and set-uid "
-			"programs cannot be traced",
-			program, process->pid);
+		strings_add(doubts, "the trace lost sight of %s (pid %d) at an exec: %s", program,
+			    process->pid, obstacle_explain(process->obstacle, process->status));
 	/* It may yet become or start any program. */
 	if (process->ending == ENDING_RUNNING && span.end_ns == INT64_MAX)
 		strings_add(doubts,
@@ -166,13 +162,10 @@ static void doubt_whole_trace(struct strings *doubts, const struct replay *repla
 	for (size_t i = 0; i < replay->unseen_child_count; i++) {
 		const struct unseen_child *child = &replay->unseen_children[i];
 		char *program = command_program(child->command);
-		strings_add(doubts,
-			    "a child of %s (%s) left no trace; if its environment was cleared, "
-			    "trace with "
-			    "'ovnitrace run --follow-env'; static and set-uid programs cannot be "
-			    "traced",
+		strings_add(doubts, "a child of %s (%s) left no trace: %s",
 			    child->origin.thread->process->image->program,
-			    *program ? program : "forked");
+			    *program ? program : "forked",
+			    obstacle_explain(child->obstacle, child->status));
 		free(program);
 	}
 	for (size_t i = 0; i < replay->blind_spot_count; i++)

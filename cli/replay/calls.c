@@ -103,6 +103,9 @@ void call_finish(struct replay_state *state, struct call *call, enum outcome out
 	case EFFECT_NAME_THREAD:
 		thread_apply_call(state, call);
 		break;
+	case EFFECT_EXEC:
+		call->thread->process->obstacle = obstacle_of_fields(fields);
+		break;
 	case EFFECT_FORK:
 	case EFFECT_SPAWN:
 	case EFFECT_WAIT_CHILD:

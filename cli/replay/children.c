@@ -159,8 +159,12 @@ static void expect_child(struct replay_state *state, const struct call *call, in
 	struct expected_child *expected = allocate(sizeof *expected);
 	expected->index = state->expected_child_count;
 	/* Without a pid, it is system() or pclose() that waits. */
-	expected->child =
-		(struct unseen_child){origin_of(call), pid, !pid, command_of(state, call)};
+	expected->child = (struct unseen_child){origin_of(call),
+						pid,
+						!pid,
+						command_of(state, call),
+						obstacle_of_fields(call->fields),
+						-1};
 	ARRAY_APPEND(state->expected_children, state->expected_child_count, expected);
 	/* system() returns its status only after the child has ended. */
 	if (fields_has(call->fields, FIELD_STATUS))
@@ -193,6 +197,7 @@ static void apply_wait(struct replay_state *state, const struct call *call, int 
 		table_remove(&host->expected_children, pid_key(parent, pid));
 	if (unseen) {
 		unseen->child.is_reaped_or_signalled = true;
+		unseen->child.status = (int)fields_number(call->fields, FIELD_STATUS, -1);
 		descriptors_free(state, unseen->descriptors);
 		unseen->descriptors = NULL;
 		return;

@@ -1,7 +1,7 @@
 /* Why a program cannot be traced, in words. */
 #pragma once
 
-#include "base/executable.h"
+#include "base/obstacle.h"
 #include "cli/trace/fields.h"
 
 enum obstacle obstacle_of_fields(const struct fields *fields);

@@ -40,6 +40,9 @@ static void take_end(struct replay_state *state, struct thread *thread, const st
 	thread->ending = cause >= ENDING_THREAD && cause <= ENDING_RUNNING ? cause : ENDING_THREAD;
 	if (thread->ending == ENDING_THREAD || thread->image != process->image)
 		return;
+	/* An exec that is not traced as a call is described here. */
+	if (fields_has(fields, FIELD_PATH))
+		process->obstacle = obstacle_of_fields(fields);
 	if (weight_of(thread->ending) >= weight_of(process->ending)) {
 		process->ending = thread->ending;
 		process->status = (int)fields_number(fields, FIELD_STATUS, process->status);

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "calls/traits.h"
+#include "cli/replay/obstacles.h"
 #include "cli/trace/fields.h"
 #include "cli/trace/loss.h"
 #include "cli/trace/models/models.h"
@@ -135,6 +136,8 @@ struct process {
 	/* 0 until it ends, and in a foreign trace. If it stays ENDING_EXEC, the
 	 * trace lost sight of the process there. */
 	enum ending ending;
+	/* To tracing the program of its last exec. */
+	enum obstacle obstacle;
 	/* As wait() gives it, from its own stream or its parent's; -1 if unknown. */
 	int status;
 	/* Who took the fatal signal, and where. */
@@ -356,6 +359,9 @@ struct unseen_child {
 	int pid;
 	bool is_reaped_or_signalled;
 	char *command;
+	enum obstacle obstacle;
+	/* As wait() gives it; -1 if unknown. */
+	int status;
 };
 
 struct replay {
