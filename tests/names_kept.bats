@@ -10,9 +10,9 @@ build_app() {
   cc -g -O1 app.c -o app "$@"
 }
 
-# Its symbols take more room than is copied for a short command.
+# Its symbols take more room than is ever copied where a link can be made.
 build_large_app() {
-  seq -f 'int a_variable_with_a_name_that_takes_up_a_lot_of_room_in_the_table_%g;' 60000 >large.c
+  seq -f 'int a_variable_with_a_name_that_takes_up_a_lot_of_room_in_the_table_%g;' 100000 >large.c
   cc -c large.c
   build_app large.o "$@"
 }
@@ -80,11 +80,10 @@ sys.exit(not any(code in path.read_bytes() for path in files))' "$1"
   is_named
 }
 
-@test "a large program is linked or copied, and always copied without a build id" {
+@test "a large program is linked, but copied if it lacks a build id" {
   build_large_app -Wl,--build-id
   ovnitrace run -o "$trace" -- ./app
-  # Only a command that takes long, as on a loaded machine, pays for a copy.
-  [[ $(kept_files) == "f "[12]" elf" ]]
+  [ "$(kept_files)" = "f 2 elf" ]
   lines_before=3 build_app
   is_named
 

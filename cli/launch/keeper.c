@@ -4,12 +4,13 @@
 #include "writer/settings.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 enum {
-	/* The interval grows with the command's age, between these two. */
-	INTERVAL_LEAST_NS = 20000000,
+	/* The interval is a share of the command's age, between these two. */
+	INTERVAL_LEAST_NS = 10000000,
 	INTERVAL_MOST_NS = 1000000000,
-	/* Copying may take one part in so many of the command's time. */
+	/* That share, and the one that copying may take, is one part in so many. */
 	TIME_SHARE = 10,
 };
 
@@ -29,10 +30,11 @@ void keeper_start(const char *directory)
 
 long long keeper_tend(long long deadline_ns)
 {
-	long long now_ns = clock_read(CLOCK_MONOTONIC), age_ns = now_ns - keeper.start_ns;
+	long long now_ns = clock_read(CLOCK_MONOTONIC);
+	long long share_ns = (now_ns - keeper.start_ns) / TIME_SHARE;
 	if (keeper.due_ns && now_ns >= keeper.due_ns) {
-		keeper.due_ns = now_ns + (age_ns < INTERVAL_MOST_NS ? age_ns : INTERVAL_MOST_NS);
-		if (!keep_names(keeper.directory, age_ns / TIME_SHARE, false))
+		keeper.due_ns = now_ns + MIN(MAX(share_ns, INTERVAL_LEAST_NS), INTERVAL_MOST_NS);
+		if (!keep_names(keeper.directory, share_ns, false))
 			keeper.due_ns = 0;
 	}
 	return !keeper.due_ns || (deadline_ns && deadline_ns < keeper.due_ns) ? deadline_ns

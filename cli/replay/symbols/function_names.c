@@ -28,11 +28,10 @@ char *symbol_readable_name(const char *symbol)
 
 const char *function_linkage_name(Dwarf_Die *function)
 {
-	Dwarf_Attribute attribute;
-	if (dwarf_attr_integrate(function, DW_AT_linkage_name, &attribute) ||
-	    dwarf_attr_integrate(function, DW_AT_MIPS_linkage_name, &attribute))
-		return dwarf_formstring(&attribute);
-	return dwarf_diename(function);
+	const char *name = unit_string(*function, DW_AT_linkage_name);
+	if (!name)
+		name = unit_string(*function, DW_AT_MIPS_linkage_name);
+	return name ? name : unit_string(*function, DW_AT_name);
 }
 
 /* The entries around `entry`, outermost first and without the unit. An entry lies between
@@ -157,7 +156,8 @@ static bool is_written_in_c(Dwarf_Die *entry)
  * demangled; for those, the entries around the declaration tell the scope. */
 static char *name_in_scope(Dwarf_Die *function, int depth)
 {
-	const char *linkage_name = function_linkage_name(function), *name = dwarf_diename(function);
+	const char *linkage_name = function_linkage_name(function);
+	const char *name = unit_string(*function, DW_AT_name);
 	char *demangled = linkage_name ? demangle(linkage_name) : NULL;
 	if (demangled || !linkage_name)
 		return demangled;

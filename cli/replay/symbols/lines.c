@@ -43,8 +43,7 @@ static const char *inlined_name(Dwarf_Die *inlined)
 {
 	static struct table names;
 	Dwarf_Die origin = *inlined;
-	dwarf_formref_die(dwarf_attr(inlined, DW_AT_abstract_origin, &(Dwarf_Attribute){0}),
-			  &origin);
+	unit_follow(inlined, DW_AT_abstract_origin, &origin);
 	void **slot = table_slot(&names, (uintptr_t)origin.addr);
 	if (!*slot)
 		*slot = function_readable_name(&origin, NULL);

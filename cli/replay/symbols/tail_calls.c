@@ -46,11 +46,9 @@ static uint64_t find_code(const struct walk *walk, const struct unit *unit, Dwar
 
 static struct target target_of(const struct walk *walk, const struct unit *unit, Dwarf_Die *site)
 {
-	Dwarf_Attribute attribute;
 	Dwarf_Die origin;
-	bool is_direct = dwarf_attr(site, DW_AT_call_origin, &attribute) ||
-			 dwarf_attr(site, DW_AT_abstract_origin, &attribute);
-	if (!is_direct || !dwarf_formref_die(&attribute, &origin))
+	if (!unit_follow(site, DW_AT_call_origin, &origin) &&
+	    !unit_follow(site, DW_AT_abstract_origin, &origin))
 		return (struct target){0};
 	uint64_t address = find_code(walk, unit, &origin);
 	const struct span *symbol = spans_find(&walk->symbols->functions, address);

@@ -32,17 +32,40 @@ bool unit_entry_holds(const struct unit *unit, Dwarf_Die *entry, uint64_t addres
 	return false;
 }
 
-Dwarf_Die unit_declaration(Dwarf_Die entry)
+bool unit_follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target)
 {
 	Dwarf_Attribute reference;
-	Dwarf_Die next;
-	for (int i = 0; i < REFERENCE_LIMIT; i++, entry = next) {
-		bool refers = dwarf_attr(&entry, DW_AT_abstract_origin, &reference) ||
-			      dwarf_attr(&entry, DW_AT_specification, &reference);
-		if (!refers || !dwarf_formref_die(&reference, &next))
-			break;
-	}
+	if (!dwarf_attr(entry, name, &reference))
+		return false;
+	/* libdw 0.188 looks for DWARF 5's kind in the wrong file. GNU's has the same bytes. */
+	if (reference.form == DW_FORM_ref_sup4)
+		reference.form = DW_FORM_GNU_ref_alt;
+	return dwarf_formref_die(&reference, target);
+}
+
+static bool step_to_origin(Dwarf_Die *entry)
+{
+	Dwarf_Die origin;
+	bool has_origin = unit_follow(entry, DW_AT_abstract_origin, &origin) ||
+			  unit_follow(entry, DW_AT_specification, &origin);
+	if (has_origin)
+		*entry = origin;
+	return has_origin;
+}
+
+Dwarf_Die unit_declaration(Dwarf_Die entry)
+{
+	for (int i = 0; i < REFERENCE_LIMIT && step_to_origin(&entry); i++)
+		continue;
 	return entry;
+}
+
+const char *unit_string(Dwarf_Die entry, unsigned name)
+{
+	for (int i = 0;
+	     i < REFERENCE_LIMIT && !dwarf_hasattr(&entry, name) && step_to_origin(&entry); i++)
+		continue;
+	return dwarf_formstring(dwarf_attr(&entry, name, &(Dwarf_Attribute){0}));
 }
 
 uint64_t unit_return_address(Dwarf_Die *call_site)

@@ -49,6 +49,12 @@ struct unit *units_find(struct units *units, uint64_t address);
 /* Whether the code of a function, block or inlined call holds the address. */
 bool unit_entry_holds(const struct unit *unit, Dwarf_Die *entry, uint64_t address);
 
+/* Sets `target` to what an attribute refers to. Returns false if there is nothing. */
+bool unit_follow(Dwarf_Die *entry, unsigned name, Dwarf_Die *target);
+
+/* An attribute of the entry or of its declaration; NULL if neither has it. */
+const char *unit_string(Dwarf_Die entry, unsigned name);
+
 /* The entry that declares what `entry` defines or is an instance of. */
 Dwarf_Die unit_declaration(Dwarf_Die entry);
 
