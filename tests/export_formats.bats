@@ -106,6 +106,7 @@ thread app 11 helper" ]
   } | write_trace
   ovnitrace export -o out.json
 
+  # shellcheck disable=SC2016 # The variables are jq's.
   run -0 jq -c '[.traceEvents[] | select(.ph == "X") | .end = .ts + .dur] | . as $all | [length > 100,
     [.[] as $a | $all[] | select(. != $a and .tid == $a.tid and .dur > 0 and ($a.dur > 0 or $a.end < .end - 1e-7)) |
       select([.ts, .end][] - $a.end | fabs < 1e-7).name]]' out.json
