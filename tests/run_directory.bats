@@ -119,7 +119,7 @@ is_refused() {
   before=$(ls ovni)
   marks 2
   [ "$(ls ovni.1)" = "$before" ]
-  [ "$(ls ovni)" = "$(cd ovni && echo loom.*)" ]
+  [[ -e ovni.1/thread.prv && ! -e ovni/thread.prv && ! -e ovni/cfg ]]
 }
 
 @test "the directory itself stays: as the working directory, and behind a link" {
