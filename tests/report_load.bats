@@ -53,3 +53,14 @@ team() {
   team 600 300
   first_finding omp_imbalance
 }
+
+@test "a bottleneck that is slow to get a CPU after its waits is still a bottleneck" {
+  {
+    lasts 450 999 pthread_cond_wait result=0 | thread 10 100 650
+    for ((at = 0; at < 980; at += 20)); do
+      lasts $((at + 1)) $((at + 20)) pthread_cond_wait result=0
+    done | thread 11 30 10
+  } | write_trace
+  report
+  first_finding bottleneck_thread
+}

@@ -260,14 +260,20 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 				.thread = lone->thread};
 	struct finding *finding;
 	bool does_most = rival_ns <= lone->work_ns / 2 &&
-			 share_of(lone->work_ns, team->work_ns) >= BOTTLENECK_WORK_SHARE &&
-			 share_of(busy_ns, team->life_ns) >= BOTTLENECK_LIFE_SHARE;
+			 share_of(lone->work_ns, team->work_ns) >= BOTTLENECK_WORK_SHARE;
 	bool is_often_alone = lone->alone_work_ns >= NOTICEABLE_NS &&
 			      share_of(lone->alone_work_ns, lone->alone_work_ns + parallel_ns) >=
 				      threshold_at(serial_share, team->starved);
 	/* A runtime's own threads need a few milliseconds to start, and more on a busy machine. */
 	bool has_parallel_part = team->work_ns - lone->work_ns >= NOTICEABLE_NS;
-	if (does_most && follower_count && matters(team, busy_ns) &&
+	bool is_serial = is_often_alone && has_parallel_part && matters(team, facts.cost_ns);
+	/* A woken thread is in its wait until it gets a CPU. That may change which finding this
+	 * is, but must not make one. */
+	int64_t runnable_ns = lone->thread->cpu_ns + lone->thread->ready_ns;
+	if (is_serial && runnable_ns > busy_ns)
+		busy_ns = runnable_ns;
+	bool is_mostly_busy = share_of(busy_ns, team->life_ns) >= BOTTLENECK_LIFE_SHARE;
+	if (does_most && is_mostly_busy && follower_count && matters(team, busy_ns) &&
 	    !pipes_hold_back(team->analysis, team->process)) {
 		facts.kind = "bottleneck_thread";
 		finding = finding_add(team->analysis, facts,
@@ -281,7 +287,7 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 			       "will not help.",
 			       human_duration(lone->work_ns).text, human_duration(rival_ns).text);
 		add_stretch(finding, lone, STRETCH_SHARE);
-	} else if (is_often_alone && has_parallel_part && matters(team, facts.cost_ns)) {
+	} else if (is_serial) {
 		finding = finding_add(
 			team->analysis, facts,
 			"Serial phase: %s worked alone for %s (%d%% of the run), in a "
