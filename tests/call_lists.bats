@@ -28,6 +28,7 @@ chooses() {
   [ "$(ovnitrace diff --json -t "$1=0" whole whole | jq '.thresholds[0].a')" -eq "$count" ]
 }
 
+# bats test_tags=slow
 @test "groups, calls, globs, signs and letter case mean the same everywhere" {
   ovnitrace run -o whole --calls all -- "$program"
   chooses @sleep "nanosleep sleep"

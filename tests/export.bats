@@ -228,6 +228,7 @@ END
   [ "$(ls -A)" = ovni ]
 }
 
+# bats test_tags=slow
 @test "an interrupted export leaves no output" {
   needs_otf2
   describe_story

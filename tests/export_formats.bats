@@ -229,6 +229,7 @@ describe_long_stream() {
   [ "$output" = $'discarded 30 events\ndiscarded 5 events' ]
 }
 
+# bats test_tags=slow
 @test "ctf: threads that follow each other share a stream file" {
   needs babeltrace2
   for tid in $(seq 1500); do
@@ -249,6 +250,7 @@ describe_long_stream() {
   [ "$(grep -c '^PARAMETER_STRING .*"phase"' otf2.txt)" -eq 2 ]
 }
 
+# bats test_tags=slow
 @test "otf2: a thread longer than the library's buffer keeps every call" {
   needs_otf2
   needs otf2-print
@@ -272,6 +274,7 @@ otf2_communication() {
     sed -E 's/ <[0-9]+>|[A-Za-z]+: |[",]//g; s/^ +| +$//g; s/ +/ /g'
 }
 
+# bats test_tags=slow
 @test "otf2: each MPI message is sent and received, between world ranks" {
   needs_otf2
   needs otf2-print

@@ -29,6 +29,7 @@ report_with() {
   ovnitrace report --json "$@" >report.json
 }
 
+# bats test_tags=slow
 @test "each filter selects the same calls in every command" {
   trace_scenes
   selects 17

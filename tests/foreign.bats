@@ -123,6 +123,7 @@ forge_unsorted() {
   [ "$(event_names "$trace/loom.a/proc.1/thread.1")" = 'OHx OM[ OM] OU[ OM] OM[ OU] OU[ OM[ OM] OU] OHe' ]
 }
 
+# bats test_tags=slow
 @test "every reader says of an unsorted trace what it says after ovnisort" {
   needs ovnisort
   forge_unsorted

@@ -35,6 +35,7 @@ END
   [ -e build/torn_down ]
 }
 
+# bats test_tags=slow
 @test "STRICT fails a test for each missing tool that is not excused by its whole name" {
   suite a 'have no-reader || true' 'needs no-reader no-viewer' 'not_installed libnone' 'skip "needs root"'
   run -1 run_suites STRICT=1 EXCUSE='no-read'

@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The tracer's mappings, beside a program's limits on locked memory and address space.
+# bats file_tags=slow
 load tracing
 
 # assert_locks_alike FLAGS BEFORE: the same is locked, and as many threads start, each traced.

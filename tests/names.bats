@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The right name for a place: from whichever file holds it, in optimised code, and behind wrappers.
+# bats file_tags=slow
 # shellcheck disable=SC2119,SC2154 # The trace is optional; the loaded files set the variables.
 
 load common

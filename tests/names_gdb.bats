@@ -9,11 +9,13 @@ load gdb
   grep -A3 '^jumps_out' ours | grep -q '^jumps_twice'
 }
 
+# bats test_tags=slow
 @test "g++ -O2, in a package: classes, templates and lambdas" {
   agrees_with_gdb dwp g++ -O2 -gdwarf-4 -gsplit-dwarf
   grep -q '^{anonymous}::Oven::wait' ours
 }
 
+# bats test_tags=slow
 @test "clang -O2, with split DWARF 5" {
   agrees_with_gdb plain clang -O2 -gsplit-dwarf
 }

@@ -57,6 +57,7 @@ lives() {
   assert_whole 2 3
 }
 
+# bats test_tags=slow
 @test "many short processes give a valid trace" {
   run -0 lives many_children 300
   assert_whole 301 300

@@ -62,6 +62,7 @@ EOF
   LC_ALL=C sort -c printed
 }
 
+# bats test_tags=slow
 @test "a trace of 150 MB is read in 60 MB of address space" {
   write_trace <<<$'stream 1 1\nstart\nshort write 1 1 1 2000000\nend'
   ulimit -v 60000

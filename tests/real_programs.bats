@@ -38,6 +38,7 @@ assert_agrees_with() {
   done
 }
 
+# bats test_tags=slow
 @test "pigz" {
   assert_compresses pigz -p4 -c
   assert_agrees_with strace "write=write pthread_create=clone3" pigz -p4 -c numbers
@@ -51,6 +52,7 @@ assert_agrees_with() {
   assert_compresses zstd -T3 -c
 }
 
+# bats test_tags=slow
 @test "sort" {
   assert_same_traced sort -r numbers
   assert_agrees_with strace write=write sort -r numbers
@@ -72,6 +74,7 @@ assert_agrees_with() {
   assert_agrees_with ltrace "close=close open=open fstatat=fstatat" cp -rT from to
 }
 
+# bats test_tags=slow
 @test "a threaded Python script" {
   needs python3
   assert_same_traced python3 -c '

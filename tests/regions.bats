@@ -39,6 +39,7 @@ assert.deepEqual(await page.run(() => [...items.start.keys()]
 END
 }
 
+# bats test_tags=slow
 @test "a region ends at an exec, and the next program cannot end it" {
   write_trace <<END
 $(process 10)
@@ -143,6 +144,7 @@ END
   [[ $output == *"left out regions more than 4096 deep"* ]]
 }
 
+# bats test_tags=slow
 @test "a pause ends when any thread resumes, and a mark holds for threads that are not selected" {
   write_trace <<END
 $(process 10)

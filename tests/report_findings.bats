@@ -100,6 +100,7 @@ load report
   first_finding_says '"slowpoke"'
 }
 
+# bats test_tags=slow
 @test "Python threads that compute take turns" {
   needs python3
   python=$(python3 -c 'import sys; print(sys.executable)')

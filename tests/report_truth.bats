@@ -23,6 +23,7 @@ load described
   holds '.findings == []'
 }
 
+# bats test_tags=slow
 @test "what flight mode dropped is not called computing" {
   OVNITRACE_MODE=flight OVNITRACE_BUFFER=64K report_on dd if=/dev/zero of=/dev/null bs=512 count=400000
 

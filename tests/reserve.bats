@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # The room that a trace leaves on its disk, under OVNI_TMPDIR and in /dev/shm.
+# bats file_tags=slow
 # shellcheck disable=SC2016 # The inner shell expands these.
 load tracing
 

@@ -40,6 +40,7 @@ ends_at_filter() {
   ends_at_filter strictly
 }
 
+# bats test_tags=slow
 @test "a filter for all threads finds none of them inside the tracer" {
   ends_at_filter on_all_threads
   ends_at_filter OVNITRACE_STACKS=all on_all_threads
@@ -59,6 +60,7 @@ ends_at_filter() {
   assert_whole 3 10010
 }
 
+# bats test_tags=slow
 @test "a thread may turn the cycle counter off, also for its children" {
   run "$programs/sandboxes" without_counter
   [ "$status" -ne 77 ] || skip "the kernel cannot turn the counter off"
@@ -101,6 +103,7 @@ in_sources() {
   [ "$output" = "" ]
 }
 
+# bats test_tags=slow
 @test "every system call that tracing adds to a run is listed" {
   needs_strace
   seen() {

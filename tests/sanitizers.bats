@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Programs built with a sanitizer give the verdict and the status that they give untraced.
+# bats file_tags=slow
 load tracing
 
 # build_with SANITIZER: makes ./sanitized.

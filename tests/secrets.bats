@@ -28,6 +28,7 @@ assert_recorded() {
   [ "$count" -gt 0 ]
 }
 
+# bats test_tags=slow
 @test "options, headers, assignments and parts of URLs are masked" {
   assert_recorded <<'END'
 -H|Authorization: Bearer s3cr|-u|bob:s3cr|x => -H|Authorization: Bearer ***|-u|bob:***|x

@@ -63,6 +63,7 @@ lives() {
   assert_whole 1 10001
 }
 
+# bats test_tags=slow
 @test "short threads reuse their memory" {
   run -0 lives many_short 1000
   assert_whole 1001 1000

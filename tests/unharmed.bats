@@ -87,6 +87,7 @@ assert_unharmed() {
   assert_whole 2 2
 }
 
+# bats test_tags=slow
 @test "valgrind finds nothing to report" {
   needs valgrind
   run -0 ovnitrace run -- valgrind -q --error-exitcode=9 true

@@ -70,6 +70,7 @@ read_in_every_way() {
   cksum out.perfetto out.heph
 }
 
+# bats test_tags=slow
 @test "records of unknown kinds and fields with unknown tags change no reader's answer" {
   mkdir plain later
   cd plain
