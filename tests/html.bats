@@ -441,3 +441,15 @@ END
   ovnitrace export --format html -o - "$trace" | cmp - page.html
   run ! grep -Eiq 'https?:|url\(|src=' page.html
 }
+
+@test "the page shows a program's loading" {
+  SLOW_START=silent LD_PRELOAD="$library:$programs/libslow_start" /bin/true
+  export_page
+
+  browse <<'END'
+const lengths = await page.run(() => [...items.start.keys()].filter(item => itemLabel(item) === 'loading')
+  .map(item => items.end[item] - items.start[item]));
+assert.equal(lengths.length, 1);
+assert.ok(lengths[0] >= 199e6, `${lengths[0]}`);
+END
+}
