@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Programs that cannot load the library: they run as untraced, and the trace says why.
-# shellcheck disable=SC2016 # The inner shells expand these.
+# shellcheck disable=SC2016,SC2030,SC2031 # The inner shells expand these; bats sets $output.
 load tracing
 
 # Makes ./narrow, a dynamic 32-bit program that becomes its arguments, or exits with 0.
