@@ -2,6 +2,7 @@
 load common
 load described
 
+# shellcheck disable=SC2016 # The variable is jq's.
 arrows() {
   ovnitrace export -f chrome -o - "$trace" | jq -r --arg name "$1" '[.traceEvents[] |
     select(.cat == "arrow" and .name == $name)] | group_by(.bind_id)[] | "\(.[0].tid) \(.[1].tid)"'

@@ -18,6 +18,7 @@ paraver_time() {
 
 # readers_find NAME NS WRITES: the region, which is the first thread's outermost, lasts
 # so long and holds so many writes of one byte.
+# shellcheck disable=SC2016 # The variables are jq's.
 readers_find() {
   run -0 jq -c --arg name "$1" '.phases[] | select(.name == $name) | [.total_ns, .written_bytes]' \
     < <(ovnitrace report --json "$trace")

@@ -38,14 +38,15 @@ static uint8_t *put_loss_and_ending(uint8_t *to, uint64_t clock_ns, int wait_sta
 	return record_finish(to, end, clock_ns);
 }
 
-static uint8_t *put_closer(uint8_t *to, const struct scan *scan, int pile,
+static uint8_t *put_closer(uint8_t *to, const struct scan *scan, int stack,
 			   const struct region *region, uint64_t clock_ns)
 {
-	if (pile == MARK_TYPE_CALL && scan->has_records && region->value == (uint16_t)region->value)
+	if (stack == MARK_TYPE_CALL && scan->has_records &&
+	    region->value == (uint16_t)region->value)
 		return closing_put_call(to, clock_ns, (unsigned)region->value, false, OUTCOME_LOST,
 					NULL, NULL);
-	if (pile < MARK_TYPE_LIMIT)
-		return event_put_mark(to, EVENT_MARK_POP, clock_ns, region->value, pile);
+	if (stack < MARK_TYPE_LIMIT)
+		return event_put_mark(to, EVENT_MARK_POP, clock_ns, region->value, stack);
 	char model = (char)region->closer;
 	size_t size = region->closer == MCV('V', 'T', 'e')   ? 8
 		      : region->closer == MCV('6', 'T', 'e') ? 4
@@ -55,15 +56,15 @@ static uint8_t *put_closer(uint8_t *to, const struct scan *scan, int pile,
 	return event_put(to, region->closer, clock_ns, &region->value, size);
 }
 
-/* The pile whose top was opened last, or -1 if all are empty. */
+/* The stack whose top was opened last, or -1 if all are empty. */
 static int innermost(const struct thread_rules *thread)
 {
 	int found = -1;
 	uint64_t latest = 0;
-	for (int i = 0; i < PILE_COUNT; i++) {
-		const struct pile *pile = &thread->piles[i];
-		if (pile->depth && pile->regions[pile->depth - 1].offset > latest) {
-			latest = pile->regions[pile->depth - 1].offset;
+	for (int i = 0; i < STACK_COUNT; i++) {
+		const struct region_stack *stack = &thread->stacks[i];
+		if (stack->depth && stack->regions[stack->depth - 1].offset > latest) {
+			latest = stack->regions[stack->depth - 1].offset;
 			found = i;
 		}
 	}
@@ -74,8 +75,8 @@ uint8_t *closers_make(struct scan *scan, int64_t clock_ns, int wait_status, size
 {
 	struct thread_rules *thread = &scan->thread;
 	size_t open_count = 0;
-	for (int i = 0; i < PILE_COUNT; i++)
-		open_count += thread->piles[i].depth;
+	for (int i = 0; i < STACK_COUNT; i++)
+		open_count += thread->stacks[i].depth;
 	uint8_t *closers = allocate(FIXED_SIZE_LIMIT + open_count * CALL_CLOSER_SIZE_LIMIT);
 	uint8_t *to = closers;
 	uint64_t raw_ns = (uint64_t)clock_ns - (uint64_t)scan->clock_offset_ns;
@@ -89,8 +90,8 @@ uint8_t *closers_make(struct scan *scan, int64_t clock_ns, int wait_status, size
 		if (scan->has_records && !scan->has_ending)
 			to = put_loss_and_ending(to, raw_ns, wait_status);
 		for (int i; (i = innermost(thread)) >= 0;) {
-			struct pile *pile = &thread->piles[i];
-			to = put_closer(to, scan, i, &pile->regions[--pile->depth], raw_ns);
+			struct region_stack *stack = &thread->stacks[i];
+			to = put_closer(to, scan, i, &stack->regions[--stack->depth], raw_ns);
 		}
 		to = event_put(to, EVENT_THREAD_END, raw_ns, NULL, 0);
 	}

@@ -10,38 +10,38 @@ static const char *region_name(uint32_t closer)
 	return event_info_find(closer)->state ?: TASK_BODY_STATE;
 }
 
-static struct pile *pile_of(struct thread_rules *thread, uint32_t closer)
+static struct region_stack *stack_of(struct thread_rules *thread, uint32_t closer)
 {
 	const struct event_info *info = event_info_find(closer);
-	return &thread->piles[MARK_TYPE_LIMIT + (info->partner
-							 ? info->channel
-							 : model_find((char)closer)->body_channel)];
+	return &thread->stacks[MARK_TYPE_LIMIT +
+			       (info->partner ? info->channel
+					      : model_find((char)closer)->body_channel)];
 }
 
 static bool enter(struct thread_rules *thread, struct region region)
 {
-	struct pile *pile = pile_of(thread, region.closer);
-	if (pile->depth && pile->regions[pile->depth - 1].closer == region.closer &&
+	struct region_stack *stack = stack_of(thread, region.closer);
+	if (stack->depth && stack->regions[stack->depth - 1].closer == region.closer &&
 	    !model_find((char)region.closer)->repeats)
 		return refuse(&thread->fault, RULE_NESTING, "%s starts directly inside itself",
 			      region_name(region.closer));
-	return thread_push(thread, pile, region);
+	return thread_push(thread, stack, region);
 }
 
 static bool leave(struct thread_rules *thread, uint32_t closer)
 {
-	struct pile *pile = pile_of(thread, closer);
-	if (!pile->depth)
+	struct region_stack *stack = stack_of(thread, closer);
+	if (!stack->depth)
 		return refuse(&thread->fault, RULE_NESTING, "%s ends, but nothing is open",
 			      region_name(closer));
-	const struct region *top = &pile->regions[pile->depth - 1];
+	const struct region *top = &stack->regions[stack->depth - 1];
 	/* Two pairs may stand for one state, and then either closes the other. */
 	if (top->closer != closer &&
 	    event_info_find(top->closer)->value != event_info_find(closer)->value)
 		return refuse(&thread->fault, RULE_NESTING,
 			      "%s ends, but %s is open, from byte %" PRIu64, region_name(closer),
 			      region_name(top->closer), top->offset);
-	pile->depth--;
+	stack->depth--;
 	return true;
 }
 
@@ -56,10 +56,10 @@ static bool take_body(struct thread_rules *thread, const uint8_t *event, uint64_
 		memcpy(&body.value, event + EVENT_HEADER_SIZE, event[1] == 'V' ? 8 : 4);
 		return enter(thread, body);
 	}
-	struct pile *pile = pile_of(thread, closer);
-	for (int i = pile->depth - 1; i >= 0; i--) {
-		if (pile->regions[i].closer == closer) {
-			pile->regions[i].is_suspended = event[3] == 'p';
+	struct region_stack *stack = stack_of(thread, closer);
+	for (int i = stack->depth - 1; i >= 0; i--) {
+		if (stack->regions[i].closer == closer) {
+			stack->regions[i].is_suspended = event[3] == 'p';
 			break;
 		}
 	}
@@ -155,11 +155,11 @@ bool regions_take(struct thread_rules *thread, const uint8_t *event, uint64_t of
 bool regions_end(struct thread_rules *thread)
 {
 	for (int channel = 0; channel < MODEL_CHANNEL_COUNT; channel++) {
-		const struct pile *pile = &thread->piles[MARK_TYPE_LIMIT + channel];
+		const struct region_stack *stack = &thread->stacks[MARK_TYPE_LIMIT + channel];
 		/* The roles of a Nanos6 thread may stay open. */
-		if (!pile->depth || channel == ON_NANOS6_ROLE)
+		if (!stack->depth || channel == ON_NANOS6_ROLE)
 			continue;
-		const struct region *top = &pile->regions[pile->depth - 1];
+		const struct region *top = &stack->regions[stack->depth - 1];
 		return refuse(&thread->fault, RULE_LEFT_OPEN,
 			      "the stream ends inside %s, open from byte %" PRIu64,
 			      region_name(top->closer), top->offset);

@@ -85,28 +85,28 @@ static bool take_flush(struct thread_rules *thread, const uint8_t *event)
 	return true;
 }
 
-bool thread_push(struct thread_rules *thread, struct pile *pile, struct region region)
+bool thread_push(struct thread_rules *thread, struct region_stack *stack, struct region region)
 {
-	if (pile->depth == NESTING_LIMIT)
+	if (stack->depth == NESTING_LIMIT)
 		return refuse(&thread->fault, RULE_NESTING, "nests deeper than %d", NESTING_LIMIT);
-	if (!pile->regions)
-		pile->regions = reallocate_array(NULL, NESTING_LIMIT, sizeof *pile->regions);
-	pile->regions[pile->depth++] = region;
+	if (!stack->regions)
+		stack->regions = reallocate_array(NULL, NESTING_LIMIT, sizeof *stack->regions);
+	stack->regions[stack->depth++] = region;
 	return true;
 }
 
 static bool pop_mark(struct thread_rules *thread, int32_t type, int64_t value)
 {
-	struct pile *pile = &thread->piles[type];
-	if (!pile->depth)
+	struct region_stack *stack = &thread->stacks[type];
+	if (!stack->depth)
 		return refuse(&thread->fault, RULE_MARK, "no mark of type %d is open", type);
-	const struct region *top = &pile->regions[pile->depth - 1];
+	const struct region *top = &stack->regions[stack->depth - 1];
 	if (top->value != value)
 		return refuse(&thread->fault, RULE_MARK,
 			      "closes value %" PRId64 " of type %d, but %" PRId64
 			      " is open, from byte %" PRIu64,
 			      value, type, top->value, top->offset);
-	pile->depth--;
+	stack->depth--;
 	return true;
 }
 
@@ -131,7 +131,7 @@ static bool take_mark(struct thread_rules *thread, const uint8_t *event, uint64_
 		return refuse(&thread->fault, RULE_MARK, "no stream declares mark type %d as %s",
 			      type, wanted == MARK_STACK ? "stack" : "single");
 	if (event[3] == '[')
-		return thread_push(thread, &thread->piles[type],
+		return thread_push(thread, &thread->stacks[type],
 				   (struct region){offset, value, EVENT_MARK_POP, false});
 	return event[3] == '=' || pop_mark(thread, type, value);
 }
@@ -171,6 +171,6 @@ bool thread_rules_end(struct thread_rules *thread)
 
 void thread_rules_free(struct thread_rules *thread)
 {
-	for (size_t i = 0; i < PILE_COUNT; i++)
-		free(thread->piles[i].regions);
+	for (size_t i = 0; i < STACK_COUNT; i++)
+		free(thread->stacks[i].regions);
 }

@@ -12,7 +12,7 @@ enum {
 	NESTING_LIMIT = 512,
 	LABEL_LIMIT = 511,
 	/* One for each mark type, then one for each channel of the models. */
-	PILE_COUNT = MARK_TYPE_LIMIT + MODEL_CHANNEL_COUNT,
+	STACK_COUNT = MARK_TYPE_LIMIT + MODEL_CHANNEL_COUNT,
 };
 
 /* No machine has more, so a higher index is damage and not worth learning. */
@@ -42,7 +42,7 @@ struct region {
 	bool is_suspended;
 };
 
-struct pile {
+struct region_stack {
 	struct region *regions;
 	int depth;
 };
@@ -56,7 +56,7 @@ struct thread_rules {
 	bool depends_on_others;
 	/* The last SET of each channel of progress; NULL at first. */
 	const struct event_info *progress[MODEL_CHANNEL_COUNT];
-	struct pile piles[PILE_COUNT];
+	struct region_stack stacks[STACK_COUNT];
 	struct fault fault;
 };
 
@@ -69,7 +69,7 @@ void thread_rules_free(struct thread_rules *thread);
 
 /* For the rules of the other models, in regions.c. */
 bool thread_refuse_state(struct thread_rules *thread);
-bool thread_push(struct thread_rules *thread, struct pile *pile, struct region region);
+bool thread_push(struct thread_rules *thread, struct region_stack *stack, struct region region);
 bool regions_take(struct thread_rules *thread, const uint8_t *event, uint64_t offset);
 /* Whether no region is open that must close before the end. */
 bool regions_end(struct thread_rules *thread);
