@@ -135,6 +135,10 @@ static int rings_open(struct rings *rings, const char *process_path, bool to_sea
 	if (rings->fd < 0)
 		return rings->fd;
 	rings->alive = !take_lock(rings->fd);
+	/* Since we opened it, the process has sealed its streams and let go, as for an exec. */
+	struct stat file;
+	if (fstat(rings->fd, &file) == 0 && file.st_nlink == 0)
+		return -ENOENT;
 	if (to_seal && rings->alive)
 		return -EBUSY;
 	if (!to_seal)
