@@ -45,6 +45,8 @@ http://h:80/a?page=2&key=s3cr&sig=s3cr#access_token=s3cr => http://h:80/a?page=2
 -d|user=bob&password=s3cr&n=1|host=db password=s3cr port=1 => -d|user=bob&password=***&n=1|host=db password=*** port=1
 mysql|-ps3cr|-p|shop => mysql|-p***|-p|shop
 sshpass|-p|s3cr|ssh|-p|22|redis-cli|-a|s3cr => sshpass|-p|***|ssh|-p|22|redis-cli|-a|***
+git|-c|http.extraheader=AUTHORIZATION: basic s3cr==|fetch => git|-c|http.extraheader=AUTHORIZATION: basic ***|fetch
+-u|s3crA8f3kq09:|--user|1234:s3crA8f3kq09|-u|bob:/s3crA8f3kq09 => -u|***:|--user|1234:***|-u|bob:***
 -passin|pass:s3cr|ghp_s3cr456789012345678901 => -passin|pass:***|***
 -c|A_TOKEN='s3cr x' make; curl -u "bob:s3cr" -H 'X-Token: s3cr' a => -c|A_TOKEN=*** make; curl -u "bob:*** -H 'X-Token: ***' a
 END
@@ -56,6 +58,10 @@ sort|--key=2,2|--key|3|-u|a.txt|-k|1
 --max-tokens|4096|--token-file|t.txt|--password-stdin|x|--no-password|db|--key|client.pem
 docker|-u|1000:1000|-p|8080:80|-v|/a:/b|rsync|-u|host:/srv|mkdir|-p|a
 ssh://git@host:22/r.git|http://[::1]:80/a?q=1|http://host:80/@scope/a|git@host:r.git
+date|-u|+%Y-%m-%dT%H:%M:%SZ|date|-u|+%s|-c|date -u '+%F %T'
+rsync|-avu|host:data/|.
+bash|-eu|echo a:b|qemu|-cpu|host,x:y
+gcc|-I/usr/include/mysql|-pthread|find|/var/lib/mysql|-print|wget|https://h/x|-a|log.txt
 grep|password|README.md|src/token.c|/etc/passwd|tokenizer=bpe|KEYMAP=us|SSH_KEY=/home/a/id
 -H|Accept: text/html|-v|key=name|--author=Bob|--passes|3|USE_TOKEN=true
 END

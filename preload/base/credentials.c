@@ -20,6 +20,10 @@ static const struct {
 };
 enum { SHORT_OPTION_COUNT = sizeof short_options / sizeof *short_options };
 
+/* Of compilers and find, which may have been given a client's directory. */
+static const char ordinary_options[] = "-pthread -pipe -pedantic* -print -print0 -printf -path "
+				       "-prune -perm";
+
 static const char token_prefixes[] = "ghp_* gho_* ghs_* ghu_* github_pat_* glpat-* xoxb-* xoxp-* "
 				     "sk-* sk_live_* akia* eyj*";
 
@@ -116,6 +120,8 @@ struct scan {
 	char quote;
 	/* A bit for each row of `short_options` whose program has been named. */
 	unsigned programs;
+	/* Its -u takes no value, and is often followed by HOST:PATH. */
+	bool is_rsync;
 };
 
 /* The word that starts at `at`, as the shell or the argument bounds it. */
@@ -174,19 +180,29 @@ static void hide_named_value(struct scan *scan, struct slice name, enum secrecy 
 		hide_value(scan, secrecy, value);
 }
 
-/* The NAME:PASSWORD of curl and its kin, but not the UID:GID of docker. */
+/* The NAME:PASSWORD of curl and its kin, or its KEY: alone. Not the UID:GID of docker,
+ * the +FORMAT of date, or the script after `sh -eu`. */
 static void hide_password(struct scan *scan, struct slice login)
 {
-	const char *separator = find(login, ":%");
-	bool is_id = separator > login.start &&
-		     value_is_ordinary((struct slice){login.start, separator});
-	bool is_remote_path = slice_is_among((struct slice){separator, login.end}, ":/*");
-	if (!is_id && !is_remote_path)
-		masked_text_hide(scan->masked, (struct slice){separator + 1, login.end});
+	struct slice user = {login.start, find(login, ":%")};
+	if (user.end == login.end || scan->is_rsync || find(user, " ,") < user.end ||
+	    slice_is_among(user, "+* \"+* '+*"))
+		return;
+	struct slice password = {user.end + 1, login.end};
+	bool is_id = user.end > user.start && value_is_ordinary(user);
+	bool is_remote_path = slice_is_among(password, "/*");
+	if (find(password, "\"'") == password.start && value_looks_random(user))
+		masked_text_hide(scan->masked, user);
+	else if (is_id || is_remote_path)
+		hide_value(scan, SECRECY_POSSIBLE, password);
+	else
+		masked_text_hide(scan->masked, password);
 }
 
 static void find_in_short_option(struct scan *scan, struct slice name)
 {
+	if (slice_is_among(name, ordinary_options))
+		return;
 	struct slice attached = word_at(scan, name.start + 2);
 	struct slice value = attached.start < attached.end ? attached : word_after(scan, name.end);
 	for (int i = 0; i < SHORT_OPTION_COUNT; i++) {
@@ -212,8 +228,10 @@ static void find_in_header(struct scan *scan, enum secrecy secrecy, const char *
 	struct slice value = {at, is_json ? find((struct slice){at, scan->argument.end}, "\"'\\")
 					  : find(word_at(scan, at), "\r\n")};
 	struct slice scheme = {at, find(value, " ")};
-	if (scheme.end < value.end && slice_is_among(scheme, "bearer basic token digest"))
-		value.start = scheme.end + 1;
+	/* What follows `git -c` was taken for a script, in which the space ends a word. */
+	if (slice_is_among(scheme, "bearer basic token digest"))
+		value = scheme.end < value.end ? (struct slice){scheme.end + 1, value.end}
+					       : word_after(scan, scheme.end);
 	hide_value(scan, secrecy, value);
 }
 
@@ -258,8 +276,13 @@ static void find_at_name(struct scan *scan, struct slice name)
 		hide_value(scan, SECRECY_POSSIBLE, name);
 	if (name.end - name.start > 1 && name.start[0] == '-' && name.start[1] != '-')
 		find_in_short_option(scan, name);
-	for (int i = 0; i < SHORT_OPTION_COUNT && *name.start != '-'; i++)
+	/* Not an option, a directory, or the scheme of a URL. */
+	bool may_be_program = *name.start != '-' &&
+			      (name.end == scan->argument.end || !is_one_of(*name.end, ":/"));
+	for (int i = 0; i < SHORT_OPTION_COUNT && may_be_program; i++)
 		scan->programs |= slice_is_among(name, short_options[i].programs) << i;
+	if (may_be_program && slice_is_among(name, "rsync curl"))
+		scan->is_rsync = slice_is_among(name, "rsync");
 	if (!is_in_path)
 		find_after_name(scan, name);
 }
@@ -283,7 +306,7 @@ static void find_in_argument(struct scan *scan)
 		else if (scan->quote ? *at == scan->quote : is_one_of(*at, "\"'"))
 			scan->quote = scan->quote ? 0 : *at;
 		else if (scan->is_script && !scan->quote && is_one_of(*at, ";|&\n"))
-			scan->programs = 0;
+			scan->programs = scan->is_rsync = false;
 		at = name.end > at ? name.end : at + 1;
 	}
 }
