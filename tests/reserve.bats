@@ -152,6 +152,26 @@ assert_reserve_kept() {
   assert_whole 1 100
 }
 
+@test "rings stay while their trace is out of sight" {
+  needs setpriv
+  on_disk "$unmappable" '
+    (LD_PRELOAD=$library "$crowds" killed 100 || :) 2>/dev/null
+    mkdir -p disk/root/{usr,etc,proc,dev}
+    for place in usr etc proc dev; do mount --rbind "/$place" "disk/root/$place"; done
+    ln -s usr/lib usr/lib64 usr/bin disk/root
+    cp "$library" disk/root/traced.so
+    chroot disk/root env OVNI_TRACEDIR=/inner LD_PRELOAD=/traced.so true
+    ls /dev/shm | wc -l
+    chmod 0 disk/ovni
+    setpriv --bounding-set -dac_override,-dac_read_search \
+      env OVNI_TRACEDIR=disk/next LD_PRELOAD="$library" true
+    chmod 700 disk/ovni
+    ls /dev/shm | wc -l
+    ovnitrace repair -q'
+  [ "${lines[*]}" = "1 1" ]
+  assert_whole 1 100
+}
+
 @test "a clone of a live trace on a full XFS does not kill the program" {
   needs mkfs.xfs
   truncate -s 300M image

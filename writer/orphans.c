@@ -9,11 +9,15 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
-static uint64_t mount_namespace(void)
+/* The same wherever a path means the same: in one mount namespace, and under one root,
+ * since a chroot often shares /dev/shm. 0 if unknown. */
+static uint64_t view_of_files(void)
 {
-	struct stat space = {0};
-	SYSTEM(newfstatat, AT_FDCWD, "/proc/self/ns/mnt", &space, 0);
-	return space.st_ino;
+	struct stat space = {0}, root = {0};
+	if (SYSTEM(newfstatat, AT_FDCWD, "/proc/self/ns/mnt", &space, 0) < 0 ||
+	    SYSTEM(newfstatat, AT_FDCWD, "/", &root, 0) < 0)
+		return 0;
+	return space.st_ino ^ (root.st_ino * 31 + root.st_dev) << 32;
 }
 
 void orphans_describe_owner(struct rings_owner *owner, int directory, const char *trace_path,
@@ -21,7 +25,7 @@ void orphans_describe_owner(struct rings_owner *owner, int directory, const char
 {
 	struct stat found = {0};
 	SYSTEM(fstat, directory, &found);
-	*owner = (struct rings_owner){found.st_dev, mount_namespace(), strlen(trace_path), ""};
+	*owner = (struct rings_owner){found.st_dev, view_of_files(), strlen(trace_path), ""};
 	struct builder path = BUILDER_ON(owner->process_path);
 	builder_add(&path, "%s", process_path);
 	if (path.cut || path.size <= owner->trace_length)
@@ -32,6 +36,8 @@ struct search {
 	int parent;
 	const char *process, *rings_path;
 	bool may_be_needed;
+	/* Of the last look. */
+	long result;
 };
 
 static void look_in_trace(const char *trace, void *context)
@@ -40,7 +46,8 @@ static void look_in_trace(const char *trace, void *context)
 	char name[PATH_MAX], text[PATH_MAX];
 	struct builder builder = BUILDER_ON(name);
 	builder_add(&builder, "%s%s/" RINGS_LINK_NAME, trace, search->process);
-	if (file_read_text(search->parent, name, text, sizeof text) > 0)
+	search->result = file_read_text(search->parent, name, text, sizeof text);
+	if (search->result > 0)
 		search->may_be_needed |= !strcmp(text, search->rings_path);
 }
 
@@ -61,15 +68,17 @@ static bool has_lost_its_trace(const struct rings_owner *owner, const char *ring
 {
 	/* Elsewhere the path means something else. */
 	if (!owner->trace_length || owner->trace_length >= strlen(owner->process_path) ||
-	    !owner->mount_namespace || owner->mount_namespace != mount_namespace())
+	    !owner->view_of_files || owner->view_of_files != view_of_files())
 		return false;
 	char path[sizeof owner->process_path];
 	memcpy(path, owner->process_path, owner->trace_length);
 	path[owner->trace_length] = '\0';
 	struct search search = {AT_FDCWD, owner->process_path + owner->trace_length, rings_path,
-				false};
+				false, 0};
 	look_in_trace(path, &search);
-	if (search.may_be_needed)
+	/* A trace that cannot be read just now is not gone. */
+	if (search.may_be_needed ||
+	    (search.result < 0 && search.result != -ENOENT && search.result != -ENOTDIR))
 		return false;
 	for (search.parent = -ENOENT; search.parent == -ENOENT && go_up(path);)
 		search.parent = file_open(AT_FDCWD, path, O_RDONLY | O_DIRECTORY);

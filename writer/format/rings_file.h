@@ -35,7 +35,7 @@ struct rings_context {
 
 /* In /dev/shm it follows that, and says whose the rings are (orphans.h). */
 struct rings_owner {
-	uint64_t device, mount_namespace;
+	uint64_t device, view_of_files;
 	/* So much of the path names the trace; 0 if unknown. */
 	uint64_t trace_length;
 	char process_path[PATH_MAX / 2];
