@@ -251,7 +251,7 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_known(item, "median_ns", percentile_ns(totals, 50));
 		json_add_known(item, "p99_ns", percentile_ns(totals, 99));
 		json_add_integer(item, "max_ns", totals->max_ns);
-		cJSON_AddItemToObject(item, "place", place_json(tally_place(&totals->sites)));
+		json_add_place(item, "place", tally_place(&totals->sites));
 		sheet_item(sheet, item);
 	}
 	sheet_list_end(sheet);

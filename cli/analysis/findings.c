@@ -36,7 +36,7 @@ cJSON *finding_json(const struct finding *finding)
 	for (size_t i = 0; i < finding->detail_count; i++)
 		cJSON_AddItemToArray(details, json_text(finding->details[i]));
 	json_add_integer(object, "cost_ns", finding->cost_ns);
-	cJSON_AddItemToObject(object, "place", place_json(finding->place));
+	json_add_place(object, "place", finding->place);
 	json_add_thread(object, finding->thread);
 	return object;
 }

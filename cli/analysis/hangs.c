@@ -306,7 +306,7 @@ static cJSON *stopped_json(const struct stopped_thread *stopped)
 	free(object);
 	json_add_known(item, "holder_tid", stopped->blocker.tid ? stopped->blocker.tid : -1);
 	json_add_integer(item, "wait_ns", stopped_wait_ns(stopped));
-	cJSON_AddItemToObject(item, "place", place_json(site_place(&stopped->site)));
+	json_add_place(item, "place", site_place(&stopped->site));
 	return item;
 }
 

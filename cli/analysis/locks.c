@@ -199,7 +199,7 @@ static void add_thread(cJSON *object, const struct tally_entry *entry)
 static void add_site(cJSON *object, const struct tally_entry *entry)
 {
 	json_add_text(object, "call", entry->site.call);
-	cJSON_AddItemToObject(object, "place", place_json(site_place(&entry->site)));
+	json_add_place(object, "place", site_place(&entry->site));
 }
 
 static void add_activity(cJSON *object, const struct tally_entry *entry)

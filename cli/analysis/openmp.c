@@ -278,7 +278,7 @@ static void print_json(struct sheet *sheet, void *state)
 		const struct thread *slowest = slowest_of(region);
 		cJSON *item = cJSON_CreateObject();
 		json_add_integer(item, "pid", region->process->pid);
-		cJSON_AddItemToObject(item, "place", place_json(region->place));
+		json_add_place(item, "place", region->place);
 		json_add_unsigned(item, "count", region->count);
 		json_add_unsigned(item, "threads", region->thread_count);
 		json_add_integer(item, "total_ns", region->total_ns);

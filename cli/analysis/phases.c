@@ -37,7 +37,7 @@ static struct phase_totals *totals_named(struct table *by_name, const struct pha
 	struct phase_totals *named = table_object_bytes(by_name, key, strlen(key), sizeof *named);
 	free(key);
 	if (!named->name) {
-		named->name = by_name->entries[by_name->count - 1].key + 1;
+		named->name = table_last_key(by_name) + 1;
 		named->is_region = phase->kind == PHASE_IS_REGION;
 	}
 	return named;

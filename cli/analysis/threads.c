@@ -74,9 +74,8 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_thread(item, thread);
 		json_add_text(item, "name", thread->name);
 		json_add_known(item, "creator_tid", thread->creator ? thread->creator->tid : -1);
-		cJSON_AddItemToObject(item, "created_at",
-				      place_json(site_place(&thread->origin.site)));
-		cJSON_AddItemToObject(item, "routine", place_json(thread_routine_place(thread)));
+		json_add_place(item, "created_at", site_place(&thread->origin.site));
+		json_add_place(item, "routine", thread_routine_place(thread));
 		json_add_integer(item, "start_ns", thread->start_ns - replay->start_ns);
 		json_add_integer(item, "duration_ns", thread->end_ns - thread->start_ns);
 		json_add_known(item, "running_ns", thread->cpu_ns);

@@ -1,21 +1,17 @@
 #include "cli/analysis/words.h"
 
-cJSON *place_json(const struct place *place)
+void json_add_place(cJSON *parent, const char *key, const struct place *place)
 {
-	if (!place)
-		return cJSON_CreateNull();
-	cJSON *object = cJSON_CreateObject();
+	if (!place) {
+		cJSON_AddNullToObject(parent, key);
+		return;
+	}
+	cJSON *object = cJSON_AddObjectToObject(parent, key);
 	json_add_text(object, "text", place->text);
 	json_add_text(object, "function", place->symbol);
 	json_add_text(object, "file", place->source);
 	json_add_known(object, "line", place->source ? place->line : -1);
 	json_add_text(object, "module", place->module ? place->module->path : NULL);
-	return object;
-}
-
-void json_add_known(cJSON *object, const char *key, int64_t value)
-{
-	cJSON_AddItemToObject(object, key, value < 0 ? cJSON_CreateNull() : json_integer(value));
 }
 
 void json_add_totals(cJSON *object, const struct totals *totals)

@@ -5,9 +5,8 @@
 #include "cli/base/json.h"
 #include "cli/base/units.h"
 
-/* Null for a NULL place, or a negative number. */
-cJSON *place_json(const struct place *place);
-void json_add_known(cJSON *object, const char *key, int64_t value);
+/* Null for a NULL place. */
+void json_add_place(cJSON *parent, const char *key, const struct place *place);
 void json_add_totals(cJSON *object, const struct totals *totals);
 /* Adds `pid` and `tid`, which are null for a NULL thread. */
 void json_add_thread(cJSON *object, const struct thread *thread);

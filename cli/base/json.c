@@ -52,6 +52,11 @@ void json_add_unsigned(cJSON *object, const char *key, uint64_t value)
 	cJSON_AddItemToObject(object, key, json_unsigned(value));
 }
 
+void json_add_known(cJSON *object, const char *key, int64_t value)
+{
+	cJSON_AddItemToObject(object, key, value < 0 ? cJSON_CreateNull() : json_integer(value));
+}
+
 void json_add_text(cJSON *object, const char *key, const char *string)
 {
 	cJSON_AddItemToObject(object, key, json_text(string));

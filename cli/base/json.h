@@ -19,6 +19,8 @@ cJSON *json_address(uint64_t address);
 void json_add_integer(cJSON *object, const char *key, int64_t value);
 void json_add_unsigned(cJSON *object, const char *key, uint64_t value);
 void json_add_text(cJSON *object, const char *key, const char *string);
+/* Null for a negative number. */
+void json_add_known(cJSON *object, const char *key, int64_t value);
 
 /* Returns a new object at the end of `array`. */
 cJSON *json_append_object(cJSON *array);

@@ -75,6 +75,13 @@ char *digits_put(char *to, uint64_t value, int count);
 void output_signed(struct output *out, int64_t value);
 /* Lower case, with no prefix. */
 void output_hex(struct output *out, uint64_t value);
+
+static inline void output_address(struct output *out, uint64_t address)
+{
+	output_string(out, "0x");
+	output_hex(out, address);
+}
+
 /* value / 10^decimals, exactly: (1500, 3) gives "1.500". `decimals` is 1 to 18. */
 void output_fixed(struct output *out, int64_t value, int decimals);
 /* Users' text, as escape_bytes() gives it; the second in double quotes. */

@@ -155,6 +155,19 @@ void *table_object_bytes(struct table *table, const void *key, size_t size, size
 	return filled(table_slot_bytes(table, key, size), object_size);
 }
 
+char *table_last_key(const struct table *table)
+{
+	return table->entries[table->count - 1].key;
+}
+
+char *table_intern(struct table *table, const void *bytes, size_t size)
+{
+	void **slot = table_slot_bytes(table, bytes, size);
+	if (!*slot)
+		*slot = table_last_key(table);
+	return *slot;
+}
+
 void *table_remove(struct table *table, uint64_t key)
 {
 	return take(table, (struct key){.number = key});

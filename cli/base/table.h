@@ -40,6 +40,11 @@ void **table_slot_bytes(struct table *table, const void *key, size_t size);
 void *table_object(struct table *table, uint64_t key, size_t object_size);
 void *table_object_bytes(struct table *table, const void *key, size_t size, size_t object_size);
 
+/* The table's copy of the key that was added last. */
+char *table_last_key(const struct table *table);
+/* For a table that is a set of strings: its one copy of these bytes, which is also their value. */
+char *table_intern(struct table *table, const void *bytes, size_t size);
+
 /* Return the removed value, or NULL. */
 void *table_remove(struct table *table, uint64_t key);
 void *table_remove_bytes(struct table *table, const void *key, size_t size);

@@ -48,7 +48,7 @@ static const struct model_state *find_state(struct channels *channels, enum chan
 			.channel = channel,
 			.value = kind == STAY_IN_TASK ? FIRST_TASK_VALUE + (int)states->count
 						      : value,
-			.name = states->entries[states->count - 1].key + 2,
+			.name = table_last_key(states) + 2,
 			.model = model_find(channel_table[channel].model)->name,
 		};
 	return state;
@@ -176,8 +176,8 @@ static void set(struct channels *channels, struct thread_channels *own,
 
 static struct process_tasks *tasks_of(struct channels *channels, const struct stream *stream)
 {
-	const uint64_t key[] = {(uintptr_t)stream->loom, (uint64_t)stream->pid};
-	return table_object_bytes(&channels->processes, key, sizeof key,
+	struct process_key key = stream_process_key(stream);
+	return table_object_bytes(&channels->processes, &key, sizeof key,
 				  sizeof(struct process_tasks));
 }
 

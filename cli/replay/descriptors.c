@@ -71,6 +71,13 @@ void descriptors_forget(struct replay_state *state, struct process_state *proces
 	process->descriptors = descriptors_copy(state, NULL);
 }
 
+void descriptors_drop(struct replay_state *state, struct process_state *process)
+{
+	descriptors_free(state, process->descriptors);
+	descriptors_free(state, process->inherited);
+	process->descriptors = process->inherited = NULL;
+}
+
 void descriptors_begin_listing(struct replay_state *state, struct process_state *process,
 			       enum listing listing)
 {

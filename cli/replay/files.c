@@ -16,8 +16,8 @@ static struct file *file_of_bytes(struct replay_state *state, enum file_kind kin
 	struct file_state *found = table_object_bytes(&state->files, name, size, sizeof *found);
 	if (!found->file.name) {
 		struct replay *replay = &state->replay;
-		found->file = (struct file){replay->file_count, kind,
-					    state->files.entries[state->files.count - 1].key};
+		found->file =
+			(struct file){replay->file_count, kind, table_last_key(&state->files)};
 		ARRAY_APPEND(replay->files, replay->file_count, &found->file);
 	}
 	return &found->file;

@@ -96,6 +96,7 @@ void descriptors_begin_listing(struct replay_state *state, struct process_state 
 			       enum listing listing);
 void descriptors_add_row(struct replay_state *state, struct process_state *process, int fd,
 			 struct text link);
+void descriptors_drop(struct replay_state *state, struct process_state *process);
 /* After a gap, any descriptor may mean something else. */
 void descriptors_forget(struct replay_state *state, struct process_state *process);
 

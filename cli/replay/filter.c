@@ -104,8 +104,7 @@ bool filter_thread(struct filter *filter, const struct thread *thread)
 
 bool filter_stream(struct filter *filter, const struct stream *stream)
 {
-	int pid = stream->format ? stream->pid % ALIAS_STEP : stream->pid;
-	int tid = stream->format ? stream->tid % ALIAS_STEP : stream->tid;
+	int pid = stream_real_id(stream, stream->pid), tid = stream_real_id(stream, stream->tid);
 	bool has_tid = filter_name(filter, FILTER_TID, tid, NULL);
 	return filter_name(filter, FILTER_PID, pid, NULL) && has_tid;
 }

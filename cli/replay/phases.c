@@ -38,11 +38,9 @@ static void end(const struct phases *phases, struct phase *phase, struct thread 
 static const char *name_in(struct phases *phases, const struct fields *fields)
 {
 	char *text = field_to_string(fields, FIELD_NAME);
-	void **name = table_slot_bytes(&phases->names, text, strlen(text));
-	if (!*name)
-		*name = phases->names.entries[phases->names.count - 1].key;
+	const char *name = table_intern(&phases->names, text, strlen(text));
 	free(text);
-	return *name;
+	return name;
 }
 
 static void begin_region(struct phases *phases, struct phase phase, const char *name)
@@ -103,18 +101,9 @@ void phases_end_regions(struct phases *phases, const struct stream *stream, int6
 	free_regions(regions);
 }
 
-struct process_key {
-	uint64_t loom, pid;
-};
-
-static struct process_key process_key(const struct stream *stream)
-{
-	return (struct process_key){(uintptr_t)stream->loom, (uint64_t)stream->pid};
-}
-
 static void begin_pause(struct phases *phases, struct phase phase)
 {
-	struct process_key key = process_key(phase.stream);
+	struct process_key key = stream_process_key(phase.stream);
 	struct phase *pause = table_object_bytes(&phases->pauses, &key, sizeof key, sizeof *pause);
 	phase.kind = PHASE_IS_PAUSE;
 	phase.name = "";
@@ -125,7 +114,7 @@ static void begin_pause(struct phases *phases, struct phase phase)
 static void end_pause(struct phases *phases, const struct stream *stream, struct thread *ender,
 		      int64_t clock_ns)
 {
-	struct process_key key = process_key(stream);
+	struct process_key key = stream_process_key(stream);
 	struct phase *pause = table_remove_bytes(&phases->pauses, &key, sizeof key);
 	end(phases, pause, ender, clock_ns);
 	free(pause);

@@ -22,16 +22,16 @@ struct process_state *process_of_stream(struct replay_state *state, const struct
 					int64_t clock_ns)
 {
 	struct replay *replay = &state->replay;
-	uint64_t key[] = {(uintptr_t)stream->loom, (uint64_t)stream->pid};
+	struct process_key key = stream_process_key(stream);
 	struct process_state *self =
-		table_object_bytes(&state->processes_by_stream, key, sizeof key, sizeof *self);
+		table_object_bytes(&state->processes_by_stream, &key, sizeof key, sizeof *self);
 	struct process *process = &self->process;
 	if (!process->image) {
 		const char *loom = stream->loom ? stream->loom : "";
 		*process = (struct process){
 			.index = replay->process_count,
 			.loom = replay_string(state, (struct text){loom, strlen(loom)}),
-			.pid = stream->format ? stream->pid % ALIAS_STEP : stream->pid,
+			.pid = stream_real_id(stream, stream->pid),
 			.rank = -1,
 			.loading_ns = -1,
 			.start_ns = clock_ns,

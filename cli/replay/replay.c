@@ -5,10 +5,7 @@
 
 char *replay_string(struct replay_state *state, struct text text)
 {
-	void **slot = table_slot_bytes(&state->strings, text.bytes, text.size);
-	if (!*slot)
-		*slot = state->strings.entries[state->strings.count - 1].key;
-	return *slot;
+	return table_intern(&state->strings, text.bytes, text.size);
 }
 
 char *replay_field_string(struct replay_state *state, const struct fields *fields, enum field field)
@@ -33,12 +30,8 @@ static void finish(struct replay_state *state)
 	links_close(state->links);
 	holders_finish(state->holders, state);
 	children_finish(state);
-	for (size_t i = 0; i < replay->process_count; i++) {
-		struct process_state *process = process_state(replay->processes[i]);
-		descriptors_free(state, process->descriptors);
-		descriptors_free(state, process->inherited);
-		process->descriptors = process->inherited = NULL;
-	}
+	for (size_t i = 0; i < replay->process_count; i++)
+		descriptors_drop(state, process_state(replay->processes[i]));
 	free(state->lanes);
 }
 

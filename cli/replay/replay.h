@@ -128,6 +128,8 @@ struct process {
 	 * only after the pass, and has the higher index. Parents form no cycle. */
 	struct process *parent;
 	struct origin origin;
+	/* The one whose stream began first. */
+	const struct thread *first_thread;
 	/* A traced call waited for its end, or sent it a signal. */
 	bool is_reaped_or_signalled;
 	/* The current one. Never NULL: a foreign trace has one with empty texts. */

@@ -69,10 +69,7 @@ cJSON *state_total_to_json(const struct state_total *total)
 	json_add_unsigned(object, "self_ns", total->self_ns);
 	json_add_unsigned(object, "total_ns", total->total_ns);
 	json_add_unsigned(object, "max_ns", total->longest_ns);
-	cJSON_AddItemToObject(object, "paraver_type",
-			      paraver_type ? json_integer(paraver_type) : cJSON_CreateNull());
-	cJSON_AddItemToObject(object, "paraver_value",
-			      paraver_type && !is_task ? json_integer(state->value)
-						       : cJSON_CreateNull());
+	json_add_known(object, "paraver_type", paraver_type ?: -1);
+	json_add_known(object, "paraver_value", paraver_type && !is_task ? state->value : -1);
 	return object;
 }

@@ -24,7 +24,7 @@ static void create_thread(struct replay_state *state, struct lane *lane)
 		.index = replay->thread_count,
 		.process = &process->process,
 		.stream = stream,
-		.tid = stream->format ? stream->tid % ALIAS_STEP : stream->tid,
+		.tid = stream_real_id(stream, stream->tid),
 		.name = replay_string(state, (struct text){"", 0}),
 		.image = process->process.image,
 		.origin.moment.mark = state->phases.mark.name,
@@ -40,6 +40,8 @@ static void create_thread(struct replay_state *state, struct lane *lane)
 	ARRAY_APPEND(replay->threads, replay->thread_count, lane->thread);
 	*table_slot(&process->by_tid, (unsigned)self->thread.tid) = self;
 	process->live_threads++;
+	if (!process->process.first_thread)
+		process->process.first_thread = lane->thread;
 	if (!process->descriptors)
 		process->descriptors = descriptors_copy(state, NULL);
 	lane->state = LANE_STARTING;
@@ -88,16 +90,6 @@ void lane_run(struct replay_state *state, struct lane *lane)
 		announce_thread(state, lane);
 }
 
-static void leave_process(struct replay_state *state, const struct thread *thread)
-{
-	struct process_state *process = process_state(thread->process);
-	if (--process->live_threads || process->keeps_descriptors)
-		return;
-	descriptors_free(state, process->descriptors);
-	descriptors_free(state, process->inherited);
-	process->descriptors = process->inherited = NULL;
-}
-
 static void leave_program(struct replay_state *state, struct lane *lane)
 {
 	channels_stop(&state->channels, lane->stream, lane->now_ns);
@@ -119,7 +111,9 @@ void lane_end_thread(struct replay_state *state, struct lane *lane)
 		thread->process->end_ns = thread->end_ns;
 	if (state->hooks.thread_end)
 		state->hooks.thread_end(state->context, thread);
-	leave_process(state, thread);
+	struct process_state *process = process_state(thread->process);
+	if (--process->live_threads == 0 && !process->keeps_descriptors)
+		descriptors_drop(state, process);
 }
 
 void lane_stop_thread(struct replay_state *state, struct lane *lane, bool stream_goes_on)

@@ -44,23 +44,13 @@ static void take_mark_type(struct trace *trace, const cJSON *declaration)
 	}
 }
 
-static const char *shared_loom_name(struct trace *trace, const char *name)
-{
-	if (!name)
-		return NULL;
-	void **slot = table_slot_bytes(&trace->scan->looms, name, strlen(name));
-	if (!*slot)
-		*slot = copy_string(name);
-	return *slot;
-}
-
 static void take_members(struct trace *trace, struct stream *stream, const cJSON *metadata)
 {
 	const cJSON *ovni = metadata_item(metadata, "ovni"),
 		    *ours = metadata_item(metadata, "ovnitrace");
-	const char *part = metadata_string(ovni, "part");
+	const char *part = metadata_string(ovni, "part"), *loom = metadata_string(ovni, "loom");
 	stream->is_thread = part && strcmp(part, "thread") == 0;
-	stream->loom = shared_loom_name(trace, metadata_string(ovni, "loom"));
+	stream->loom = loom ? table_intern(&trace->scan->looms, loom, strlen(loom)) : NULL;
 	stream->pid = integer_member(ovni, "pid", 0);
 	stream->tid = integer_member(ovni, "tid", 0);
 	stream->app_id = integer_member(ovni, "app_id", 0);

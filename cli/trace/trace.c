@@ -232,7 +232,7 @@ void trace_close(struct trace *trace)
 		free(type->labels);
 		free(type->title);
 	}
-	table_clear(&trace->scan->looms, free);
+	table_clear(&trace->scan->looms, NULL);
 	table_clear(&trace->scan->offsets, free);
 	table_clear(&trace->scan->streams, NULL);
 	table_clear(&trace->scan->warned, NULL);

@@ -2,6 +2,8 @@
  * sealed or not, and opening changes nothing on disk. */
 #pragma once
 
+#include "writer/format/event.h"
+
 #include <cjson/cJSON.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -45,6 +47,22 @@ struct stream {
 	/* Counts the refreshes that found other events. */
 	unsigned revision;
 };
+
+/* The pid or tid for which one of the stream's ids may be an alias. */
+static inline int stream_real_id(const struct stream *stream, int id)
+{
+	return stream->format ? id % ALIAS_STEP : id;
+}
+
+/* Equal for the streams of one process. */
+struct process_key {
+	uint64_t loom, pid;
+};
+
+static inline struct process_key stream_process_key(const struct stream *stream)
+{
+	return (struct process_key){(uintptr_t)stream->loom, (uint64_t)stream->pid};
+}
 
 struct mark_type {
 	/* NULL if no stream declares the type. */

@@ -97,7 +97,7 @@ static bool add_thread(struct system *system, struct stream *stream, const cJSON
 	struct system_loom *loom =
 		table_object_bytes(&system->looms, name, strlen(name), sizeof *loom);
 	if (!loom->name) {
-		loom->name = system->looms.entries[system->looms.count - 1].key;
+		loom->name = table_last_key(&system->looms);
 		loom->first_stream = stream->index;
 	}
 	stream->loom = loom->name;

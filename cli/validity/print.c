@@ -54,9 +54,7 @@ static void add_problem(cJSON *problems, const struct problem *problem)
 {
 	cJSON *object = json_append_object(problems);
 	json_add_text(object, "file", problem->path);
-	cJSON_AddItemToObject(object, "offset",
-			      problem->offset == NO_OFFSET ? cJSON_CreateNull()
-							   : json_integer(problem->offset));
+	json_add_known(object, "offset", problem->offset);
 	json_add_text(object, "rule", rule_name(problem->fault.rule));
 	json_add_text(object, "message", problem->fault.text);
 	cJSON_AddBoolToObject(object, "repairable", problem->is_repairable);

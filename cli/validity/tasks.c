@@ -55,11 +55,7 @@ static bool create_type(struct system *system, const struct step *step, const ch
 	void **type = table_slot(&step->process->task_types, key_of(step, step->id));
 	if (*type)
 		return refuse(step->fault, RULE_TASK, "type %u exists already", step->id);
-	struct table *labels = &system->task_labels;
-	void **interned = table_slot_bytes(labels, label, size);
-	if (!*interned)
-		*interned = labels->entries[labels->count - 1].key;
-	*type = *interned;
+	*type = table_intern(&system->task_labels, label, size);
 	return true;
 }
 

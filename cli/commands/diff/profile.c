@@ -181,11 +181,8 @@ static char *without_numbers(const char *name)
 
 static void count_lives(struct profile *profile, struct filter *filter, const struct replay *replay)
 {
-	bool *has_begun = allocate_array(replay->process_count + 1, sizeof *has_begun);
 	for (size_t i = 0; i < replay->thread_count; i++) {
 		const struct thread *thread = replay->threads[i];
-		bool is_first = !has_begun[thread->process->index];
-		has_begun[thread->process->index] = true;
 		*table_slot(&profile->ids, (uint64_t)thread->tid) = profile;
 		if (!scope_has_thread_start(filter, thread))
 			continue;
@@ -195,11 +192,10 @@ static void count_lives(struct profile *profile, struct filter *filter, const st
 		add(profile, profile_row(&profile->sections[SECTION_THREAD], name), MEASURE_THREADS,
 		    1);
 		free(name);
-		if (is_first)
+		if (thread == thread->process->first_thread)
 			add(profile, profile_row(&profile->sections[SECTION_PROGRAM], program),
 			    MEASURE_PROCESSES, 1);
 	}
-	free(has_begun);
 }
 
 /* From the first selected instant to the last. */
@@ -238,12 +234,11 @@ struct profile *profile_read(const char *directory, struct question *question)
 	struct trace *trace = trace_open(directory, NULL);
 	bool is_ready = trace && question_start(question, trace, false) == 0;
 	struct replay *replay = is_ready ? pass_run(trace, &hooks, &reading) : NULL;
-	if (replay) {
-		replay_free(replay);
-	} else {
+	if (!replay) {
 		free(reading.profile);
 		reading.profile = NULL;
 	}
+	replay_free(replay);
 	trace_close(trace);
 	free(reading.files);
 	free(reading.calls);

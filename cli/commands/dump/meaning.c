@@ -33,17 +33,15 @@ static size_t print_part(struct output *out, char code, const uint8_t *payload, 
 		output_char(out, '?');
 		return left;
 	}
-	if (code == 's') {
+	if (code == 's')
 		output_quoted(out, (const char *)payload, size);
-	} else if (code == 'x') {
-		output_string(out, "0x");
-		output_hex(out, load_u64(payload));
-	} else if (code == 'l') {
+	else if (code == 'x')
+		output_address(out, load_u64(payload));
+	else if (code == 'l')
 		output_signed(out, (int64_t)load_u64(payload));
-	} else {
+	else
 		output_signed(out, code == 'i' ? (int64_t)(int32_t)load_u32(payload)
 					       : load_u32(payload));
-	}
 	return size;
 }
 

@@ -37,8 +37,7 @@ void output_field(struct output *out, const struct fields *fields, enum field fi
 	    (format == READS_AS_DESCRIPTOR && fields->numbers[field] != AT_FDCWD)) {
 		output_signed(out, fields->numbers[field]);
 	} else if (format == READS_AS_HEX || format == READS_AS_CODE || format == READS_AS_DATA) {
-		output_string(out, "0x");
-		output_hex(out, (uint64_t)fields->numbers[field]);
+		output_address(out, (uint64_t)fields->numbers[field]);
 	} else if (format == READS_AS_TEXT) {
 		output_quoted(out, fields_text(fields, field).bytes,
 			      fields_text(fields, field).size);
@@ -147,12 +146,10 @@ static void print_result(struct dump *dump, const struct call *call)
 		print_descriptor(dump, call, FIELD_NEW_FD);
 	} else if (fields_has(call->fields, FIELD_RESULT)) {
 		output_string(out, " = ");
-		if (call->effect == EFFECT_ALLOCATE && call->result > 0) {
-			output_string(out, "0x");
-			output_hex(out, (uint64_t)call->result);
-		} else {
+		if (call->effect == EFFECT_ALLOCATE && call->result > 0)
+			output_address(out, (uint64_t)call->result);
+		else
 			output_signed(out, call->result);
-		}
 	}
 	if (call->error) {
 		output_char(out, ' ');

@@ -33,13 +33,11 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 {
 	const struct condition *condition = assertion->state;
 	bool counts_threads = assertion->kind == &threads_kind;
-	bool *is_process_counted = allocate_array(replay->process_count + 1, sizeof(bool));
 	uint64_t count = 0;
 	for (size_t i = 0; i < replay->thread_count; i++) {
 		struct thread *thread = replay->threads[i];
 		struct process *process = thread->process;
-		bool is_first = !is_process_counted[process->index];
-		is_process_counted[process->index] = true;
+		bool is_first = thread == process->first_thread;
 		const struct origin *origin = thread_origin(thread);
 		if (!(counts_threads || is_first) ||
 		    !scope_has_thread_start(&assertion->question.filter, thread))
@@ -52,7 +50,6 @@ static void judge(struct assertion *assertion, const struct replay *replay)
 			occurrence.remark = "a thread that no traced call made";
 		assertion_note(assertion, occurrence, 0);
 	}
-	free(is_process_counted);
 	count += count_unseen(assertion, replay);
 	assertion->found = copy_string(
 		count_with_noun(count, counts_threads ? "thread" : "process", assertion->kind->name)

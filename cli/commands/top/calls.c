@@ -21,9 +21,6 @@ struct tally {
 	struct name_totals *rows;
 	size_t row_count;
 	uint64_t thread_count, process_count;
-	/* By process index. */
-	bool *process_is_counted;
-	size_t known_processes;
 	struct loss loss;
 	struct state_totals states;
 	uint64_t stay_count;
@@ -76,11 +73,8 @@ static void count_stay(void *context, const struct stay *stay)
 static void count_thread(void *context, struct thread *thread)
 {
 	struct tally *tally = context;
-	bool *is_counted =
-		ARRAY_AT(tally->process_is_counted, tally->known_processes, thread->process->index);
 	tally->thread_count++;
-	tally->process_count += !*is_counted;
-	*is_counted = true;
+	tally->process_count += thread == thread->process->first_thread;
 }
 
 static void count_loss(void *context, struct thread *thread, enum record_kind kind,
@@ -256,6 +250,5 @@ int top_calls(struct top *top)
 	replay_free(replay);
 	free(tally.rows);
 	free(tally.states.items);
-	free(tally.process_is_counted);
 	return result;
 }

@@ -76,7 +76,7 @@ struct detail *details_find(struct details *details, struct caption caption,
 	void **slot = table_slot_bytes(&details->all, key, size);
 	if (*slot)
 		return *slot;
-	const char *kept = details->all.entries[details->all.count - 1].key;
+	const char *kept = table_last_key(&details->all);
 	struct detail *detail = allocate(sizeof *detail);
 	*detail = (struct detail){
 		.caption = caption,

@@ -63,7 +63,7 @@ OTF2_StringRef otf2_string(struct otf2_definitions *definitions, const char *tex
 		*number = (void *)strings->count;
 		OTF2_GlobalDefWriter_WriteString(definitions->writer,
 						 (OTF2_StringRef)strings->count - 1,
-						 strings->entries[strings->count - 1].key);
+						 table_last_key(strings));
 	}
 	return (OTF2_StringRef)(uintptr_t)*number - 1;
 }
