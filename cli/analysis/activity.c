@@ -206,8 +206,9 @@ static int64_t take_stopped_ns(struct live_thread *live, int64_t clock_ns)
 	return stopped_ns;
 }
 
-void activity_call_begin(struct analysis *analysis, const struct call *call)
+void activity_call_begin(void *context, const struct call *call)
 {
+	struct analysis *analysis = context;
 	if (call->effect == EFFECT_ENCLOSE) {
 		change_region(analysis, call, true);
 		pass_begin_enclosing(analysis->pass, call);

@@ -178,11 +178,6 @@ static void add_filtered_call(struct analysis *analysis, const struct call *call
 	}
 }
 
-static void begin_call(void *context, const struct call *call)
-{
-	activity_call_begin(context, call);
-}
-
 void pass_begin_enclosing(const struct pass *pass, const struct call *call)
 {
 	FOR_EACH_SECTION (id, pass->follow_enclosing)
@@ -204,7 +199,7 @@ static void end_call(void *context, const struct call *call)
 
 static void on_call_begin(void *context, const struct call *call)
 {
-	begin_call(context, call);
+	activity_call_begin(context, call);
 	TELL_LISTENERS_FROM(pass->first_call_listener, context, call_begin, call);
 }
 
@@ -281,7 +276,7 @@ struct analysis *analysis_run(struct trace *trace, struct filter *filter,
 		.record = on_record,
 		.thread_begin = on_thread_begin,
 		.thread_end = on_thread_end,
-		.call_begin = begin_call,
+		.call_begin = activity_call_begin,
 		.call_end = end_call,
 		.flush = on_flush,
 		.phase_begin = on_phase_begin,
@@ -330,8 +325,7 @@ void analysis_free(struct analysis *analysis)
 	activity_release(analysis);
 	selection_close(analysis->pass->selection);
 	free(analysis->runs);
-	if (analysis->replay)
-		replay_free(analysis->replay);
+	replay_free(analysis->replay);
 	free(analysis->pass);
 	free(analysis);
 }

@@ -159,9 +159,6 @@ struct report_form {
 
 void analysis_print(const struct analysis *analysis, const struct report_form *form, FILE *to);
 
-/* As in `report --json`: kind, text, details, cost_ns, place, pid and tid. */
-cJSON *finding_json(const struct finding *finding);
-
 /* Where each thread of a killed or running process waits, and any deadlock.
  * Prints nothing, and returns false, if every process ended by itself. */
 bool analysis_print_hangs(const struct analysis *analysis, FILE *to);

@@ -254,7 +254,6 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_place(item, "place", tally_place(&totals->sites));
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

@@ -308,7 +308,6 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_unsigned(item, "syncs", totals->syncs);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

@@ -27,7 +27,7 @@ void finding_detail(struct finding *finding, const char *format, ...)
 	va_end(arguments);
 }
 
-cJSON *finding_json(const struct finding *finding)
+static cJSON *finding_json(const struct finding *finding)
 {
 	cJSON *object = cJSON_CreateObject();
 	json_add_text(object, "kind", finding->kind);
@@ -140,11 +140,9 @@ static void print_json(struct sheet *sheet, void *state)
 	sheet_list_begin(sheet, "findings");
 	for (size_t i = 0; i < problem_count; i++)
 		sheet_item(sheet, finding_json(analysis->findings[i]));
-	sheet_list_end(sheet);
 	sheet_list_begin(sheet, "notes");
 	for (size_t i = problem_count; i < analysis->finding_count; i++)
 		sheet_item(sheet, finding_json(analysis->findings[i]));
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

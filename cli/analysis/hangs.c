@@ -327,11 +327,9 @@ static void print_json(struct sheet *sheet, void *state)
 		}
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 	sheet_list_begin(sheet, "hangs");
 	for (size_t i = 0; i < hangs->count; i++)
 		sheet_item(sheet, stopped_json(hangs->threads[i]));
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

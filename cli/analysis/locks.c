@@ -232,7 +232,6 @@ static void print_json(struct sheet *sheet, void *state)
 		add_entries(item, "meanwhile", &lock->meanwhile, add_activity);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

@@ -130,7 +130,6 @@ void mpi_print_json(struct sheet *sheet, void *state)
 	sheet_list_begin(sheet, "ranks");
 	for (size_t i = 0; i < totals->ranks.count; i++)
 		sheet_item(sheet, rank_json(totals->sorted_ranks[i]));
-	sheet_list_end(sheet);
 	sheet_list_begin(sheet, "messages");
 	for (size_t i = 0; i < totals->routes.count; i++) {
 		const struct route *route = totals->sorted_routes[i];
@@ -141,5 +140,4 @@ void mpi_print_json(struct sheet *sheet, void *state)
 		json_add_unsigned(item, "bytes", route_traffic(route).bytes);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }

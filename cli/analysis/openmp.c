@@ -288,7 +288,6 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_known(item, "slowest_tid", slowest ? slowest->tid : -1);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

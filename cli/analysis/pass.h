@@ -169,7 +169,7 @@ void activity_thread_end(struct analysis *analysis, const struct thread *thread)
 void activity_gap(struct analysis *analysis, const struct thread *thread, int64_t end_ns);
 void activity_stop_begin(struct analysis *analysis, const struct stay *stay);
 void activity_stop_end(struct analysis *analysis, const struct stay *stay);
-void activity_call_begin(struct analysis *analysis, const struct call *call);
+void activity_call_begin(void *context, const struct call *call);
 enum activity activity_call_end(struct analysis *analysis, const struct call *call);
 void activity_release(struct analysis *analysis);
 

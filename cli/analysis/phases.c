@@ -134,7 +134,6 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_totals(item, &phase->totals);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

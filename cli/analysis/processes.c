@@ -209,7 +209,6 @@ static void print_json(struct sheet *sheet, void *state)
 			       process_signal(process) ? process_signal(process) : -1);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 	sheet_list_begin(sheet, "runs");
 	for (const struct run *run = analysis->runs;
 	     run && run < analysis->runs + analysis->run_count; run++) {
@@ -220,7 +219,6 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_integer(item, "duration_ns", run->end_ns - run->start_ns);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }
 
 const struct section processes_section = {

@@ -55,8 +55,16 @@ static void put_value(struct sheet *sheet, cJSON *value)
 	cJSON_Delete(value);
 }
 
+static void end_list(struct sheet *sheet)
+{
+	if (sheet->is_in_list)
+		fputs(sheet->item_count ? "\n]" : "]", sheet->to);
+	sheet->is_in_list = false;
+}
+
 static void put_key(struct sheet *sheet, const char *key)
 {
+	end_list(sheet);
 	fputs(sheet->member_count++ ? ",\n" : "{\n", sheet->to);
 	put_value(sheet, cJSON_CreateString(key));
 	fputs(": ", sheet->to);
@@ -73,6 +81,7 @@ void sheet_list_begin(struct sheet *sheet, const char *key)
 	put_key(sheet, key);
 	fputc('[', sheet->to);
 	sheet->item_count = 0;
+	sheet->is_in_list = true;
 }
 
 void sheet_item(struct sheet *sheet, cJSON *item)
@@ -81,12 +90,8 @@ void sheet_item(struct sheet *sheet, cJSON *item)
 	put_value(sheet, item);
 }
 
-void sheet_list_end(struct sheet *sheet)
-{
-	fputs(sheet->item_count ? "\n]" : "]", sheet->to);
-}
-
 void sheet_json_end(struct sheet *sheet)
 {
+	end_list(sheet);
 	fputs("\n}\n", sheet->to);
 }

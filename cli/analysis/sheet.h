@@ -12,6 +12,7 @@ struct sheet {
 	size_t row_limit;
 	/* In JSON: members of the report, and items of the open list, written so far. */
 	size_t member_count, item_count;
+	bool is_in_list;
 };
 
 /* Each escapes the whole line, so pass users' text as it is. */
@@ -22,9 +23,8 @@ size_t sheet_rows(const struct sheet *sheet, size_t count);
 void sheet_rest(struct sheet *sheet, size_t count);
 
 /* JSON leaves a member or item at a time, since a tree of 100,000 threads would
- * not fit our memory. These delete the value. */
+ * not fit our memory. These delete the value. A list ends where the next member begins. */
 void sheet_member(struct sheet *sheet, const char *key, cJSON *value);
 void sheet_list_begin(struct sheet *sheet, const char *key);
 void sheet_item(struct sheet *sheet, cJSON *item);
-void sheet_list_end(struct sheet *sheet);
 void sheet_json_end(struct sheet *sheet);

@@ -53,7 +53,6 @@ static void print_json(struct sheet *sheet, void *state)
 	sheet_list_begin(sheet, "states");
 	for (size_t i = 0; i < totals->count; i++)
 		sheet_item(sheet, state_total_to_json(&totals->items[i]));
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

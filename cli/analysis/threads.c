@@ -83,7 +83,6 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_totals(item, totals);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }
 
 const struct section threads_section = {.print = print, .print_json = print_json};

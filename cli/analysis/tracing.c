@@ -201,7 +201,6 @@ static void print_json(struct sheet *sheet, void *state)
 		json_add_known(item, "bytes", tracing->spots[i].bytes);
 		sheet_item(sheet, item);
 	}
-	sheet_list_end(sheet);
 }
 
 static void release(struct analysis *analysis, void *state)

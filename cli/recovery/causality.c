@@ -188,13 +188,11 @@ void causality_refine_clocks(const char *directory)
 			solve(&network);
 			write_table(&network, directory);
 		}
-		if (replay)
-			replay_free(replay);
+		replay_free(replay);
 		messages_close(network.messages);
 		table_clear(&network.hosts, free);
 		table_clear(&network.links, free);
 		free(network.host_of);
 	}
-	if (trace)
-		trace_close(trace);
+	trace_close(trace);
 }

@@ -1,6 +1,7 @@
 #include "cli/replay/sites.h"
 
-struct image site_image(const struct site *site)
+/* The image as it was at the call. */
+static struct image site_image(const struct site *site)
 {
 	struct image image = *site->image;
 	image.module_count = site->module_count;

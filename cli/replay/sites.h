@@ -14,9 +14,6 @@ size_t site_frames(const struct site *site, const struct place *frames[], size_t
 /* A function or a variable whose address the call was given. */
 const struct place *site_function(const struct site *site, uint64_t address);
 const struct place *site_data(const struct site *site, uint64_t address);
-/* The image as it was at the call, for symbols.h. */
-struct image site_image(const struct site *site);
-
 const char *site_find_successor(const struct site *site);
 
 /* The path of the site's module if that took the addresses of another, else NULL.
