@@ -100,8 +100,8 @@ static void forget(struct pass *pass, struct thread_totals *totals)
 static void add_cpu_time(struct analysis *analysis, const struct thread *thread)
 {
 	struct process_totals *process = totals_of_process(analysis, thread->process);
-	int64_t cpu_ns = thread->cpu_ns > 0 ? thread->cpu_ns : 0;
-	int64_t ready_ns = thread->ready_ns > 0 ? thread->ready_ns : 0;
+	int64_t cpu_ns = MAX(thread->cpu_ns, 0);
+	int64_t ready_ns = MAX(thread->ready_ns, 0);
 	process->has_cpu_time |= thread->cpu_ns >= 0;
 	process->cpu_ns += cpu_ns;
 	process->ready_ns += ready_ns;
@@ -114,12 +114,11 @@ static void add_cpu_time(struct analysis *analysis, const struct thread *thread)
 		if (!part->is_shown)
 			return;
 		doubtful_ns += thread->end_ns - thread->start_ns - part->total_ns;
-		busy_ns = part->total_ns - part->idle_ns < busy_ns ? part->total_ns - part->idle_ns
-								   : busy_ns;
+		busy_ns = MIN(busy_ns, part->total_ns - part->idle_ns);
 	}
 	analysis->cpu_ns += cpu_ns;
 	analysis->ready_ns += ready_ns;
-	analysis->pass->doubtful_cpu_ns += doubtful_ns < cpu_ns ? doubtful_ns : cpu_ns;
+	analysis->pass->doubtful_cpu_ns += MIN(doubtful_ns, cpu_ns);
 	process->busy_ns += busy_ns;
 	analysis->pass->busy_ns += busy_ns;
 }
@@ -136,8 +135,7 @@ static void add_usage(struct analysis *analysis, const struct thread *thread)
 			thread->written_bytes - (int64_t)totals->written_bytes;
 
 	struct run *run = &analysis->runs[process->run];
-	if (thread->end_ns > run->end_ns)
-		run->end_ns = thread->end_ns;
+	run->end_ns = MAX(run->end_ns, thread->end_ns);
 }
 
 void activity_thread_end(struct analysis *analysis, const struct thread *thread)
@@ -167,8 +165,7 @@ void activity_gap(struct analysis *analysis, const struct thread *thread, int64_
 	if (!totals->live || totals->live->depth || end_ns <= totals->live->last->end_ns)
 		return;
 	struct past_call *last = totals->live->last;
-	int64_t start_ns =
-		last->end_ns > totals->lost_until_ns ? last->end_ns : totals->lost_until_ns;
+	int64_t start_ns = MAX(last->end_ns, totals->lost_until_ns);
 	totals->lost_ns += end_ns - start_ns;
 	totals->lost_until_ns = end_ns;
 	pass_change_working(analysis, thread, start_ns, -1);
@@ -306,7 +303,7 @@ enum activity activity_call_end(struct analysis *analysis, const struct call *ca
 	if (is_blocking(activity)) {
 		/* Time in both a pause and a blocking call counts once. */
 		int64_t twice_ns = live->stop_ns ? take_stopped_ns(live, call->end_ns) : 0;
-		twice_ns = twice_ns < call->self_ns ? twice_ns : call->self_ns;
+		twice_ns = MIN(twice_ns, call->self_ns);
 		totals->totals.ns[ACTIVITY_WAIT] -= twice_ns;
 		pass_change_working(analysis, call->thread, call->end_ns - call->self_ns + twice_ns,
 				    -1);

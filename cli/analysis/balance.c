@@ -67,16 +67,15 @@ static struct member member_of(const struct analysis *analysis, const struct thr
 	int64_t active_ns = thread_busy_ns(analysis, thread) - totals->totals.ns[ACTIVITY_LOCK];
 	int64_t work_ns = active_ns;
 	if (thread->cpu_ns >= 0) {
-		int64_t blocked_ns = totals->totals.ns[ACTIVITY_IO] - thread->cpu_ns -
-				     (thread->ready_ns > 0 ? thread->ready_ns : 0);
-		work_ns = thread->cpu_ns + (blocked_ns > 0 ? blocked_ns : 0);
+		int64_t blocked_ns =
+			totals->totals.ns[ACTIVITY_IO] - thread->cpu_ns - MAX(thread->ready_ns, 0);
+		work_ns = thread->cpu_ns + MAX(blocked_ns, 0);
 	}
 	if (totals->spinning_ns && work_ns > active_ns)
 		work_ns = active_ns;
 	double alone = share_of(totals->alone_ns, active_ns);
-	return (struct member){thread,	totals,
-			       work_ns, (int64_t)((double)work_ns * (alone < 1 ? alone : 1)),
-			       "",	false};
+	return (struct member){thread, totals, work_ns, (int64_t)((double)work_ns * MIN(alone, 1)),
+			       "",     false};
 }
 
 /* Its load is whatever its clients send. */
@@ -127,8 +126,7 @@ static int64_t delay_of(const struct member *pool, size_t count)
 {
 	int64_t others_end_ns = INT64_MIN;
 	for (size_t i = 1; i < count; i++)
-		if (pool[i].thread->end_ns > others_end_ns)
-			others_end_ns = pool[i].thread->end_ns;
+		others_end_ns = MAX(others_end_ns, pool[i].thread->end_ns);
 	int64_t tail_ns = pool->thread->end_ns - others_end_ns;
 	int64_t delay_ns = pool->totals->alone_ns;
 	if (pool->totals->awaited_ns >= tail_ns / 2 && tail_ns > delay_ns)
@@ -179,16 +177,13 @@ static void find_straggler(struct team *team, struct member *pool, size_t count)
 
 static int compare_pools(const struct member *a, const struct member *b)
 {
-	return a->thread->routine != b->thread->routine
-		       ? COMPARE(a->thread->routine, b->thread->routine)
-		       : strcmp(a->origin, b->origin);
+	return COMPARE(a->thread->routine, b->thread->routine) ?: strcmp(a->origin, b->origin);
 }
 
 static int by_pool_and_effort(const void *left, const void *right)
 {
 	const struct member *a = left, *b = right;
-	int order = compare_pools(a, b);
-	return order ? order : COMPARE(effort_of(b), effort_of(a));
+	return compare_pools(a, b) ?: COMPARE(effort_of(b), effort_of(a));
 }
 
 static void find_stragglers(struct team *team)
@@ -238,11 +233,10 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 	int64_t rival_ns = 0, parallel_ns = 0;
 	size_t follower_count = 0;
 	for (const struct member *at = team->members; at < team->members + team->count; at++) {
-		if (at->work_ns - at->alone_work_ns > parallel_ns)
-			parallel_ns = at->work_ns - at->alone_work_ns;
+		parallel_ns = MAX(parallel_ns, at->work_ns - at->alone_work_ns);
 		if (at == lone)
 			continue;
-		rival_ns = at->work_ns > rival_ns ? at->work_ns : rival_ns;
+		rival_ns = MAX(at->work_ns, rival_ns);
 		follower_count += at->totals->handoffs >= FOLLOWER_HANDOFFS &&
 				  waiting_share(at) >= FOLLOWER_SHARE;
 		/* Between equals, the scheduler decides who is left alone. */
@@ -377,8 +371,7 @@ static int by_process(const void *left, const void *right)
 {
 	const struct thread *a = ((const struct member *)left)->thread;
 	const struct thread *b = ((const struct member *)right)->thread;
-	return a->process != b->process ? COMPARE(a->process->index, b->process->index)
-					: COMPARE(a->index, b->index);
+	return COMPARE(a->process->index, b->process->index) ?: COMPARE(a->index, b->index);
 }
 
 static void finish(struct analysis *analysis, void *state)

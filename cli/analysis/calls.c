@@ -191,8 +191,7 @@ static void note_delays(struct analysis *analysis, const struct calls *calls)
 static int longest_first(const void *left, const void *right)
 {
 	const struct call_totals *a = left, *b = right;
-	return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns)
-					  : strcmp(a->name, b->name);
+	return COMPARE(b->total_ns, a->total_ns) ?: strcmp(a->name, b->name);
 }
 
 static void finish(struct analysis *analysis, void *state)
@@ -210,7 +209,7 @@ static int64_t percentile_ns(const struct call_totals *totals, int percent)
 	if (!totals->durations)
 		return -1;
 	int64_t ns = histogram_percentile(totals->durations, totals->count, percent);
-	return ns < totals->min_ns ? totals->min_ns : ns > totals->max_ns ? totals->max_ns : ns;
+	return ns < totals->min_ns ? totals->min_ns : MIN(ns, totals->max_ns);
 }
 
 static void print(struct sheet *sheet, void *state)

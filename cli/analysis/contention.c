@@ -34,9 +34,9 @@ static void merge(struct lock_totals *into, const struct lock_totals *from)
 	into->waits += from->waits;
 	into->wait_ns += from->wait_ns;
 	into->unfinished_ns += from->unfinished_ns;
-	into->max_ns = from->max_ns > into->max_ns ? from->max_ns : into->max_ns;
-	into->first_ns = from->first_ns < into->first_ns ? from->first_ns : into->first_ns;
-	into->last_ns = from->last_ns > into->last_ns ? from->last_ns : into->last_ns;
+	into->max_ns = MAX(from->max_ns, into->max_ns);
+	into->first_ns = MIN(from->first_ns, into->first_ns);
+	into->last_ns = MAX(from->last_ns, into->last_ns);
 	tally_merge(&into->wait_sites, &from->wait_sites);
 	tally_merge(&into->release_sites, &from->release_sites);
 	tally_merge(&into->waiters, &from->waiters);
@@ -123,8 +123,8 @@ static struct lock_totals *lock_of(struct contention *contention, const struct c
 
 static int64_t overlap_ns(int64_t start_ns, int64_t end_ns, int64_t from_ns, int64_t to_ns)
 {
-	int64_t ns = (end_ns < to_ns ? end_ns : to_ns) - (start_ns > from_ns ? start_ns : from_ns);
-	return ns > 0 ? ns : 0;
+	int64_t ns = MIN(end_ns, to_ns) - MAX(start_ns, from_ns);
+	return MAX(ns, 0);
 }
 
 static void add_meanwhile(struct lock_totals *lock, const struct site *site,
@@ -157,7 +157,7 @@ static bool add_holder_history(struct lock_totals *lock, const struct live_threa
 		}
 		calls[count++] = past;
 		if (count > holder->history_mask) {
-			known_from_ns = past->start_ns > from_ns ? past->start_ns : from_ns;
+			known_from_ns = MAX(past->start_ns, from_ns);
 			break;
 		}
 	}
@@ -191,8 +191,8 @@ void contention_add(struct contention *contention, const struct analysis *analys
 	lock->waits++;
 	lock->wait_ns += ns;
 	lock->unfinished_ns += call->outcome == OUTCOME_UNFINISHED ? ns : 0;
-	lock->max_ns = ns > lock->max_ns ? ns : lock->max_ns;
-	lock->first_ns = call->start_ns < lock->first_ns ? call->start_ns : lock->first_ns;
+	lock->max_ns = MAX(ns, lock->max_ns);
+	lock->first_ns = MIN(call->start_ns, lock->first_ns);
 	lock->last_ns = call->end_ns;
 	tally_add_call(&lock->wait_sites, call, ns);
 	tally_add(&lock->waiters, call->thread, 0, ns, NULL);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cli/analysis/pass.h"
+#include "cli/base/memory.h"
 
 /* A zeroed struct is empty. */
 struct contention {
@@ -25,7 +26,7 @@ static inline int64_t lock_cost_ns(const struct lock_totals *lock)
 {
 	int64_t wait_ns = lock->wait_ns - lock->unfinished_ns;
 	int64_t span_ns = lock->last_ns - lock->first_ns;
-	return wait_ns < span_ns ? wait_ns : span_ns;
+	return MIN(wait_ns, span_ns);
 }
 
 /* A new string: the variable at `address`, or where in a file it lies. NULL if it

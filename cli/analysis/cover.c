@@ -1,6 +1,5 @@
 #include "cli/analysis/cover.h"
-
-#include <string.h>
+#include "cli/base/memory.h"
 
 void cover_add(struct cover *cover, int64_t start_ns, int64_t end_ns)
 {
@@ -8,7 +7,7 @@ void cover_add(struct cover *cover, int64_t start_ns, int64_t end_ns)
 	while (cover->count && spans[cover->count - 1].end_ns > start_ns) {
 		struct cover_span *last = &spans[cover->count - 1];
 		int64_t shared_ns = last->end_ns - start_ns;
-		shared_ns = shared_ns < last->ns ? shared_ns : last->ns;
+		shared_ns = MIN(shared_ns, last->ns);
 		cover->ns -= shared_ns;
 		last->ns -= shared_ns;
 		last->end_ns = start_ns;

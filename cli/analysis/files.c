@@ -212,8 +212,7 @@ static void find_waste(struct analysis *analysis, const struct file_totals *tota
 static int longest_first(const void *left, const void *right)
 {
 	const struct file_totals *a = left, *b = right;
-	return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns)
-					  : strcmp(a->file->name, b->file->name);
+	return COMPARE(b->total_ns, a->total_ns) ?: strcmp(a->file->name, b->file->name);
 }
 
 static void finish(struct analysis *analysis, void *state)

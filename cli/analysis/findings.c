@@ -80,8 +80,7 @@ static int most_urgent_first(const void *left, const void *right)
 	const struct finding *b = *(struct finding *const *)right;
 	if (a->urgency != b->urgency)
 		return COMPARE(b->urgency, a->urgency);
-	return a->cost_ns != b->cost_ns ? COMPARE(b->cost_ns, a->cost_ns)
-					: strcmp(a->text, b->text);
+	return COMPARE(b->cost_ns, a->cost_ns) ?: strcmp(a->text, b->text);
 }
 
 static void finish(struct analysis *analysis, void *state)

@@ -231,8 +231,7 @@ static int most_telling_first(const void *left, const void *right)
 		return COMPARE(rank_of(a), rank_of(b));
 	if (a->site.address != b->site.address)
 		return COMPARE(a->site.address, b->site.address);
-	return a->address != b->address ? COMPARE(a->address, b->address)
-					: COMPARE(a->since_ns, b->since_ns);
+	return COMPARE(a->address, b->address) ?: COMPARE(a->since_ns, b->since_ns);
 }
 
 static void finish(struct analysis *analysis, void *state)

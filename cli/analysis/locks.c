@@ -102,8 +102,7 @@ static void find_hot_lock(struct analysis *analysis, const struct lock_totals *l
 	struct process_totals *scope =
 		lock->process ? totals_of_process(analysis, lock->process) : &whole;
 	int64_t run_ns = lock->process ? process_run_ns(analysis, lock->process) : INT64_MAX;
-	if (run_ns > analysis->duration_ns)
-		run_ns = analysis->duration_ns;
+	run_ns = MIN(run_ns, analysis->duration_ns);
 	int64_t wait_ns = lock->wait_ns - lock->unfinished_ns;
 	int64_t cost_ns = lock_cost_ns(lock);
 	double starved = starved_share(scope->cpu_ns, scope->ready_ns);
@@ -111,8 +110,7 @@ static void find_hot_lock(struct analysis *analysis, const struct lock_totals *l
 	    share_of(wait_ns, scope->busy_ns) < threshold_at(hot_share, starved))
 		return;
 
-	if (cost_ns > scope->hot_lock_ns)
-		scope->hot_lock_ns = cost_ns;
+	scope->hot_lock_ns = MAX(scope->hot_lock_ns, cost_ns);
 	if (pipes_explain_lock(analysis, lock))
 		return;
 	struct finding facts = {"hot_lock", URGENCY_SLOW, .cost_ns = cost_ns,
@@ -132,8 +130,7 @@ static int longest_first(const void *left, const void *right)
 {
 	const struct lock_totals *a = *(struct lock_totals *const *)left;
 	const struct lock_totals *b = *(struct lock_totals *const *)right;
-	return a->wait_ns != b->wait_ns ? COMPARE(b->wait_ns, a->wait_ns)
-					: strcmp(a->name, b->name);
+	return COMPARE(b->wait_ns, a->wait_ns) ?: strcmp(a->name, b->name);
 }
 
 static void finish(struct analysis *analysis, void *state)

@@ -23,8 +23,7 @@ struct rank_totals *mpi_rank_of(struct mpi_totals *totals, const struct thread *
 	if (!rank->thread || rank->thread->process->index < thread->process->index) {
 		rank->rank = number;
 		rank->thread = thread;
-		if (thread->stream->rank_count > totals->rank_count)
-			totals->rank_count = thread->stream->rank_count;
+		totals->rank_count = MAX(totals->rank_count, thread->stream->rank_count);
 	}
 	return rank;
 }
@@ -61,8 +60,7 @@ static void on_matched(void *context, const struct call *call, const struct mess
 	int64_t early_ns = sent->start_ns - received->end_ns;
 	totals->matched_count++;
 	totals->early_count += early_ns > CLOCK_TOLERANCE_NS;
-	if (early_ns > totals->earliest_ns)
-		totals->earliest_ns = early_ns;
+	totals->earliest_ns = MAX(totals->earliest_ns, early_ns);
 	mpi_waits_add_message(totals, call, sent, received);
 }
 
@@ -100,8 +98,7 @@ static void add_call(struct analysis *analysis, void *state, const struct call *
 		member->end_ns = call->start_ns;
 	else
 		*thread_ns += call->end_ns - call->start_ns;
-	if (*thread_ns > member->mpi_ns)
-		member->mpi_ns = *thread_ns;
+	member->mpi_ns = MAX(member->mpi_ns, *thread_ns);
 	rank->calls++;
 	rank->polls += (uint64_t)fields_number(call->fields, FIELD_POLLS, 0);
 	messages_call_end(totals->messages, call);
@@ -138,7 +135,7 @@ static void add_up(struct mpi_totals *totals)
 		struct rank_totals *rank = mpi_rank_of(totals, member->thread);
 		int64_t end_ns = member->end_ns ?: member->thread->process->end_ns;
 		int64_t span_ns = end_ns > member->start_ns ? end_ns - member->start_ns : 0;
-		int64_t mpi_ns = member->mpi_ns < span_ns ? member->mpi_ns : span_ns;
+		int64_t mpi_ns = MIN(member->mpi_ns, span_ns);
 		rank->span_ns += span_ns;
 		rank->mpi_ns += mpi_ns;
 		totals->span_ns += span_ns;

@@ -133,8 +133,7 @@ static void end_run(struct openmp *openmp, const struct call *call)
 		struct region *region = region_of(openmp, call);
 		region->count++;
 		region->total_ns += call->end_ns - call->start_ns;
-		if (thread_count > region->thread_count)
-			region->thread_count = thread_count;
+		region->thread_count = MAX(region->thread_count, thread_count);
 		/* A run of which some thread's share is missing says nothing of balance. */
 		if (run && thread_count && run->workers.count == thread_count) {
 			close_step(run, &run->steps[0]);
@@ -203,7 +202,7 @@ static bool shortage_explains(struct analysis *analysis, const struct region *re
 	if (excess_ns <= 0)
 		return false;
 	double in_region = share_of(region->longest_ns, thread_busy_ns(analysis, slowest));
-	in_region = in_region < 1 ? in_region : 1;
+	in_region = MIN(in_region, 1);
 	double fed_cost_ns = (double)imbalance_ns(region) - in_region * (double)excess_ns;
 	double fed_total_ns = (double)region->total_ns - in_region * (double)slowest->ready_ns;
 	return fed_cost_ns < imbalance_share.when_idle * fed_total_ns;
@@ -236,8 +235,7 @@ static void find_imbalance(struct analysis *analysis, const struct region *regio
 static int longest_first(const void *left, const void *right)
 {
 	const struct region *a = *(struct region *const *)left, *b = *(struct region *const *)right;
-	return a->total_ns != b->total_ns ? COMPARE(b->total_ns, a->total_ns)
-					  : strcmp(a->place->text, b->place->text);
+	return COMPARE(b->total_ns, a->total_ns) ?: strcmp(a->place->text, b->place->text);
 }
 
 static void finish(struct analysis *analysis, void *state)

@@ -88,7 +88,7 @@ static void print(struct sheet *sheet, void *state)
 	double means[TEXT_SLICES], peak = 1;
 	for (int i = 0; i < TEXT_SLICES; i++) {
 		means[i] = mean_of(sheet, state, i, TEXT_SLICES);
-		peak = means[i] > peak ? means[i] : peak;
+		peak = MAX(means[i], peak);
 	}
 	sheet_heading(sheet, "Parallelism: on average %.1f threads at work",
 		      mean_of(sheet, state, 0, 1));

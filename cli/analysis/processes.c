@@ -14,7 +14,7 @@ static void note_long_child(struct analysis *analysis)
 		const struct process *process = analysis->replay->processes[i];
 		int64_t life_ns = process->end_ns - process->start_ns;
 		int64_t busy_ns = totals_of_process(analysis, process)->busy_ns;
-		int64_t ns = busy_ns < life_ns ? busy_ns : life_ns;
+		int64_t ns = MIN(busy_ns, life_ns);
 		if (process->parent && analysis_shows_process(analysis, process->parent) &&
 		    ns > longest_ns) {
 			longest = process;
@@ -86,8 +86,8 @@ static int longest_first(const void *left, const void *right)
 {
 	const struct process *a = *(struct process *const *)left,
 			     *b = *(struct process *const *)right;
-	int order = COMPARE(b->end_ns - b->start_ns, a->end_ns - a->start_ns);
-	return order ? order : COMPARE(a->index, b->index);
+	return COMPARE(b->end_ns - b->start_ns, a->end_ns - a->start_ns)
+		       ?: COMPARE(a->index, b->index);
 }
 
 /* The tree of the longest processes and their ancestors; its root is the last node. */
@@ -139,9 +139,8 @@ static void print_row(struct sheet *sheet, const struct process *process, int de
 		   human_duration(process->start_ns - sheet->analysis->replay->start_ns).text,
 		   duration_cell(process->end_ns - process->start_ns).text,
 		   cpu_ns < 0 ? "?" : duration_cell(cpu_ns).text,
-		   process_ending_label(process).text,
-		   2 * (depth < INDENT_LIMIT ? depth : INDENT_LIMIT), "", (int)shown, command,
-		   shown < size ? "..." : "");
+		   process_ending_label(process).text, 2 * MIN(depth, INDENT_LIMIT), "", (int)shown,
+		   command, shown < size ? "..." : "");
 }
 
 static void print(struct sheet *sheet, void *state)

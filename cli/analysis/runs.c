@@ -27,7 +27,7 @@ int64_t process_run_ns(const struct analysis *analysis, const struct process *pr
 	int64_t run_ns = run->end_ns - run->start_ns, life_ns = process->end_ns - process->start_ns;
 	if (!analysis->pass->selection || run_ns < analysis->duration_ns)
 		return run_ns;
-	return life_ns > analysis->duration_ns ? life_ns : analysis->duration_ns;
+	return MAX(life_ns, analysis->duration_ns);
 }
 
 void runs_note(struct analysis *analysis)

@@ -41,8 +41,7 @@ static void end_stretch(struct selection *selection, struct selected_thread *own
 	own->total_ns += span_ns(own->span);
 	own->is_shown |= own->span.start_ns <= own->span.end_ns;
 	selection->selected_count--;
-	if (own->span.end_ns > selection->span.end_ns)
-		selection->span.end_ns = own->span.end_ns;
+	selection->span.end_ns = MAX(selection->span.end_ns, own->span.end_ns);
 }
 
 static void set_selected(struct analysis *analysis, const struct thread *thread, bool is_selected,

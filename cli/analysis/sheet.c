@@ -37,7 +37,7 @@ void sheet_heading(struct sheet *sheet, const char *format, ...)
 
 size_t sheet_rows(const struct sheet *sheet, size_t count)
 {
-	return count < sheet->row_limit ? count : sheet->row_limit;
+	return MIN(count, sheet->row_limit);
 }
 
 void sheet_rest(struct sheet *sheet, size_t count)

@@ -76,7 +76,7 @@ int64_t tally_ns(const struct tally *tally)
 static int longest_first(const void *left, const void *right)
 {
 	const struct tally_entry *a = left, *b = right;
-	return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(b->count, a->count);
+	return COMPARE(b->ns, a->ns) ?: COMPARE(b->count, a->count);
 }
 
 struct tally tally_sorted(const struct tally *tally)

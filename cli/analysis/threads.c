@@ -10,8 +10,7 @@ struct busy_thread {
 static int busiest_first(const void *left, const void *right)
 {
 	const struct busy_thread *a = left, *b = right;
-	return a->busy_ns != b->busy_ns ? COMPARE(b->busy_ns, a->busy_ns)
-					: COMPARE(a->thread->index, b->thread->index);
+	return COMPARE(b->busy_ns, a->busy_ns) ?: COMPARE(a->thread->index, b->thread->index);
 }
 
 static void print_row(struct sheet *sheet, const struct thread *thread)

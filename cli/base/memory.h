@@ -8,6 +8,7 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define NEVER_NULL __attribute__((returns_nonnull))

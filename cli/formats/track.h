@@ -17,8 +17,7 @@ static inline int64_t timeline_time(struct timeline *timeline, int64_t clock_ns)
 {
 	uint64_t elapsed_ns = (uint64_t)clock_ns - (uint64_t)timeline->origin_ns;
 	int64_t time_ns = clock_ns > timeline->origin_ns ? (int64_t)(elapsed_ns & INT64_MAX) : 0;
-	if (time_ns > timeline->now_ns)
-		timeline->now_ns = time_ns;
+	timeline->now_ns = MAX(timeline->now_ns, time_ns);
 	return time_ns;
 }
 
@@ -27,7 +26,7 @@ static inline int64_t track_advance(struct timeline *timeline, struct track *tra
 				    int64_t clock_ns)
 {
 	int64_t time_ns = timeline_time(timeline, clock_ns);
-	return track->last_ns = time_ns > track->last_ns ? time_ns : track->last_ns;
+	return track->last_ns = MAX(time_ns, track->last_ns);
 }
 
 const struct label *timeline_label(struct timeline *timeline, enum span_kind kind, const char *name,

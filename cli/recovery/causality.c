@@ -145,7 +145,7 @@ static void write_table(const struct network *network, const char *directory)
 	int64_t least_ns = 0;
 	TABLE_FOR_EACH (entry, &network->hosts) {
 		const struct host *host = entry->value;
-		least_ns = host->shift_ns < least_ns ? host->shift_ns : least_ns;
+		least_ns = MIN(host->shift_ns, least_ns);
 	}
 	struct offsets_row *rows = NULL;
 	size_t count = 0;

@@ -30,7 +30,7 @@ struct file *file_named(struct replay_state *state, enum file_kind kind, const c
 
 static size_t text_length(struct text text)
 {
-	return strnlen(text.bytes, text.size < TEXT_LIMIT ? text.size : TEXT_LIMIT);
+	return strnlen(text.bytes, MIN(text.size, TEXT_LIMIT));
 }
 
 /* Appends the parts of `path` to the `size` bytes of `name`, in which the root

@@ -29,7 +29,7 @@ static void end(const struct phases *phases, struct phase *phase, struct thread 
 	if (!phase || !phase->name)
 		return;
 	phase->ender = ender;
-	phase->end_ns = clock_ns > phase->start_ns ? clock_ns : phase->start_ns;
+	phase->end_ns = MAX(clock_ns, phase->start_ns);
 	if (phases->end)
 		phases->end(phases->context, phase);
 	phase->name = NULL;
@@ -175,7 +175,7 @@ const struct nest *phases_nest(struct phases *phases, const struct stream *strea
 	const struct regions *regions = table_get(&phases->regions, stream->index);
 	if (!regions)
 		return NULL;
-	size_t depth = regions->depth < REGION_DEPTH_LIMIT ? regions->depth : REGION_DEPTH_LIMIT;
+	size_t depth = MIN(regions->depth, REGION_DEPTH_LIMIT);
 	size_t at = depth;
 	while (at && !regions->open[at - 1].nest)
 		at--;

@@ -102,8 +102,7 @@ static void note_reuse(struct image *image, struct module *module)
 		module->first_path = earlier->first_path;
 		if (!image->reused_end || module->start < image->reused_start)
 			image->reused_start = module->start;
-		if (end > image->reused_end)
-			image->reused_end = end;
+		image->reused_end = MAX(image->reused_end, end);
 		return;
 	}
 }

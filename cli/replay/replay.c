@@ -22,8 +22,7 @@ static void finish(struct replay_state *state)
 	struct replay *replay = &state->replay;
 	for (struct lane *lane = state->lanes; lane && lane < state->lanes + state->lane_count;
 	     lane++)
-		if (lane->now_ns > replay->end_ns)
-			replay->end_ns = lane->now_ns;
+		replay->end_ns = MAX(replay->end_ns, lane->now_ns);
 	for (size_t i = 0; i < state->lane_count; i++)
 		lane_end_thread(state, &state->lanes[i]);
 	phases_finish(&state->phases, replay->end_ns);

@@ -11,8 +11,7 @@ void state_totals_add(struct state_totals *totals, const struct stay *stay)
 	total->count++;
 	total->total_ns += duration_ns;
 	total->self_ns += (uint64_t)stay->self_ns;
-	if (duration_ns > total->longest_ns)
-		total->longest_ns = duration_ns;
+	total->longest_ns = MAX(total->longest_ns, duration_ns);
 }
 
 static int most_time_first(const void *left, const void *right)
@@ -22,9 +21,8 @@ static int most_time_first(const void *left, const void *right)
 		return a->state->kind == STAY_IMPLIED ? 1 : -1;
 	if (a->self_ns != b->self_ns)
 		return COMPARE(b->self_ns, a->self_ns);
-	return a->state->channel != b->state->channel
-		       ? COMPARE(a->state->channel, b->state->channel)
-		       : strcmp(a->state->name, b->state->name);
+	return COMPARE(a->state->channel, b->state->channel)
+		       ?: strcmp(a->state->name, b->state->name);
 }
 
 struct state_totals state_totals_sorted(const struct state_totals *totals)

@@ -107,8 +107,7 @@ void lane_end_thread(struct replay_state *state, struct lane *lane)
 	leave_program(state, lane);
 	lane->state = LANE_EMPTY;
 	thread->end_ns = lane->now_ns;
-	if (thread->process->end_ns < thread->end_ns)
-		thread->process->end_ns = thread->end_ns;
+	thread->process->end_ns = MAX(thread->process->end_ns, thread->end_ns);
 	if (state->hooks.thread_end)
 		state->hooks.thread_end(state->context, thread);
 	struct process_state *process = process_state(thread->process);

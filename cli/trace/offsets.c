@@ -64,7 +64,7 @@ static bool parse_number(const char *text, int64_t *number)
 static size_t host_key(const char *name, char *key)
 {
 	size_t length = loom_host_length(name);
-	length = length < HOST_LIMIT ? length : HOST_LIMIT;
+	length = MIN(length, HOST_LIMIT);
 	for (size_t i = 0; i < length; i++)
 		key[i] = (char)tolower((uint8_t)name[i]);
 	return length;

@@ -56,7 +56,7 @@ static bool is_notable(enum measure measure, uint64_t a, uint64_t b)
 	if (measure < FIRST_TIMED_MEASURE)
 		return a != b;
 	return distance(a, b) >= NOTABLE_WAIT_NS &&
-	       distance(a, b) >= (a > b ? a : b) / NOTABLE_WAIT_FRACTION;
+	       distance(a, b) >= MAX(a, b) / NOTABLE_WAIT_FRACTION;
 }
 
 static int by_kind_and_size(const void *left, const void *right)
@@ -66,8 +66,7 @@ static int by_kind_and_size(const void *left, const void *right)
 		return COMPARE(a->section, b->section);
 	if (a->measure != b->measure)
 		return COMPARE(a->measure, b->measure);
-	int order = COMPARE(distance(b->a, b->b), distance(a->a, a->b));
-	return order ? order : strcmp(a->name, b->name);
+	return COMPARE(distance(b->a, b->b), distance(a->a, a->b)) ?: strcmp(a->name, b->name);
 }
 
 static void find_changes(struct comparison *comparison, enum section section)

@@ -3,7 +3,6 @@
 #include "cli/commands/expect/assertion.h"
 
 #include <strings.h>
-#include <sys/param.h>
 
 struct amounts {
 	struct condition condition;
@@ -148,8 +147,7 @@ static int by_total(const void *left, const void *right)
 {
 	const struct occurrence *a = *(struct occurrence *const *)left;
 	const struct occurrence *b = *(struct occurrence *const *)right;
-	return a->total != b->total ? COMPARE(b->total, a->total)
-				    : COMPARE(a->clock_ns, b->clock_ns);
+	return COMPARE(b->total, a->total) ?: COMPARE(a->clock_ns, b->clock_ns);
 }
 
 static uint64_t judge_total(struct assertion *assertion)

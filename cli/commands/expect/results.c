@@ -9,7 +9,7 @@ enum { OCCURRENCES_SHOWN = 8, DOUBTS_SHOWN = 5 };
 
 static size_t at_most(size_t count, size_t limit)
 {
-	return count < limit ? count : limit;
+	return MIN(count, limit);
 }
 
 /* Naming a place reads debug information, which a passing test should not pay for. */

@@ -104,7 +104,7 @@ static struct name_totals sum_rows(const struct tally *tally)
 static int compare_rows(const void *first, const void *second)
 {
 	const struct name_totals *a = first, *b = second;
-	return a->key != b->key ? COMPARE(b->key, a->key) : strcmp(a->name, b->name);
+	return COMPARE(b->key, a->key) ?: strcmp(a->name, b->name);
 }
 
 static void print_row(const struct name_totals *row)

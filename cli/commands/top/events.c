@@ -25,7 +25,7 @@ struct event_count {
 static int compare_rows(const void *first, const void *second)
 {
 	const struct event_count *a = first, *b = second;
-	return a->key != b->key ? COMPARE(b->key, a->key) : memcmp(a->mcv, b->mcv, sizeof a->mcv);
+	return COMPARE(b->key, a->key) ?: memcmp(a->mcv, b->mcv, sizeof a->mcv);
 }
 
 static void print_rows(const struct census *census, const struct event_count *rows, size_t count)

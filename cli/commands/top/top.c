@@ -1,6 +1,7 @@
 /* ovnitrace top: its options, and the pace of a table that follows a live trace. */
 #include "cli/commands/top/top.h"
 #include "cli/base/json.h"
+#include "cli/base/memory.h"
 #include "cli/commands/commands.h"
 
 #include <sys/ioctl.h>
@@ -46,7 +47,7 @@ size_t top_begin_table(struct top *top, size_t row_count, bool is_last)
 		putchar('\n');
 	}
 	top->has_shown = true;
-	return row_count < limit ? row_count : limit;
+	return MIN(row_count, limit);
 }
 
 void top_print_json(const struct top *top, cJSON *result, const struct loss *loss)

@@ -210,7 +210,7 @@ static void on_finish(struct timeline *timeline)
 {
 	struct ctf *ctf = timeline->context;
 	ctf->schema.labels = &timeline->labels;
-	ctf->schema.wall_origin_ns = timeline->wall_origin_ns > 0 ? timeline->wall_origin_ns : 0;
+	ctf->schema.wall_origin_ns = MAX(timeline->wall_origin_ns, 0);
 	FILE *file = destination_create(ctf->destination, "metadata");
 	ctf->write_metadata(file, &ctf->schema);
 	fclose(file);

@@ -152,7 +152,7 @@ int heph_scan(struct heph_file *file)
 	for (size_t offset = 0, size; offset < file->size; offset += size) {
 		struct heph_cursor cursor = {file->bytes + offset, file->bytes + file->size, false};
 		/* Even one byte of a magic tells a cut packet from a foreign file. */
-		size_t left = file->size - offset, known = left < 4 ? left : 4;
+		size_t left = file->size - offset, known = MIN(left, 4);
 		uint64_t magic = heph_take_number(&cursor, known);
 		bool is_event = magic == HEPH_EVENT_MAGIC >> 8 * (4 - known);
 		if (!is_event && magic != HEPH_OPTION_MAGIC >> 8 * (4 - known))

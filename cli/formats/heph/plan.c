@@ -46,8 +46,7 @@ static struct stream_facts *facts_of(struct planner *planner, uint32_t stream)
 static int compare_counters(const void *a, const void *b)
 {
 	const struct heph_entry *left = a, *right = b;
-	return left->stream != right->stream ? COMPARE(left->stream, right->stream)
-					     : COMPARE(left->counter, right->counter);
+	return COMPARE(left->stream, right->stream) ?: COMPARE(left->counter, right->counter);
 }
 
 /* Counters wrap, repeat and arrive out of order. Seen as a circle, the widest
@@ -60,7 +59,7 @@ static uint64_t count_missing(const struct heph_entry *entries, size_t count)
 		uint32_t step = entries[i].counter - entries[i - 1].counter,
 			 gap = step - (step > 0);
 		missing += gap;
-		widest = gap > widest ? gap : widest;
+		widest = MAX(gap, widest);
 	}
 	return missing - widest;
 }
@@ -219,7 +218,7 @@ static void place_group(struct planner *planner, struct heph_entry *entries, siz
 {
 	struct heph_plan *plan = planner->plan;
 	size_t side_count = find_lanes(entries, count) / LANES_PER_THREAD + 1;
-	side_count = side_count > ROOMY_LANES ? side_count : ROOMY_LANES;
+	side_count = MAX(side_count, ROOMY_LANES);
 	uint32_t *threads = NULL;
 	size_t thread_count = 0;
 	for (struct heph_entry *entry = entries; entry < entries + count; entry++) {
@@ -232,10 +231,8 @@ static void place_group(struct planner *planner, struct heph_entry *entries, siz
 			plan->mark_type_count = (int)entry->mark_type + 1;
 		struct heph_thread *thread = &plan->threads[entry->thread];
 		thread->is_crowded |= entry->mark_type > 0;
-		if (entry->start_ns < thread->start_ns)
-			thread->start_ns = entry->start_ns;
-		if (entry->end_ns > thread->end_ns)
-			thread->end_ns = entry->end_ns;
+		thread->start_ns = MIN(thread->start_ns, entry->start_ns);
+		thread->end_ns = MAX(thread->end_ns, entry->end_ns);
 	}
 	free(threads);
 }
@@ -254,21 +251,18 @@ static int compare_times(const struct heph_entry *left, const struct heph_entry 
 /* Before the entries have their threads, `thread` tells a stream's groups apart. */
 static int compare_groups(const struct heph_entry *left, const struct heph_entry *right)
 {
-	return left->stream != right->stream ? COMPARE(left->stream, right->stream)
-					     : COMPARE(left->thread, right->thread);
+	return COMPARE(left->stream, right->stream) ?: COMPARE(left->thread, right->thread);
 }
 
 static int compare_by_group(const void *a, const void *b)
 {
-	int order = compare_groups(a, b);
-	return order ? order : compare_times(a, b);
+	return compare_groups(a, b) ?: compare_times(a, b);
 }
 
 static int compare_by_thread(const void *a, const void *b)
 {
 	const struct heph_entry *left = a, *right = b;
-	return left->thread != right->thread ? COMPARE(left->thread, right->thread)
-					     : compare_times(a, b);
+	return COMPARE(left->thread, right->thread) ?: compare_times(a, b);
 }
 
 void heph_plan(struct heph_plan *plan, struct heph_file *file)
@@ -291,8 +285,7 @@ void heph_plan(struct heph_plan *plan, struct heph_file *file)
 	ARRAY_SORT(entries, file->entry_count, compare_by_thread);
 	plan->start_ns = UINT64_MAX;
 	for (size_t i = 0; i < plan->thread_count; i++)
-		if (plan->threads[i].start_ns < plan->start_ns)
-			plan->start_ns = plan->threads[i].start_ns;
+		plan->start_ns = MIN(plan->start_ns, plan->threads[i].start_ns);
 	table_clear(&planner.streams, free);
 	table_clear(&planner.used_ids, NULL);
 }

@@ -91,7 +91,7 @@ void chart_free(struct chart *chart);
 static inline int64_t chart_clamp(uint64_t time_ns)
 {
 	const uint64_t limit_ns = (uint64_t)1 << 57;
-	return (int64_t)(time_ns < limit_ns ? time_ns : limit_ns);
+	return (int64_t)MIN(time_ns, limit_ns);
 }
 
 /* A clock as the page counts time. */

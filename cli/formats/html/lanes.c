@@ -171,8 +171,7 @@ static void shed_details(struct lanes *lanes)
 void lanes_add(struct lanes *lanes, struct lane *lane, int64_t start_ns, int64_t end_ns,
 	       struct caption caption, const struct call *call)
 {
-	if (end_ns > lanes->latest_ns)
-		lanes->latest_ns = end_ns;
+	lanes->latest_ns = MAX(lanes->latest_ns, end_ns);
 	struct item *last = &lane->last;
 	if (!extend_last(lanes, lane, end_ns)) {
 		spool_last(lanes, lane);

@@ -229,8 +229,7 @@ void pack_chart(struct pack *pack, struct chart *chart, const struct replay *rep
 	pack->end_ns = chart_time(chart, replay->end_ns);
 	if (chart->filter->kinds & BY(TO) && chart->filter->to_ns < pack->end_ns)
 		pack->end_ns = chart->filter->to_ns;
-	if (pack->start_ns > pack->end_ns)
-		pack->start_ns = pack->end_ns;
+	pack->start_ns = MIN(pack->start_ns, pack->end_ns);
 
 	texts_start(&pack->texts);
 	pack->texts.size_limit = ROW_TEXTS_LIMIT;

@@ -90,8 +90,7 @@ static void add_mpi_event(struct otf2 *otf2, struct location *location, const st
 			  int64_t time_ns)
 {
 	/* A call inside the MPI call may have been written already. */
-	if (time_ns > location->last_ns)
-		location->last_ns = time_ns;
+	location->last_ns = MAX(location->last_ns, time_ns);
 	struct step step = {.kind = STEP_MPI, .number = (uint64_t)location->last_ns};
 	uint8_t *to = spool_reserve(otf2->spool, &location->steps, sizeof step + sizeof *what);
 	spool_commit(&location->steps,

@@ -51,8 +51,7 @@ static struct paraver_process *join_process(struct paraver_layout *layout,
 		process->app_id = stream->app_id;
 	if (stream->rank >= 0) {
 		process->rank = stream->rank;
-		if (stream->rank < loom->lowest_rank)
-			loom->lowest_rank = stream->rank;
+		loom->lowest_rank = MIN(loom->lowest_rank, stream->rank);
 	}
 	return process;
 }
@@ -60,9 +59,7 @@ static struct paraver_process *join_process(struct paraver_layout *layout,
 static int compare_looms(const void *a, const void *b)
 {
 	const struct paraver_loom *left = *(void *const *)a, *right = *(void *const *)b;
-	return left->lowest_rank != right->lowest_rank
-		       ? COMPARE(left->lowest_rank, right->lowest_rank)
-		       : strcmp(left->name, right->name);
+	return COMPARE(left->lowest_rank, right->lowest_rank) ?: strcmp(left->name, right->name);
 }
 
 static int compare_cpus(const void *a, const void *b)

@@ -14,7 +14,7 @@ void spans_add(struct spans *spans, struct span span)
 static int by_start(const void *left, const void *right)
 {
 	const struct span *a = left, *b = right;
-	return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->rank, b->rank);
+	return COMPARE(a->start, b->start) ?: COMPARE(a->rank, b->rank);
 }
 
 void spans_sort(struct spans *spans)

@@ -58,8 +58,7 @@ static bool pass_next(struct pass *pass)
 static int compare_events(const void *a, const void *b)
 {
 	const struct stored_event *left = a, *right = b;
-	return left->clock_ns != right->clock_ns ? COMPARE(left->clock_ns, right->clock_ns)
-						 : COMPARE(left->offset, right->offset);
+	return COMPARE(left->clock_ns, right->clock_ns) ?: COMPARE(left->offset, right->offset);
 }
 
 struct layout {
