@@ -46,8 +46,8 @@ static void change_region(struct analysis *analysis, const struct call *call, bo
 			      begins ? call->start_ns : call->end_ns);
 }
 
-static int64_t alone_until(const struct analysis *analysis, const struct thread *thread,
-			   int64_t clock_ns)
+ALWAYS_INLINE int64_t alone_until(const struct analysis *analysis, const struct thread *thread,
+				  int64_t clock_ns)
 {
 	const struct process_totals *process = totals_of_process(analysis, thread->process);
 	bool is_alone = process->active_count == 1 && process->active_xor == thread->index &&

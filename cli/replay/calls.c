@@ -19,7 +19,7 @@ int lane_open_call(struct replay_state *state, struct lane *lane, uint64_t offse
 		lane_run(state, lane);
 	if (lane->depth == DEPTH_LIMIT)
 		return replay_fail_at(state, offset, "nests calls deeper than the limit of 4096");
-	(void)ARRAY_AT(lane->frames, lane->frame_count, lane->depth);
+	ARRAY_AT(lane->frames, lane->frame_count, lane->depth)->call.thread = lane->thread;
 	frame_open(state, lane, name, mark_type, mark_value,
 		   lane->has_crossed ? least_free_depth(lane) : (int)lane->depth);
 	return 0;

@@ -32,7 +32,7 @@ static int take_mark(struct replay_state *state, struct lane *lane, const struct
 		return set_mark(state, lane, type, value);
 	struct call_name name;
 	if (lane->stream->format && is_table_call(type, value)) {
-		name = (struct call_name){call_table[value].name, (size_t)value, (int)value};
+		name = (struct call_name){call_table[value].name, (size_t)value, value};
 	} else {
 		name = *name_of_mark(state, type, value);
 		name.id = 0;

@@ -32,16 +32,16 @@ ALWAYS_INLINE bool lane_is_in_own_call(const struct lane *lane)
 	       call_table[call->id].group != GROUP_MPI;
 }
 
-/* The lane is running, and has a frame to spare. */
+/* The lane is running, and has a frame to spare. Frames last no longer than its thread, so
+ * each keeps the thread that lane_open_call() gave it. */
 ALWAYS_INLINE void frame_open(struct replay_state *state, struct lane *lane, struct call_name name,
 			      int mark_type, int64_t mark_value, int depth)
 {
 	struct frame *frame = &lane->frames[lane->depth++];
 	/* Member by member: clearing the whole struct first would cost as much again. */
 	struct call *call = &frame->call;
-	call->thread = lane->thread;
-	call->image = lane->thread->process->image;
-	call->id = name.id;
+	call->image = call->thread->process->image;
+	call->id = (int)name.id;
 	call->name = name.text;
 	call->name_index = name.index;
 	call->effect = call_table[name.id].effect;

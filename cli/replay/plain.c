@@ -26,7 +26,7 @@ ALWAYS_INLINE size_t take_push(struct replay_state *state, struct lane *lane, co
 		return 0;
 	advance_clock(lane, clock_ns);
 	state->replay.event_count++;
-	frame_open(state, lane, (struct call_name){call_table[id].name, (size_t)id, (int)id},
+	frame_open(state, lane, (struct call_name){call_table[id].name, (size_t)id, id},
 		   MARK_TYPE_CALL, id, (int)lane->depth);
 	return MARK_EVENT_SIZE;
 }

@@ -109,8 +109,8 @@ struct host {
 struct call_name {
 	const char *text;
 	size_t index;
-	/* In call_table, or 0. */
-	int id;
+	/* In call_table, or 0. As wide as a mark's value, so that its row is found only once. */
+	int64_t id;
 };
 
 enum { PIPE_SLOTS = 4096 };
