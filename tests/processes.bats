@@ -43,6 +43,12 @@ lives() {
   assert_whole 1 25000
 }
 
+@test "a program goes on, with its output and its trace, when daemon fails" {
+  run -3 lives fail_to_daemonize
+  [ "$output" = "still here" ]
+  assert_whole 2 3
+}
+
 @test "a daemon that closes everything, with any umask, is still traced" {
   run -0 lives daemonize
   assert_whole 4 10000

@@ -5,6 +5,7 @@
 #include "preload/life/process.h"
 #include "wrappers/arguments.h"
 
+#include <errno.h>
 #include <pty.h>
 #include <sched.h>
 #include <stdarg.h>
@@ -57,9 +58,13 @@ EXPORT(pid_t, forkpty,
 
 EXPORT(int, daemon, (int keep_directory, int keep_descriptors))
 {
+	int saved_errno = errno;
+	/* Only by errno can the fork's handler tell a failure. */
+	errno = 0;
 	this_thread.in_daemon = true;
 	int outcome = RECORD_IF_ON(daemon, ERRNO, NEXT(daemon)(keep_directory, keep_descriptors), );
 	this_thread.in_daemon = false;
+	errno = errno ? errno : saved_errno;
 	return start_if_child(outcome, true);
 }
 

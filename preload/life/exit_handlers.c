@@ -7,6 +7,7 @@
 #include "preload/life/process.h"
 #include "writer/closing.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -32,13 +33,15 @@ static void on_process_exit(int status, void *unused)
 		add_exit_handler(on_process_exit);
 	/* In glibc these are the very steps that exit() takes next, and they must be traced:
 	 * the handlers that are older than ours, which may yet change the status, and the flush. */
-	if (thread_current()) {
+	bool flushes = thread_current();
+	if (flushes) {
 		__cxa_finalize(NULL);
 		fcloseall();
 	}
 	ending_by_exit(W_EXITCODE(status & 0xff, 0));
 	/* libc would flush again, and wait for the locks of threads that stand at the gate. */
-	if (file_policy.beside_threads && process->state == PROCESS_ENDED && process_is_own())
+	if (flushes && file_policy.beside_threads && process->state == PROCESS_ENDED &&
+	    process_is_own())
 		SYSTEM(exit_group, status);
 }
 
@@ -58,10 +61,10 @@ void exit_handlers_note_quick_status(int status)
 	quick_exit_status = W_EXITCODE(status & 0xff, 0);
 }
 
-/* daemon() ends the parent with an _exit that no wrapper sees. */
+/* daemon() ends the parent with an _exit that no wrapper sees, unless its fork has failed. */
 static void after_fork_in_parent(void)
 {
-	if (this_thread.in_daemon)
+	if (this_thread.in_daemon && errno != EAGAIN && errno != ENOMEM)
 		ending_by_exit(0);
 }
 

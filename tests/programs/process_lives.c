@@ -121,6 +121,17 @@ static void daemonize(void)
 	CHECK(wait(&status) > 0 && status == 0);
 }
 
+static void fail_to_daemonize(void)
+{
+	join_thread(start_thread(leave_marks_in_thread, (void *)1));
+	CHECK(setrlimit(RLIMIT_NPROC, &(struct rlimit){0, 0}) == 0);
+	CHECK(getuid() != 0 || setuid(NOBODY) == 0);
+	CHECK(daemon(1, 1) == -1 && errno == EAGAIN);
+	leave_marks(2);
+	fputs("still here", stdout);
+	exit(3);
+}
+
 /* 10,000 marks before; as many after in the same thread, a new one and a child. */
 static void drop_rights(void)
 {
@@ -226,5 +237,6 @@ static void lower_size_limit(void)
 
 RUN_SCENARIOS(SCENARIO(fork_in_handler), SCENARIO(exec_beside_new_threads),
 	      SCENARIO(lower_size_limit), SCENARIO(marks), SCENARIO(forks), SCENARIO(spawns),
-	      SCENARIO(execs), SCENARIO(daemonize), SCENARIO(drop_rights), SCENARIO(many_children),
-	      SCENARIO(no_descriptors), SCENARIO(around_command))
+	      SCENARIO(execs), SCENARIO(daemonize), SCENARIO(fail_to_daemonize),
+	      SCENARIO(drop_rights), SCENARIO(many_children), SCENARIO(no_descriptors),
+	      SCENARIO(around_command))
