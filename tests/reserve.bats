@@ -53,6 +53,16 @@ assert_reserve_kept() {
   assert_reserve_kept 4096 500000
 }
 
+@test "a holder of the ledger that never lets go is waited for once" {
+  needs_strace
+  on_disk "$small" 'LD_PRELOAD=$library /bin/true
+    flock disk/ovni/loom.* strace -o locks --seccomp-bpf -f -e trace=flock \
+      -E LD_PRELOAD="$library" "$crowds" threads 1 200000'
+  tries=$(grep -c EAGAIN locks)
+  [[ $tries -gt 10000 && $tries -lt 11000 ]]
+  assert_valid "$trace"
+}
+
 @test "many short processes leave the reserve, and those without a stream are counted" {
   on_disk "$small" 'LD_PRELOAD=$library "$crowds" processes 600 1000'
   assert_reserve_kept 4096 600000
@@ -149,6 +159,20 @@ assert_reserve_kept() {
     ovnitrace repair -q
     ls /dev/shm | wc -l'
   [ "${lines[*]}" = "2 1 0" ]
+  assert_whole 1 100
+}
+
+@test "the rings of a trace that was moved one directory down or up stay" {
+  on_disk "$unmappable" '
+    mkdir -p disk/job/results
+    for place in disk/job/results/first disk/ovni; do
+      (OVNI_TRACEDIR=disk/job/ovni LD_PRELOAD=$library "$crowds" killed 100 || :) 2>/dev/null
+      mv disk/job/ovni "$place"
+    done
+    OVNI_TRACEDIR=disk/job/next LD_PRELOAD=$library /bin/true
+    ls /dev/shm | wc -l
+    ovnitrace repair -q'
+  [ "$output" = 2 ]
   assert_whole 1 100
 }
 

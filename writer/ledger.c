@@ -7,6 +7,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdatomic.h>
 #include <sys/file.h>
 
 enum { TEXT_SIZE = 512, NAP_NS = 100000, NAP_LIMIT = 10000 };
@@ -19,6 +20,21 @@ static void release(int fd, int lock)
 	file_close(lock);
 }
 
+/* The holder may be stopped, and must not stop the others with it. After one wait in
+ * vain, a process waits no more until it has found the lock free. */
+static void await_lock(int lock)
+{
+	static atomic_bool is_stuck;
+	for (int naps = 0; SYSTEM(flock, lock, LOCK_EX | LOCK_NB) == -EWOULDBLOCK; naps++) {
+		if (is_stuck || naps == NAP_LIMIT) {
+			is_stuck = true;
+			return;
+		}
+		system_nap(NAP_NS);
+	}
+	is_stuck = false;
+}
+
 bool ledger_open(struct ledger *ledger, int directory, bool is_process)
 {
 	*ledger = (struct ledger){.fd = -1};
@@ -27,10 +43,7 @@ bool ledger_open(struct ledger *ledger, int directory, bool is_process)
 		return false;
 	/* A lock on the origin itself says that the trace is in use. */
 	int lock = file_open(directory, is_process ? ".." : ".", O_RDONLY | O_DIRECTORY);
-	/* The holder may be stopped, and must not stop the others with it. */
-	for (int naps = 0;
-	     naps < NAP_LIMIT && SYSTEM(flock, lock, LOCK_EX | LOCK_NB) == -EWOULDBLOCK; naps++)
-		system_nap(NAP_NS);
+	await_lock(lock);
 	char text[TEXT_SIZE] = "";
 	long length = SYSTEM(pread64, fd, text, sizeof text - 1, 0);
 	file_traffic.read_bytes += length > 0 ? length : 0;

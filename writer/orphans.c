@@ -38,7 +38,11 @@ struct search {
 	bool may_be_needed;
 	/* Of the last look. */
 	long result;
+	unsigned look_count;
 };
+
+/* Bounds the search below the neighbours, which a starting program waits for. */
+enum { LOOK_LIMIT = 4096 };
 
 static void look_in_trace(const char *trace, void *context)
 {
@@ -49,6 +53,26 @@ static void look_in_trace(const char *trace, void *context)
 	search->result = file_read_text(search->parent, name, text, sizeof text);
 	if (search->result > 0)
 		search->may_be_needed |= !strcmp(text, search->rings_path);
+}
+
+static void look_while_patient(const char *trace, void *context)
+{
+	struct search *search = context;
+	if (!search->may_be_needed && search->look_count++ < LOOK_LIMIT)
+		look_in_trace(trace, search);
+}
+
+/* ".." is a neighbour too. */
+static void look_below(const char *neighbour, void *context)
+{
+	struct search *search = context;
+	if (search->may_be_needed || search->look_count >= LOOK_LIMIT || !strcmp(neighbour, "."))
+		return;
+	int parent = search->parent;
+	search->parent = file_open(parent, neighbour, O_RDONLY | O_DIRECTORY);
+	file_list_opened(search->parent, look_while_patient, search);
+	file_close(search->parent);
+	search->parent = parent;
 }
 
 /* Cuts off the last name, and returns false if there is none. */
@@ -63,7 +87,7 @@ static bool go_up(char *path)
 	return true;
 }
 
-/* A trace may have been renamed, as `run` does, so its neighbours are asked too. */
+/* A trace may have been renamed, as `run` does, or put away into a directory nearby. */
 static bool has_lost_its_trace(const struct rings_owner *owner, const char *rings_path)
 {
 	/* Elsewhere the path means something else. */
@@ -73,8 +97,9 @@ static bool has_lost_its_trace(const struct rings_owner *owner, const char *ring
 	char path[sizeof owner->process_path];
 	memcpy(path, owner->process_path, owner->trace_length);
 	path[owner->trace_length] = '\0';
-	struct search search = {AT_FDCWD, owner->process_path + owner->trace_length, rings_path,
-				false, 0};
+	struct search search = {.parent = AT_FDCWD,
+				.process = owner->process_path + owner->trace_length,
+				.rings_path = rings_path};
 	look_in_trace(path, &search);
 	/* A trace that cannot be read just now is not gone. */
 	if (search.may_be_needed ||
@@ -86,8 +111,10 @@ static bool has_lost_its_trace(const struct rings_owner *owner, const char *ring
 	/* On another device, its file system may only be unmounted. */
 	bool is_in_sight =
 		SYSTEM(fstat, search.parent, &parent) == 0 && parent.st_dev == owner->device;
-	if (is_in_sight)
+	if (is_in_sight) {
 		file_list_opened(search.parent, look_in_trace, &search);
+		file_list(search.parent, look_below, &search);
+	}
 	file_close(search.parent);
 	return is_in_sight && !search.may_be_needed;
 }
