@@ -119,15 +119,6 @@ static int heaviest_first(const void *left, const void *right)
 		       ?: COMPARE(a->from, b->from) ?: COMPARE(a->to, b->to);
 }
 
-static void *sorted_values(const struct table *table, int (*compare)(const void *, const void *))
-{
-	void **values = allocate_array(table->count + 1, sizeof *values);
-	for (size_t i = 0; i < table->count; i++)
-		values[i] = table->entries[i].value;
-	ARRAY_SORT(values, table->count, compare);
-	return values;
-}
-
 static void add_up(struct mpi_totals *totals)
 {
 	TABLE_FOR_EACH (entry, &totals->processes) {
@@ -141,8 +132,8 @@ static void add_up(struct mpi_totals *totals)
 		totals->span_ns += span_ns;
 		totals->mpi_ns += mpi_ns;
 	}
-	totals->sorted_ranks = sorted_values(&totals->ranks, by_rank);
-	totals->sorted_routes = sorted_values(&totals->routes, heaviest_first);
+	totals->sorted_ranks = table_sorted_values(&totals->ranks, by_rank);
+	totals->sorted_routes = table_sorted_values(&totals->routes, heaviest_first);
 
 	/* A rank that only passes a delay on has waited as long as it made others wait. */
 	int64_t most_ns = 0;

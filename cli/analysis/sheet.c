@@ -11,10 +11,8 @@ __attribute__((format(printf, 2, 0))) static void put_line(struct sheet *sheet, 
 	size_t size = strlen(line);
 	while (size && line[size - 1] == ' ')
 		size--;
-	char *escaped = escape_bytes(line, size);
-	fprintf(sheet->to, "%s\n", escaped);
-	free(escaped);
-	free(line);
+	line[size] = '\0';
+	put_escaped_line(sheet->to, "", line);
 }
 
 void sheet_line(struct sheet *sheet, const char *format, ...)

@@ -91,6 +91,14 @@ char *escape_to_utf8(const char *bytes, size_t size)
 	return reallocate_array(escaped, (size_t)(to - escaped) + 1, 1);
 }
 
+void put_escaped_line(FILE *to, const char *prefix, char *line)
+{
+	char *escaped = escape_text(line);
+	fprintf(to, "%s%s\n", prefix, escaped);
+	free(escaped);
+	free(line);
+}
+
 void put_shell_word(FILE *to, const char *word)
 {
 	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"

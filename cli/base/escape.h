@@ -18,5 +18,8 @@ char *escape_into(char *to, const char *bytes, size_t size, bool quoted);
  * stay; a NUL or an invalid byte becomes the four characters \xNN. */
 char *escape_to_utf8(const char *bytes, size_t size);
 
+/* Writes the prefix as it is, the line escaped, and a newline. Frees the line. */
+void put_escaped_line(FILE *to, const char *prefix, char *line);
+
 /* Writes a space and the word, quoted if a shell needs that. It escapes nothing. */
 void put_shell_word(FILE *to, const char *word);

@@ -178,6 +178,15 @@ void *table_remove_bytes(struct table *table, const void *key, size_t size)
 	return take(table, byte_key(key, size));
 }
 
+void *table_sorted_values(const struct table *table, int (*compare)(const void *, const void *))
+{
+	void **values = allocate_array(table->count + 1, sizeof *values);
+	for (size_t i = 0; i < table->count; i++)
+		values[i] = table->entries[i].value;
+	ARRAY_SORT(values, table->count, compare);
+	return values;
+}
+
 void table_clear(struct table *table, void (*free_value)(void *))
 {
 	for (size_t i = 0; i < table->count; i++) {

@@ -49,6 +49,9 @@ char *table_intern(struct table *table, const void *bytes, size_t size);
 void *table_remove(struct table *table, uint64_t key);
 void *table_remove_bytes(struct table *table, const void *key, size_t size);
 
+/* An array of the `count` values, as qsort() orders it. Free it. */
+void *table_sorted_values(const struct table *table, int (*compare)(const void *, const void *));
+
 /* Leaves the table empty. `free_value`, such as free, may be NULL. */
 void table_clear(struct table *table, void (*free_value)(void *));
 

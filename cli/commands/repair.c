@@ -1,11 +1,13 @@
 /* ovnitrace repair: seals, mends, and then says whether that was enough. */
 #include "cli/recovery/repair.h"
+#include "cli/base/escape.h"
 #include "cli/base/json.h"
 #include "cli/base/memory.h"
 #include "cli/base/options.h"
 #include "cli/commands/commands.h"
 #include "cli/recovery/causality.h"
 #include "cli/replay/symbols/keep.h"
+#include "cli/trace/members.h"
 #include "cli/validity/print.h"
 #include "writer/closing.h"
 
@@ -39,9 +41,9 @@ static void print_actions(const cJSON *actions)
 	int count = 0;
 	for (const cJSON *action = actions->child; action; action = action->next)
 		if (count++ < SHOWN_LINE_LIMIT)
-			print_escaped_line(format_string(
-				"%s: %s", cJSON_GetStringValue(cJSON_GetObjectItem(action, "path")),
-				cJSON_GetStringValue(cJSON_GetObjectItem(action, "message"))));
+			put_escaped_line(stdout, "",
+					 format_string("%s: %s", metadata_string(action, "path"),
+						       metadata_string(action, "message")));
 	if (count > SHOWN_LINE_LIMIT)
 		printf("and %d more; --json lists all\n", count - SHOWN_LINE_LIMIT);
 }

@@ -1,7 +1,6 @@
 /* Whether a stream that has no rings is still being written. A pid alone does
  * not tell, since it may have been reused, or come from another machine. */
 #include "base/builder.h"
-#include "base/files.h"
 #include "base/task_status.h"
 #include "cli/base/memory.h"
 #include "cli/base/table.h"

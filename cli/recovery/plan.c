@@ -2,7 +2,6 @@
 #include "base/files.h"
 #include "cli/base/memory.h"
 #include "cli/recovery/mend.h"
-#include "cli/validity/metadata_file.h"
 #include "writer/format/loom.h"
 
 #include <errno.h>

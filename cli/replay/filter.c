@@ -2,7 +2,6 @@
 #include "cli/replay/filter.h"
 #include "base/pattern.h"
 #include "cli/base/memory.h"
-#include "cli/replay/files.h"
 
 /* Each question is decided once, out of line; the rest is on the path of every call. */
 #define DECIDES __attribute__((noinline))

@@ -62,6 +62,12 @@ int metadata_integer(const cJSON *object, const char *path)
 	return value > INT_MIN && value < INT_MAX + 1.0 ? (int)value : INT_MIN;
 }
 
+int metadata_integer_or(const cJSON *object, const char *path, int absent)
+{
+	const cJSON *item = metadata_item(object, path);
+	return cJSON_IsNumber(item) ? item->valueint : absent;
+}
+
 bool metadata_parse_number(const char *text, int64_t *number)
 {
 	char *end;

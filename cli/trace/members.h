@@ -16,6 +16,8 @@ cJSON *metadata_from_text(const char *text, size_t size, size_t *end);
 cJSON *metadata_item(const cJSON *object, const char *path);
 const char *metadata_string(const cJSON *object, const char *path);
 int metadata_integer(const cJSON *object, const char *path);
+/* For readers, which take the nearest int instead. */
+int metadata_integer_or(const cJSON *object, const char *path, int absent);
 
 /* Reads a key or string that is a decimal number; `text` may be NULL. */
 bool metadata_parse_number(const char *text, int64_t *number);

@@ -13,12 +13,6 @@
 
 enum { METADATA_VERSION = 3 };
 
-static int integer_member(const cJSON *object, const char *key, int absent)
-{
-	const cJSON *value = metadata_item(object, key);
-	return cJSON_IsNumber(value) ? value->valueint : absent;
-}
-
 /* Streams should agree; where they do not, the first one counts. */
 static void take_mark_type(struct trace *trace, const cJSON *declaration)
 {
@@ -51,13 +45,13 @@ static void take_members(struct trace *trace, struct stream *stream, const cJSON
 	const char *part = metadata_string(ovni, "part"), *loom = metadata_string(ovni, "loom");
 	stream->is_thread = part && strcmp(part, "thread") == 0;
 	stream->loom = loom ? table_intern(&trace->scan->looms, loom, strlen(loom)) : NULL;
-	stream->pid = integer_member(ovni, "pid", 0);
-	stream->tid = integer_member(ovni, "tid", 0);
-	stream->app_id = integer_member(ovni, "app_id", 0);
-	stream->rank = integer_member(ovni, "rank", -1);
-	stream->rank_count = integer_member(ovni, "nranks", 0);
-	stream->finished = integer_member(ovni, "finished", 0) == 1;
-	stream->format = integer_member(ours, "format", 0);
+	stream->pid = metadata_integer_or(ovni, "pid", 0);
+	stream->tid = metadata_integer_or(ovni, "tid", 0);
+	stream->app_id = metadata_integer_or(ovni, "app_id", 0);
+	stream->rank = metadata_integer_or(ovni, "rank", -1);
+	stream->rank_count = metadata_integer_or(ovni, "nranks", 0);
+	stream->finished = metadata_integer_or(ovni, "finished", 0) == 1;
+	stream->format = metadata_integer_or(ours, "format", 0);
 	stream->clock_offset_ns = stream->loom ? offsets_of_loom(trace, stream->loom) : 0;
 	int64_t wall_offset_ns;
 	if (!metadata_parse_number(metadata_string(ours, "wall_offset_ns"), &wall_offset_ns) ||
@@ -83,7 +77,7 @@ static int take_metadata(struct trace *trace, struct stream *stream, const char 
 	int result = options->visit ? options->visit(options->context, stream, metadata) : 0;
 	if (result != 0)
 		return result < 0 ? result : -EINVAL;
-	int version = integer_member(metadata, "version", INT_MIN);
+	int version = metadata_integer_or(metadata, "version", INT_MIN);
 	if (version == INT_MIN)
 		return fail(
 			path,

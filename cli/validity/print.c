@@ -16,14 +16,6 @@ char *problem_describe(const struct problem *problem)
 			     rule_name(problem->fault.rule));
 }
 
-void print_escaped_line(char *line)
-{
-	char *escaped = escape_text(line);
-	puts(escaped);
-	free(escaped);
-	free(line);
-}
-
 static char *summarize(const char *directory, const struct verdict *verdict)
 {
 	size_t count = verdict->problem_count;
@@ -39,15 +31,15 @@ static char *summarize(const char *directory, const struct verdict *verdict)
 void verdict_print(const char *directory, const struct verdict *verdict)
 {
 	for (size_t i = 0; i < verdict->problem_count && i < SHOWN_LINE_LIMIT; i++)
-		print_escaped_line(problem_describe(&verdict->problems[i]));
-	print_escaped_line(summarize(directory, verdict));
+		put_escaped_line(stdout, "", problem_describe(&verdict->problems[i]));
+	put_escaped_line(stdout, "", summarize(directory, verdict));
 	if (loss_is_any(&verdict->loss)) {
 		char *loss = loss_to_string(&verdict->loss);
 		printf("lost while tracing: %s\n", loss);
 		free(loss);
 	}
 	for (size_t i = 0; i < verdict->note_count; i++)
-		print_escaped_line(format_string("note: %s", verdict->notes[i]));
+		put_escaped_line(stdout, "", format_string("note: %s", verdict->notes[i]));
 }
 
 static void add_problem(cJSON *problems, const struct problem *problem)

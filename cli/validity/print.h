@@ -10,6 +10,3 @@ char *problem_describe(const struct problem *problem);
 
 void verdict_print(const char *directory, const struct verdict *verdict);
 cJSON *verdict_to_json(const char *directory, const struct verdict *verdict);
-
-/* Prints the line on stdout, and frees it. */
-void print_escaped_line(char *line);

@@ -60,12 +60,8 @@ PRINTF_LIKE(3) static void put_line(FILE *to, const char *prefix, const char *fo
 {
 	va_list arguments;
 	va_start(arguments, format);
-	char *line = format_string_list(format, arguments);
+	put_escaped_line(to, prefix, format_string_list(format, arguments));
 	va_end(arguments);
-	char *escaped = escape_text(line);
-	fprintf(to, "%s%s\n", prefix, escaped);
-	free(escaped);
-	free(line);
 }
 
 static void put_occurrence(FILE *to, const char *prefix, const struct occurrence *occurrence)

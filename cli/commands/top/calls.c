@@ -133,13 +133,9 @@ static void print_text(const struct tally *tally, const struct name_totals *rows
 
 static void print_states(const struct state_totals *states)
 {
-	for (size_t i = 0; i <= states->count; i++) {
-		char *line = state_total_to_string(i ? &states->items[i - 1] : NULL);
-		char *escaped = escape_text(line);
-		printf("  %s\n", escaped);
-		free(escaped);
-		free(line);
-	}
+	for (size_t i = 0; i <= states->count; i++)
+		put_escaped_line(stdout, "  ",
+				 state_total_to_string(i ? &states->items[i - 1] : NULL));
 }
 
 static void add_numbers(cJSON *object, const struct name_totals *row)

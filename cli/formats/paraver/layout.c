@@ -1,6 +1,7 @@
 /* Which row of the Paraver files each thread and CPU gets. */
 #include "cli/base/memory.h"
 #include "cli/formats/paraver/paraver.h"
+#include "cli/trace/members.h"
 
 #include <limits.h>
 
@@ -14,25 +15,18 @@ static struct paraver_loom *find_loom(struct paraver_layout *layout, const struc
 	return *slot;
 }
 
-static int integer_member(const cJSON *object, const char *key)
-{
-	const cJSON *member = cJSON_GetObjectItemCaseSensitive(object, key);
-	return cJSON_IsNumber(member) ? member->valueint : 0;
-}
-
 int paraver_visit_stream(void *context, struct stream *stream, const cJSON *metadata)
 {
 	struct paraver_layout *layout = context;
 	if (!stream->is_thread)
 		return 0;
-	const cJSON *ovni = cJSON_GetObjectItemCaseSensitive(metadata, "ovni");
 	struct paraver_loom *loom = find_loom(layout, stream);
-	const cJSON *cpus = cJSON_GetObjectItemCaseSensitive(ovni, "loom_cpus"), *item;
+	const cJSON *cpus = metadata_item(metadata, "ovni.loom_cpus"), *item;
 	cJSON_ArrayForEach(item, cpus)
 	{
-		int index = integer_member(item, "index");
+		int index = metadata_integer_or(item, "index", 0);
 		struct paraver_cpu *cpu = table_object(&loom->cpus, (uint64_t)index, sizeof *cpu);
-		*cpu = (struct paraver_cpu){index, integer_member(item, "phyid"), 0};
+		*cpu = (struct paraver_cpu){index, metadata_integer_or(item, "phyid", 0), 0};
 	}
 	return 0;
 }
@@ -82,15 +76,6 @@ static int compare_threads(const void *a, const void *b)
 			      : COMPARE(left->stream->pid, right->stream->pid);
 }
 
-static void **sorted_values(const struct table *table, int (*compare)(const void *, const void *))
-{
-	void **values = allocate_array(table->count, sizeof *values);
-	for (size_t i = 0; i < table->count; i++)
-		values[i] = table->entries[i].value;
-	ARRAY_SORT(values, table->count, compare);
-	return values;
-}
-
 static void arrange_cpus(struct paraver_layout *layout)
 {
 	/* Ranks order the looms only if every loom has some. */
@@ -101,10 +86,10 @@ static void arrange_cpus(struct paraver_layout *layout)
 		if (!all_ranked)
 			((struct paraver_loom *)entry->value)->lowest_rank = INT_MAX;
 
-	void **looms = sorted_values(&layout->looms, compare_looms);
+	void **looms = table_sorted_values(&layout->looms, compare_looms);
 	for (size_t i = 0; i < layout->looms.count; i++) {
 		struct paraver_loom *loom = looms[i];
-		void **cpus = sorted_values(&loom->cpus, compare_cpus);
+		void **cpus = table_sorted_values(&loom->cpus, compare_cpus);
 		for (size_t j = 0; j < loom->cpus.count; j++) {
 			struct paraver_cpu *cpu = cpus[j];
 			cpu->row = layout->cpu_count;

@@ -1,4 +1,4 @@
-/* The .pcf and .row files, which name what paraver_records.c writes. */
+/* The .pcf and .row files, which name what records.c writes. */
 #include "cli/base/escape.h"
 #include "cli/base/memory.h"
 #include "cli/formats/paraver/paraver.h"

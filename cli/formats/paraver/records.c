@@ -150,7 +150,7 @@ static void take_event(struct emulator *emulator, struct thread_row *row, const 
 			phases_end_regions(&emulator->phases, event->stream, event->clock_ns);
 		row->is_ending = false;
 		break;
-	case MCV('O', 'A', 's'):
+	case EVENT_AFFINITY:
 		emulator_move(emulator, row, row->state, named_cpu(emulator, row, event));
 		break;
 	case MCV('O', 'A', 'r'):
