@@ -1,6 +1,6 @@
 /* Seeded checks of the command's table and number formatting against plain models. */
 // flags: cli/base/table.c cli/base/output.c cli/base/escape.c cli/base/memory.c cli/base/message.c
-// cli/base/progress.c
+// flags: cli/base/progress.c
 #include "check.h"
 #include "cli/base/memory.h"
 #include "cli/base/output.h"
