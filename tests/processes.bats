@@ -43,7 +43,7 @@ lives() {
   assert_whole 1 25000
 }
 
-@test "a program goes on, with its output and its trace, when daemon fails" {
+@test "a program and its trace go on when daemon fails" {
   run -3 lives fail_to_daemonize
   [ "$output" = "still here" ]
   assert_whole 2 3

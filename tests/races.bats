@@ -51,6 +51,14 @@ ends_with() {
   [ "$(count_calls "$trace" write)" -ge "$(wc -c <written)" ]
 }
 
+@test "an exec that fails again and again does not starve the other threads" {
+  install -m 755 /dev/null text
+  run preloaded "$programs/races" write_between_failed_execs ./text
+  [ "$status" -ne 77 ] || skip "seccomp cannot hold a thread here"
+  [ "$status $output" = "0 x" ]
+  assert_whole 3 10000
+}
+
 @test "a thread that a failed exec has held goes on, and is traced" {
   install -m 755 /dev/null text
   run preloaded "$programs/races" write_during_failed_exec ./text

@@ -33,6 +33,8 @@ struct process {
 	struct process_cpus cpus;
 	/* The reasons for which it is closed; see gate.h. */
 	_Atomic int gate;
+	/* Threads that nap at the gate, or until an exec has failed. */
+	_Atomic int held_count;
 	/* The first thread to take a fatal signal or to finish an exit, or 0. */
 	_Atomic int ending_tid;
 	/* The thread that is about to exec; the others drain nothing meanwhile. */

@@ -10,6 +10,8 @@ enum {
 	/* Naps grow, or thousands of held threads would starve the one that seals. */
 	NAP_LEAST_NS = 100000,
 	NAP_MOST_NS = 50000000,
+	/* For a released thread to run in. */
+	TURN_NS = 1000000,
 	/* A call that is older than this is blocked, and is left unfinished. */
 	CALL_PATIENCE_NS = 100000000,
 };
@@ -32,6 +34,16 @@ void gate_open_after_exec(void)
 	/* With no limit, a thread's next call works out the quick one again. */
 	FOR_EACH_THREAD (thread)
 		thread->appender.limit = 0;
+}
+
+void gate_await_held(void)
+{
+	if (!process->held_count)
+		return;
+	uint64_t until_ns = clock_now() + 2L * NAP_MOST_NS;
+	while (process->held_count && clock_now() < until_ns)
+		system_nap(NAP_LEAST_NS);
+	system_nap(TURN_NS);
 }
 
 void gate_await_calls(const struct thread *self)
@@ -70,6 +82,7 @@ void gate_wait(void)
 	int tid = (int)SYSTEM(gettid);
 	/* The program's handlers must not run either. */
 	uint64_t mask = guard_block_signals();
+	process->held_count++;
 	for (int64_t nap_ns = NAP_LEAST_NS, waited_ns = 0; holds(tid);) {
 		system_nap(nap_ns);
 		waited_ns = is_sealing() ? 0 : waited_ns + nap_ns;
@@ -77,5 +90,6 @@ void gate_wait(void)
 			process->gate = 0;
 		nap_ns = 2 * nap_ns < NAP_MOST_NS ? 2 * nap_ns : NAP_MOST_NS;
 	}
+	process->held_count--;
 	guard_restore_signals(mask);
 }

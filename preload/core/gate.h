@@ -13,6 +13,10 @@ enum gate_reason { GATE_FOR_END = 1, GATE_FOR_EXEC = 2 };
 void gate_close(enum gate_reason reason);
 void gate_open_after_exec(void);
 
+/* Before closing for an exec. Those whom a failed one has held get their turn first, or a
+ * thread that tries again and again would keep them for ever. */
+void gate_await_held(void);
+
 /* Gives the calls that are changing files or making processes a moment to return, so
  * that the trace has their values. */
 void gate_await_calls(const struct thread *self);

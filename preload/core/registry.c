@@ -37,7 +37,9 @@ void lock_take_between_execs(atomic_int *lock)
 		    process->state != PROCESS_RUNNING || waited_ms == EXEC_PATIENCE_MS)
 			return;
 		lock_release(lock);
+		process->held_count++;
 		system_nap(1000000);
+		process->held_count--;
 	}
 }
 

@@ -34,6 +34,7 @@ static void prepare_exec(struct thread *self, void *argument)
 		closing.call_fields = texts;
 		closing.end_fields.iov_len = 0;
 	}
+	gate_await_held();
 	lock_take_between_execs(&process->registry_lock);
 	process->exec_tid = self->tid;
 	gate_close(GATE_FOR_EXEC);

@@ -160,6 +160,26 @@ static void write_during_failed_exec(void)
 	await_post(&writing.done);
 }
 
+static void fail_exec_twice(void)
+{
+	fail_exec();
+	fail_exec();
+}
+
+static void write_between_failed_execs(void)
+{
+	struct actor failing = {fail_exec_twice, {SYS_execve, SYS_nanosleep}, .marks = MARKS};
+	struct actor writing = {write_byte, {SYS_nanosleep, SYS_write}, .marks = MARKS};
+	actor_start(&failing);
+	actor_start(&writing);
+	actor_run_to(&failing, SYS_execve);
+	CHECK(actor_step(&writing) == SYS_nanosleep);
+	CHECK(actor_step(&failing) == SYS_nanosleep);
+	CHECK(actor_step(&writing) == SYS_write);
+	actor_resume(&writing);
+	await_post(&writing.done);
+}
+
 /* The write is under way, and stays so. */
 static void signal_during_write(void)
 {
@@ -352,9 +372,10 @@ static void clone_during_drain(void)
 
 RUN_SCENARIOS(SCENARIO(clone_during_drain), SCENARIO(calls_during_signal),
 	      SCENARIO(calls_during_exit), SCENARIO(calls_during_exec),
-	      SCENARIO(write_during_failed_exec), SCENARIO(signal_during_write),
-	      SCENARIO(signal_among_writers), SCENARIO(signal_during_removal),
-	      SCENARIO(exit_during_flush), SCENARIO(fork_with_signal_pending),
-	      SCENARIO(exec_during_signal), SCENARIO(exit_during_exec), SCENARIO(exit_during_exit),
+	      SCENARIO(write_during_failed_exec), SCENARIO(write_between_failed_execs),
+	      SCENARIO(signal_during_write), SCENARIO(signal_among_writers),
+	      SCENARIO(signal_during_removal), SCENARIO(exit_during_flush),
+	      SCENARIO(fork_with_signal_pending), SCENARIO(exec_during_signal),
+	      SCENARIO(exit_during_exec), SCENARIO(exit_during_exit),
 	      SCENARIO(signal_during_failed_exec), SCENARIO(handler_before_exec),
 	      SCENARIO(drain_during_setuid), SCENARIO(reuse_during_sweep))
