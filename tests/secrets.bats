@@ -43,6 +43,7 @@ https://s3crA8f3kq09@host/r.git => https://***@host/r.git
 http://h:80/a?page=2&key=s3cr&sig=s3cr#access_token=s3cr => http://h:80/a?page=2&key=***&sig=***#access_token=***
 -d|{"user": "bob", "password": "s3cr et"} => -d|{"user": "bob", "password": "***"}
 -d|user=bob&password=s3cr&n=1|host=db password=s3cr port=1 => -d|user=bob&password=***&n=1|host=db password=*** port=1
+bob:s3cr@tcp(host)/db|DB_PW=s3cr|GITHUB_PAT=s3cr => bob:***@tcp(host)/db|DB_PW=***|GITHUB_PAT=***
 mysql|-ps3cr|-p|shop => mysql|-p***|-p|shop
 sshpass|-p|s3cr|ssh|-p|22|redis-cli|-a|s3cr => sshpass|-p|***|ssh|-p|22|redis-cli|-a|***
 git|-c|http.extraheader=AUTHORIZATION: basic s3cr==|fetch => git|-c|http.extraheader=AUTHORIZATION: basic ***|fetch
@@ -62,6 +63,7 @@ date|-u|+%Y-%m-%dT%H:%M:%SZ|date|-u|+%s|-c|date -u '+%F %T'
 rsync|-avu|host:data/|.
 bash|-eu|echo a:b|qemu|-cpu|host,x:y
 gcc|-I/usr/include/mysql|-pthread|find|/var/lib/mysql|-print|wget|https://h/x|-a|log.txt
+-v|pat=foo|docker://image:tag@sha256:0123
 grep|password|README.md|src/token.c|/etc/passwd|tokenizer=bpe|KEYMAP=us|SSH_KEY=/home/a/id
 -H|Accept: text/html|-v|key=name|--author=Bob|--passes|3|USE_TOKEN=true
 END

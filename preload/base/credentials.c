@@ -78,7 +78,8 @@ static void find_in_authority(struct masked_text *masked, struct slice url)
 	}
 	if (!at_sign && has_password && masked->is_cut && port.end == masked->text.end)
 		at_sign = port.end;
-	if (!at_sign)
+	/* An image's digest follows its tag. */
+	if (!at_sign || slice_is_among((struct slice){at_sign, url.end}, "@sha256:*"))
 		return;
 	struct slice user = {url.start, colon < at_sign ? colon : at_sign};
 	if (value_looks_random(user))
@@ -283,6 +284,15 @@ static void find_at_name(struct scan *scan, struct slice name)
 		scan->programs |= slice_is_among(name, short_options[i].programs) << i;
 	if (may_be_program && slice_is_among(name, "rsync curl"))
 		scan->is_rsync = slice_is_among(name, "rsync");
+	if (name.end < scan->argument.end && *name.end == ':') {
+		/* Go's MySQL driver takes USER:PASSWORD@tcp(HOST). */
+		struct slice password = {
+			name.end + 1,
+			find((struct slice){name.end, scan->argument.end}, "@" URL_END)};
+		if (slice_is_among((struct slice){password.end, scan->argument.end},
+				   "@tcp(* @unix(*"))
+			masked_text_hide(scan->masked, password);
+	}
 	if (!is_in_path)
 		find_after_name(scan, name);
 }

@@ -5,7 +5,7 @@
 enum { LEAST_MIXED_RUN = 8, LEAST_PLAIN_RUN = 20, LONGEST_SMALL_NUMBER = 5 };
 
 static const char certain_words[] = "*token tokens *secret* *password* *passwd* *passphrase pass "
-				    "sshpass pwd pat credential credentials authorization cookie "
+				    "sshpass pwd credential credentials authorization cookie "
 				    "*apikey *accesskey *privatekey *authkey";
 static const char key_qualifiers[] = "api access private auth license licence encryption master "
 				     "account client deploy signing";
@@ -67,6 +67,8 @@ static bool may_be_secret(struct slice name)
 	for (const char *at = name.start; at + 2 < name.end; at++) {
 #define TRIGRAM(a, b, c) (((a) | ' ') << 16 | ((b) | ' ') << 8 | ((c) | ' '))
 		switch (TRIGRAM((unsigned char)at[0], (unsigned char)at[1], (unsigned char)at[2])) {
+		case TRIGRAM('_', 'p', 'w'):
+		case TRIGRAM('-', 'p', 'w'):
 		case TRIGRAM('a', 'u', 't'):
 		case TRIGRAM('c', 'r', 'e'):
 		case TRIGRAM('k', 'e', 'y'):
@@ -90,7 +92,8 @@ enum secrecy name_secrecy(struct slice name)
 	for (struct slice word; word = take_word(&name), word.start < word.end; last = word) {
 		bool is_key = slice_is_among(word, "*key keys auth") &&
 			      !slice_is_among(word, "monkey hotkey");
-		if (slice_is_among(word, certain_words) ||
+		bool is_abbreviation = last.start < last.end && slice_is_among(word, "pat pw");
+		if (is_abbreviation || slice_is_among(word, certain_words) ||
 		    (is_key && slice_is_among(last, key_qualifiers)))
 			secrecy = SECRECY_CERTAIN;
 		else if (is_key && !secrecy)

@@ -109,6 +109,16 @@ static void find_value(struct masked_text *masked, const struct value *value)
 	}
 }
 
+static bool is_command(enum field tag)
+{
+	return tag == FIELD_ARGUMENTS || tag == FIELD_COMMAND;
+}
+
+static bool is_name(enum field tag)
+{
+	return tag == FIELD_PATH || tag == FIELD_TO_PATH || tag == FIELD_CWD || tag == FIELD_NAME;
+}
+
 static bool has_colon(struct slice text)
 {
 	while (text.start < text.end && *text.start != ':')
@@ -122,12 +132,12 @@ static __attribute__((noinline)) size_t mask(enum field tag, struct slice text, 
 	struct masked_text masked = {.text = text};
 	masked.is_cut = tag == FIELD_ARGUMENTS ? text.end > text.start && text.end[-1]
 					       : text.end - text.start == TEXT_LIMIT;
-	bool is_command = tag == FIELD_ARGUMENTS || tag == FIELD_COMMAND;
 	credentials_find_in_urls(&masked);
-	if (is_command)
+	if (is_command(tag))
 		credentials_find_in_command(&masked, tag == FIELD_COMMAND);
 	for (unsigned i = 0; i < known_count(); i++)
-		if (values[i].size && (is_command || (values[i].is_random && values[i].is_certain)))
+		if (values[i].size &&
+		    (is_command(tag) || (values[i].is_random && values[i].is_certain)))
 			find_value(&masked, &values[i]);
 	if (!masked.has_secret)
 		return 0;
@@ -137,28 +147,33 @@ static __attribute__((noinline)) size_t mask(enum field tag, struct slice text, 
 static size_t mask_field(const struct field_list *fields, unsigned index, char *to)
 {
 	enum field tag = field_list_tag(fields, index);
-	bool is_command = tag == FIELD_ARGUMENTS || tag == FIELD_COMMAND;
-	bool is_name =
-		tag == FIELD_PATH || tag == FIELD_TO_PATH || tag == FIELD_CWD || tag == FIELD_NAME;
-	if (!is_command && !is_name)
+	if (!is_command(tag) && !is_name(tag))
 		return 0;
 	const char *start = (const char *)fields->numbers[index];
-	size_t size = fields->text_sizes[index];
-	struct slice text = {start,
-			     start + (size == UP_TO_NUL ? strnlen(start, TEXT_LIMIT) : size)};
-	return is_command || value_count || has_colon(text) ? mask(tag, text, to) : 0;
+	struct slice text = {start, start + fields->text_sizes[index]};
+	return is_command(tag) || value_count || has_colon(text) ? mask(tag, text, to) : 0;
 }
 
-size_t secrets_room(const struct field_list *fields)
+size_t secrets_room(struct field_list *fields)
 {
 	size_t room = 0;
+	bool has_secret = false;
 	for (unsigned i = 0; i < fields->count && !settings.keeps_secrets; i++) {
+		enum field tag = field_list_tag(fields, i);
+		if (!is_command(tag) && !is_name(tag))
+			continue;
 		/* The program may have set a variable for this very command. */
-		if (field_list_tag(fields, i) == FIELD_COMMAND)
+		if (tag == FIELD_COMMAND)
 			secrets_learn(environment_entries());
-		room += mask_field(fields, i, NULL);
+		/* Another thread may change a text or learn a secret, so each gets a fixed size and
+		 * its room. */
+		if (fields->text_sizes[i] == UP_TO_NUL)
+			fields->text_sizes[i] =
+				(uint16_t)strnlen((const char *)fields->numbers[i], TEXT_LIMIT);
+		room += fields->text_sizes[i];
+		has_secret |= mask_field(fields, i, NULL);
 	}
-	return room;
+	return has_secret ? room : 0;
 }
 
 void secrets_hide(struct field_list *fields, char *room)

@@ -10,7 +10,7 @@
 void secrets_learn(char *const *environment);
 
 /* Bytes that secrets_hide() needs; 0 if the texts have nothing to hide. */
-size_t secrets_room(const struct field_list *fields);
+size_t secrets_room(struct field_list *fields);
 void secrets_hide(struct field_list *fields, char *room);
 
 /* Points the list at masked copies of its texts, which last until the caller returns. */
