@@ -13,8 +13,9 @@ struct pieces {
 
 /* speedscope pairs the starts and ends of slices by their times, which it adds up as
  * doubles, and loses a slice where two are equal. So those of one track and nanosecond
- * are ranked in hundredths of it, which other readers drop. */
-enum { RANK_COUNT = 100, RANK_LIMIT = 40 };
+ * are ranked in hundredths of it, which other readers drop. An end ranks no lower than
+ * its start, or the duration would lose a nanosecond there. */
+enum { RANK_LIMIT = 40 };
 
 struct ranks {
 	/* Of the latest start or end. */
@@ -89,9 +90,9 @@ static char *head_of(const char *type, const char *name, const char *category)
 /* As microseconds. */
 static void print_time(struct output *out, int64_t time_ns, int rank)
 {
-	output_fixed(out, time_ns - (rank < 0), 3);
+	output_fixed(out, time_ns, 3);
 	if (rank)
-		output_format(out, "%02d", (rank + RANK_COUNT) % RANK_COUNT);
+		output_format(out, "%02d", rank);
 }
 
 /* Leaves the event's object open. */
@@ -149,10 +150,10 @@ static void end_event_with(struct chrome *chrome, const struct values *values)
 	output_string(chrome->out, "}\n");
 }
 
-static int next_rank(struct ranks *ranks, int64_t time_ns)
+static int next_rank(struct ranks *ranks, int64_t time_ns, int least)
 {
-	if (time_ns != ranks->time_ns)
-		ranks->next = 0;
+	if (time_ns != ranks->time_ns || ranks->next < least)
+		ranks->next = least;
 	ranks->time_ns = time_ns;
 	return ranks->next < RANK_LIMIT ? ranks->next++ : RANK_LIMIT - 1;
 }
@@ -161,7 +162,7 @@ static void on_enter(struct timeline *timeline, struct track *track, const struc
 {
 	struct chrome *chrome = timeline->context;
 	struct ranks *ranks = ARRAY_AT(chrome->ranks, chrome->ranks_count, track->index);
-	int rank = next_rank(ranks, span->start_ns);
+	int rank = next_rank(ranks, span->start_ns, 0);
 	*ARRAY_AT(ranks->starts, ranks->start_count, (size_t)(span - track->spans)) = rank;
 	if (rank)
 		ranks->late_start_ns = span->start_ns;
@@ -178,7 +179,7 @@ static void on_leave(struct timeline *timeline, struct track *track, const struc
 	begin_with(chrome, *head, track, span->start_ns, start_rank);
 	output_string(chrome->out, ",\"dur\":");
 	print_time(chrome->out, span->end_ns - span->start_ns,
-		   next_rank(ranks, span->end_ns) - start_rank);
+		   next_rank(ranks, span->end_ns, start_rank) - start_rank);
 	end_event_with(chrome, &timeline->values);
 }
 
