@@ -13,9 +13,10 @@ struct pieces {
 
 /* speedscope pairs the starts and ends of slices by their times, which it adds up as
  * doubles, and loses a slice where two are equal. So those of one track and nanosecond
- * are ranked in hundredths of it, which other readers drop. An end ranks no lower than
- * its start, or the duration would lose a nanosecond there. */
-enum { RANK_LIMIT = 40 };
+ * are ranked in hundredths of it, which other readers drop. An end that ranks below its
+ * start costs the duration a nanosecond there, so only a long run of touching slices,
+ * whose ranks keep rising, starts again from 0. */
+enum { RANK_COUNT = 100, RANK_LIMIT = 40, RANK_RESTART = 20 };
 
 struct ranks {
 	/* Of the latest start or end. */
@@ -90,9 +91,9 @@ static char *head_of(const char *type, const char *name, const char *category)
 /* As microseconds. */
 static void print_time(struct output *out, int64_t time_ns, int rank)
 {
-	output_fixed(out, time_ns, 3);
+	output_fixed(out, time_ns - (rank < 0), 3);
 	if (rank)
-		output_format(out, "%02d", rank);
+		output_format(out, "%02d", (rank + RANK_COUNT) % RANK_COUNT);
 }
 
 /* Leaves the event's object open. */
@@ -176,10 +177,11 @@ static void on_leave(struct timeline *timeline, struct track *track, const struc
 		*head = piece_of(head_of("X", span->label->name, span->label->category));
 	struct ranks *ranks = &chrome->ranks[track->index];
 	int start_rank = ranks->starts[span - track->spans];
+	int least = start_rank < RANK_RESTART ? start_rank : 0;
 	begin_with(chrome, *head, track, span->start_ns, start_rank);
 	output_string(chrome->out, ",\"dur\":");
 	print_time(chrome->out, span->end_ns - span->start_ns,
-		   next_rank(ranks, span->end_ns, start_rank) - start_rank);
+		   next_rank(ranks, span->end_ns, least) - start_rank);
 	end_event_with(chrome, &timeline->values);
 }
 
