@@ -2,6 +2,7 @@
 # expect: the assertions on order, leaks, reach and locks, each on programs that pass and fail it.
 # shellcheck disable=SC2016,SC2154 # Scripts are quoted; the loaded files set the variables.
 load expect
+load described
 
 @test "--before wants a first call that succeeded, and earlier" {
   play files safe
@@ -163,6 +164,20 @@ load expect
   cat <&9
   fails --no-child-left
   says "it ended after the command"
+}
+
+@test "--no-child-left allows a child that the command's signal took a moment later" {
+  ends() {
+    rm -rf "$trace"
+    printf '%s\n' "$(process 10)" "$(ms 5)" "record $END cause=3 status=15" end \
+      "$(ms 1)" "$(process 11 10 2)" "$(ms "$1")" "record $END cause=3 status=$2" end | write_trace
+    ovnitrace expect "$trace" --no-child-left
+  }
+  # The described trace does not say which calls were recorded.
+  run -2 ends 6 15
+  says "0 children left"
+  run -1 ends 6 2
+  run -1 ends 2000 15
 }
 
 @test "--no-child-left catches a background job however early the shell leaves" {

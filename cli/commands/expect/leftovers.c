@@ -2,6 +2,8 @@
 #include "cli/commands/expect/assertion.h"
 #include "cli/evidence/markers.h"
 
+#include <sys/wait.h>
+
 struct thread_leaks {
 	/* By index: the threads that called exit or exec, and so ended all the others. */
 	struct table finishers;
@@ -100,12 +102,21 @@ static const struct process *command_above(struct filter *filter, const struct p
 /* A child that nobody awaited, and whose end the trace does not show. */
 static const char unawaited[] = "nothing waited for it, and it was not seen to end";
 
+/* A signal to the group ends both, in the order in which they finish sealing. */
+static bool dies_with(const struct process *child, const struct process *command)
+{
+	enum { SEALING_NS = 1000000000 };
+	return child->ending == ENDING_SIGNAL && command->ending == ENDING_SIGNAL &&
+	       WTERMSIG(child->status) == WTERMSIG(command->status) &&
+	       child->end_ns - command->end_ns < SEALING_NS;
+}
+
 static const char *why_left(const struct process *child, const struct origin *origin,
 			    const struct process *command)
 {
 	if (child->ending == ENDING_RUNNING)
 		return "it is still running";
-	if (child->end_ns > command->end_ns)
+	if (child->end_ns > command->end_ns && !dies_with(child, command))
 		return "it ended after the command";
 	if (child->ending != ENDING_EXEC && child->ending != ENDING_KILLED)
 		return NULL;
