@@ -37,6 +37,8 @@ struct process {
 	_Atomic int held_count;
 	/* The first thread to take a fatal signal or to finish an exit, or 0. */
 	_Atomic int ending_tid;
+	/* A fatal signal's handler has begun, though perhaps in a child that shares our memory. */
+	atomic_bool takes_signal;
 	/* The thread that is about to exec; the others drain nothing meanwhile. */
 	_Atomic int exec_tid;
 	atomic_bool exec_is_sealed;

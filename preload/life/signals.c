@@ -59,6 +59,8 @@ static bool is_watched(int number)
 
 static void on_fatal_signal(int number, siginfo_t *info, void *context)
 {
+	/* Before any system call, at which this thread may lose its CPU. */
+	process->takes_signal = true;
 	long pid = SYSTEM(getpid), tid = SYSTEM(gettid);
 	/* It was forked into a new pid namespace, with our handlers. A fault still kills. */
 	if (pid == 1 && (!info || info->si_code <= 0 || info->si_code == SI_KERNEL))
@@ -208,14 +210,17 @@ static uint64_t pending_fatal_signals(void)
 	return fatal;
 }
 
+/* Between leaving the queue and reaching its handler a signal shows nowhere, so one that
+ * was seen is awaited until the gate closes. */
 static void await_delivery(struct thread *self)
 {
 	uint64_t pending = pending_fatal_signals();
-	for (int waited_ms = 0;
-	     pending & ~self->lingering_signals && waited_ms < DELIVERY_PATIENCE_MS; waited_ms++) {
+	if (pending & ~self->lingering_signals || process->takes_signal) {
+		for (int waited_ms = 0; !process->gate && waited_ms < DELIVERY_PATIENCE_MS;
+		     waited_ms++)
+			system_nap(1000000);
 		pending = pending_fatal_signals();
-		/* Also after the last look, for its handler to close the gate. */
-		system_nap(1000000);
+		process->takes_signal = false;
 	}
 	self->lingering_signals = pending;
 }
