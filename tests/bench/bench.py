@@ -69,7 +69,7 @@ def parse_options() -> argparse.Namespace:
         option(f"--{name}", dest="format", action="store_const", const=name, help=f"print {name}")
     options = parser.parse_intermixed_args()
 
-    known = list(HEADLINE if options.headline else SECTIONS)
+    known = list(HEADLINE) if options.headline else list(SECTIONS)
     options.sections = options.sections or known
     for name in options.sections:
         if name not in known:

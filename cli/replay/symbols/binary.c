@@ -13,6 +13,8 @@ struct binary {
 	bool is_opened, has_files;
 	/* Why it has none. */
 	const char *trouble;
+	/* They stay open, since names point into them. */
+	struct found_file file, debug_file;
 	struct symbol_table symbols;
 	/* NULL for a runtime library. */
 	struct units *units;
@@ -55,6 +57,8 @@ static void open_files(struct binary *binary)
 	struct found_file file = search_module(module, &binary->trouble), debug_file = file;
 	if (!sections_have_dwarf(file.elf))
 		debug_file = search_debug_file(module, file.elf);
+	binary->file = file;
+	binary->debug_file = debug_file;
 	binary->is_opened = true;
 	binary->has_files = file.elf || debug_file.elf;
 	symbol_table_read(&binary->symbols, file.elf, debug_file.elf);
