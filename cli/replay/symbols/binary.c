@@ -22,6 +22,8 @@ struct binary {
 
 /* By id and the number of stores, since a further store may know more. */
 static struct table binaries;
+/* By id: the runtime libraries whose files are open, to which no store can add. */
+static struct table complete;
 
 bool binary_is_runtime(const char *path)
 {
@@ -37,7 +39,9 @@ bool binary_is_runtime(const char *path)
 static struct binary *binary_of(const struct module *module)
 {
 	uint64_t key[] = {module_id(module), stores.count};
-	struct binary *binary = table_object_bytes(&binaries, key, sizeof key, sizeof *binary);
+	struct binary *binary =
+		table_get(&complete, key[0])
+			?: table_object_bytes(&binaries, key, sizeof key, sizeof *binary);
 	if (binary->module.path)
 		return binary;
 	binary->module = *module;
@@ -64,6 +68,8 @@ static void open_files(struct binary *binary)
 	symbol_table_read(&binary->symbols, file.elf, debug_file.elf);
 	if (!binary_is_runtime(module->path))
 		binary->units = units_open(module, debug_file);
+	else if (binary->has_files)
+		*table_slot(&complete, module_id(module)) = binary;
 }
 
 static struct description read_files(struct binary *binary, enum address_kind kind,
