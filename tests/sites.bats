@@ -1,5 +1,6 @@
 # A call site has one name in every reader, even once other code has taken its address.
 load common
+load described
 
 # The plug-ins "early" and "later" have the same layout, and the host loads one after the other.
 trace_plugins() {
@@ -72,4 +73,11 @@ END
   ovnitrace export -o t.html "$trace"
   grep -q early_thread t.html
   grep -q later_thread t.html
+}
+
+@test "a module that another thread records just after a call still names it" {
+  printf '%s\n' "$(process 10)" "$(ms 1)" 'call fsync fd=3 result=0 site=4112' "$(ms 3)" end \
+    'stream 10 11' "$(ms 2)" start 'record 6 address=4096 size=4096 bias=4096 path=/gone/late.so' end |
+    write_trace
+  [ "$(ovnitrace report --json "$trace" | jq -r '.calls[0].place.text')" = late.so+0x10 ]
 }

@@ -44,6 +44,8 @@ struct image {
 	/* In the order recorded: a later one replaces those that it overlaps. */
 	struct module **modules;
 	size_t module_count;
+	/* In a view of the image at an earlier call: the modules that were recorded since. */
+	size_t later_module_count;
 	/* Around all addresses that two modules have had; empty until then. */
 	uint64_t reused_start, reused_end;
 };

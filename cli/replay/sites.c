@@ -4,6 +4,7 @@
 static struct image site_image(const struct site *site)
 {
 	struct image image = *site->image;
+	image.later_module_count = image.module_count - site->module_count;
 	image.module_count = site->module_count;
 	return image;
 }

@@ -39,6 +39,12 @@ const struct module *places_module(const struct image *image, uint64_t address)
 	for (size_t i = image ? image->module_count : 0; i-- > 0;)
 		if (address - image->modules[i]->start < image->modules[i]->size)
 			return image->modules[i];
+	/* Another thread may record a module between a call's end and the taking of its stack. */
+	for (size_t i = 0; image && i < image->later_module_count; i++) {
+		const struct module *module = image->modules[image->module_count + i];
+		if (address - module->start < module->size)
+			return module;
+	}
 	return NULL;
 }
 
