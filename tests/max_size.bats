@@ -80,4 +80,7 @@ assert_bounded() {
   ovnitrace run -o "$trace" --max-size 1M -- bash -c 'for _ in {1..100}; do /bin/true; done'
   run -0 ovnitrace report -s findings "$trace"
   [[ $output == *"left no trace: whole threads were dropped"* ]]
+  run -2 ovnitrace expect --no-network "$trace"
+  [[ $output == *"left no trace: whole threads were dropped"* ]]
+  [[ $output != *"failed to load"* ]]
 }

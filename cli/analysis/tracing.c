@@ -117,9 +117,7 @@ static void find_spots(struct analysis *analysis, struct tracing *tracing)
 	for (size_t i = 0; i < replay->unseen_child_count; i++) {
 		const struct unseen_child *child = &replay->unseen_children[i];
 		add_untraced(tracing, child->pid, child->command,
-			     !child->obstacle && replay->loss.threads
-				     ? "whole threads were dropped"
-				     : obstacle_explain(child->obstacle, child->status));
+			     obstacle_explain(child->obstacle, child->status, &replay->loss));
 	}
 	for (size_t i = 0; i < replay->process_count; i++) {
 		const struct process *process = replay->processes[i];
@@ -127,7 +125,8 @@ static void find_spots(struct analysis *analysis, struct tracing *tracing)
 		const struct file *program = table_get(&tracing->execs, i);
 		if (process->ending == ENDING_EXEC)
 			add_untraced(tracing, process->pid, program ? program->name : "",
-				     obstacle_explain(process->obstacle, process->status));
+				     obstacle_explain(process->obstacle, process->status,
+						      &replay->loss));
 		if (process->image->lacks_library && !process->image->levels[CALL_close])
 			add_without_library(tracing, process->image->program);
 		if (process_vanished_in_exec(process))

@@ -112,12 +112,14 @@ static void doubt_levels(struct strings *doubts, struct question *question,
 }
 
 static void doubt_process(struct strings *doubts, struct question *question,
-			  const struct process *process, struct time_span span)
+			  const struct replay *replay, const struct process *process,
+			  struct time_span span)
 {
 	const char *program = process->image->program;
 	if (process->ending == ENDING_EXEC)
 		strings_add(doubts, "the trace lost sight of %s (pid %d) at an exec: %s", program,
-			    process->pid, obstacle_explain(process->obstacle, process->status));
+			    process->pid,
+			    obstacle_explain(process->obstacle, process->status, &replay->loss));
 	if (process_vanished_in_exec(process))
 		strings_add(doubts,
 			    "the trace lost sight of %s (pid %d) at an exec: " VANISHED_IN_EXEC,
@@ -194,7 +196,7 @@ static void doubt_whole_trace(struct strings *doubts, const struct replay *repla
 		strings_add(doubts, "a child of %s (%s) left no trace: %s",
 			    child->origin.thread->process->image->program,
 			    *program ? program : "forked",
-			    obstacle_explain(child->obstacle, child->status));
+			    obstacle_explain(child->obstacle, child->status, &replay->loss));
 		free(program);
 	}
 }
@@ -214,7 +216,7 @@ void doubts_collect(struct strings *doubts, struct question *question, const str
 		doubt_thread_name(doubts, question, replay);
 	for (size_t i = 0; i < replay->process_count; i++)
 		if (!markers_have_process(replay->processes[i]))
-			doubt_process(doubts, question, replay->processes[i], span);
+			doubt_process(doubts, question, replay, replay->processes[i], span);
 	doubt_whole_trace(doubts, replay);
 	unseen_collect(doubts, question, replay, span.end_ns);
 	if (!question->needs[CALL_write])

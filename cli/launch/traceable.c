@@ -22,7 +22,7 @@ static const char *why_privileged(const char *path)
 		return NULL;
 	if ((file.st_mode & S_ISUID && file.st_uid != getuid()) ||
 	    (file.st_mode & S_ISGID && file.st_mode & S_IXGRP && file.st_gid != getgid()))
-		return obstacle_explain(OBSTACLE_SET_ID, -1);
+		return obstacle_explain(OBSTACLE_SET_ID, -1, NULL);
 	if (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
 		return "it has file capabilities, so the loader ignores LD_PRELOAD";
 	return NULL;
@@ -81,7 +81,7 @@ void run_warn_if_untraceable(const struct executable *command)
 	if (!reason && command->may_run && program_has(command->path, has_go_section))
 		reason = "it is a Go program, which makes its system calls without libc";
 	if (!reason && command->obstacle && command->obstacle != OBSTACLE_SET_ID)
-		reason = obstacle_explain(command->obstacle, -1);
+		reason = obstacle_explain(command->obstacle, -1, NULL);
 	if (reason)
 		warning(command->path, "cannot trace this program: %s", reason);
 }

@@ -13,7 +13,7 @@ enum obstacle obstacle_of_fields(const struct fields *fields)
 	return OBSTACLE_NONE;
 }
 
-const char *obstacle_explain(enum obstacle obstacle, int wait_status)
+const char *obstacle_explain(enum obstacle obstacle, int wait_status, const struct loss *loss)
 {
 	static const char *const texts[OBSTACLE_COUNT] = {
 		[OBSTACLE_NONE] = "it may have failed to load, or been given other variables; "
@@ -26,6 +26,8 @@ const char *obstacle_explain(enum obstacle obstacle, int wait_status)
 		[OBSTACLE_ARCHITECTURE] = "it is built for another architecture than the library",
 		[OBSTACLE_MUSL] = "it uses musl, and the library needs glibc",
 	};
+	if (!obstacle && loss && loss->threads)
+		return "whole threads were dropped";
 	if (!obstacle && wait_status == LOADER_FAILURE)
 		return "it exited with 127 while loading, as when a library that it needs is "
 		       "missing; 'ldd' shows which";

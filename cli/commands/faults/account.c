@@ -184,8 +184,9 @@ static void note_gaps(struct account *account, const struct replay *replay)
 		const struct unseen_child *child = &replay->unseen_children[i];
 		char *program = command_program(child->command);
 		if (child->obstacle)
-			strings_add(&account->gaps, "'%s' left no trace: %s", program,
-				    obstacle_explain(child->obstacle, child->status));
+			strings_add(
+				&account->gaps, "'%s' left no trace: %s", program,
+				obstacle_explain(child->obstacle, child->status, &replay->loss));
 		free(program);
 	}
 	for (size_t i = 0; i < replay->process_count; i++) {
@@ -193,7 +194,8 @@ static void note_gaps(struct account *account, const struct replay *replay)
 		if (process->ending == ENDING_EXEC)
 			strings_add(&account->gaps, "what %s went on to run left no trace: %s",
 				    process->image->program,
-				    obstacle_explain(process->obstacle, process->status));
+				    obstacle_explain(process->obstacle, process->status,
+						     &replay->loss));
 	}
 	if (loss_is_any(&replay->loss))
 		strings_add(&account->gaps, "the trace lost events");
