@@ -80,14 +80,30 @@ line_of() {
   rm data
   run -2 ovnitrace faults --calls mkdir,fsync -- sh -c '[ ! -e data ] && "$0"' "$programs/careless"
   [[ $output == *not_reached*"restore the state with --setup" ]]
-  run -0 ovnitrace faults --max-runs 2 -- "$programs/careless"
-  [[ $output == *"faults were not tried"* ]]
 }
 
-@test "a static program is refused, since no fault can reach it" {
+@test "faults that the limit left untried are undecided in every format, unless one that was tried is bad" {
+  needs xmllint
+  run -2 ovnitrace faults --max-runs 2 -- "$programs/careless"
+  [[ $output == *"faults were not tried"* ]]
+  run -2 --separate-stderr ovnitrace faults --tap --max-runs 2 -- "$programs/careless"
+  [[ $output == *"not ok 3 - every fault is tried"*"raise --max-runs"* ]]
+  run -2 --separate-stderr ovnitrace faults --junit --max-runs 2 -- "$programs/careless"
+  [ "$(xmllint --xpath 'count(//error)' - <<<"$output")" -eq 1 ]
+  run -2 --separate-stderr ovnitrace faults --json --max-runs 2 -- "$programs/careless"
+  jq -e '.untried > 0 and (.doubts | length == 1)' <<<"$output"
+
+  run -0 ovnitrace faults --calls fsync --max-runs 1 -- "$programs/careless"
+  run -1 ovnitrace faults --calls fsync,rename --max-runs 1 -- "$programs/careless" fsync
+  [[ $output == *"1 fault was not tried"* ]]
+}
+
+@test "a static program is refused, since no fault can reach it; as a child, it leaves the sweep undecided" {
   echo 'int main(void) { return 0; }' | cc -static -x c - -o static
   run -2 ovnitrace faults -- ./static
   [[ $output == *"no fault can reach it"*static* ]]
+  run -2 ovnitrace faults --calls fsync -- sh -c '"$0" && ./static && true' "$programs/careless"
+  [[ $output == *reported*"some calls cannot be tried"*static* ]]
 }
 
 @test "another temporary file, from another line, makes up for one that failed" {

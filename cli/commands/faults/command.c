@@ -3,6 +3,7 @@
 #include "cli/base/units.h"
 #include "cli/commands/commands.h"
 #include "cli/commands/faults/results.h"
+#include "cli/evidence/verdict.h"
 #include "cli/launch/rules.h"
 
 #include <stdio.h>
@@ -24,7 +25,8 @@ static const char help[] =
 	"      --json          print JSON\n"
 	"  -h, --help          show this help\n"
 	"\n"
-	"Exits with 1 if a row is crash, hang, corrupt or ignored.\n";
+	"Exits with 1 if a row is crash, hang, corrupt or ignored; else with 2 if some were not "
+	"tried.\n";
 
 enum { DEFAULT_RUN_LIMIT = 1000 };
 
@@ -113,15 +115,10 @@ int faults_main(int argc, char **argv)
 
 	sweep_print(&sweep, format);
 	fflush(stdout);
-	if (sweep.untried_count)
-		warning(NULL, "%s not tried; raise --max-runs, or narrow with --calls or --path",
-			count_with_noun(sweep.untried_count, "fault was", "faults were").text);
-	if (sweep.failure_without_fault)
-		fail(argv[optind],
-		     "a run without a fault %s; so these rows prove nothing; restore the state "
-		     "with --setup",
-		     sweep.failure_without_fault);
-	if (sweep.fault_count && fault_is_bad(sweep.faults[0].outcome))
-		return EXIT_DOES_NOT_HOLD;
-	return sweep.failure_without_fault ? EXIT_TROUBLE : EXIT_HOLDS;
+	for (size_t i = 0; i < sweep.doubts.count; i++)
+		fail(argv[optind], "%s", sweep.doubts.items[i]);
+	size_t totals[VERDICT_COUNT] = {[VERDICT_FAILS] = sweep.fault_count &&
+							  fault_is_bad(sweep.faults[0].outcome),
+					[VERDICT_UNDECIDED] = sweep.doubts.count};
+	return verdicts_exit_status(totals);
 }

@@ -96,6 +96,7 @@ static void print_json(const struct sweep *sweep)
 	cJSON *top = cJSON_CreateObject();
 	json_add_unsigned(top, "runs", sweep->run_count + 1);
 	json_add_unsigned(top, "untried", sweep->untried_count);
+	cJSON_AddItemToObject(top, "doubts", strings_json(&sweep->doubts));
 	cJSON *rows = cJSON_AddArrayToObject(top, "faults");
 	for (const struct fault *at = sweep->faults; at < sweep->faults + sweep->fault_count;
 	     at++) {
@@ -132,6 +133,18 @@ static struct test_case case_of(const struct fault *fault)
 	return test;
 }
 
+static struct test_case case_of_doubts(const struct strings *doubts)
+{
+	struct test_case test = {copy_string("every fault is tried"), CASE_UNDECIDED,
+				 .message = doubts->items[0]};
+	size_t size;
+	FILE *to = memory_stream(&test.details, &size);
+	for (size_t i = 0; i < doubts->count; i++)
+		put_escaped_line(to, "", copy_string(doubts->items[i]));
+	fclose(to);
+	return test;
+}
+
 void sweep_print(const struct sweep *sweep, enum results_format format)
 {
 	if (format == RESULTS_TEXT) {
@@ -139,10 +152,13 @@ void sweep_print(const struct sweep *sweep, enum results_format format)
 	} else if (format == RESULTS_JSON) {
 		print_json(sweep);
 	} else {
-		struct test_case *cases = allocate_array(sweep->fault_count, sizeof *cases);
+		struct test_case *cases = NULL;
+		size_t count = 0;
 		for (size_t i = 0; i < sweep->fault_count; i++)
-			cases[i] = case_of(&sweep->faults[i]);
-		test_cases_print(cases, sweep->fault_count, format, "ovnitrace.faults",
+			ARRAY_APPEND(cases, count, case_of(&sweep->faults[i]));
+		if (sweep->doubts.count)
+			ARRAY_APPEND(cases, count, case_of_doubts(&sweep->doubts));
+		test_cases_print(cases, count, format, "ovnitrace.faults",
 				 basename(sweep->plan.command[0]));
 	}
 }

@@ -229,7 +229,8 @@ static void survey(struct sweep *sweep)
 		    trial.command.message ? "; " : "", trial.command.message ?: "");
 	sweep->survey = account_read(trace_directory, true);
 	for (size_t i = 0; i < sweep->survey.gaps.count; i++)
-		warning(NULL, "some calls cannot be tried, since %s", sweep->survey.gaps.items[i]);
+		strings_add(&sweep->doubts, "some calls cannot be tried, since %s",
+			    sweep->survey.gaps.items[i]);
 	int64_t longer_ns = MAX(trial.command.duration_ns, trial.check.duration_ns);
 	if (!sweep->plan.limit_ns)
 		sweep->plan.limit_ns =
@@ -268,4 +269,14 @@ void sweep_run(struct sweep *sweep)
 	       COUNTED(MIN(planned_count, sweep->run_limit), "run").text);
 	try_all(sweep, planned_count);
 	sort_worst_first(sweep);
+	if (sweep->untried_count)
+		strings_add(&sweep->doubts,
+			    "%s not tried; raise --max-runs, or narrow with --calls or --path",
+			    count_with_noun(sweep->untried_count, "fault was", "faults were").text);
+	if (sweep->failure_without_fault)
+		strings_add(
+			&sweep->doubts,
+			"a run without a fault %s; so these rows prove nothing; restore the state "
+			"with --setup",
+			sweep->failure_without_fault);
 }

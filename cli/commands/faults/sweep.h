@@ -50,6 +50,8 @@ struct sweep {
 	size_t run_count, untried_count;
 	/* How a run ended that met no fault and failed all the same; or NULL. */
 	char *failure_without_fault;
+	/* Why it is no pass, even if no row is bad. */
+	struct strings doubts;
 };
 
 /* Ends the command if there is nothing to compare with, or nothing to try. */
