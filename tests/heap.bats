@@ -85,6 +85,24 @@ holds() {
   holds '[.findings[], .notes[]] | all(.kind != "heap_growth")'
 }
 
+@test "what a batch job keeps until it exits is a note, also beside a timer or behind a pipe" {
+  only_noted='(.findings | all(.kind != "heap_growth")) and (.notes | any(.kind == "heap_growth"))'
+  heap_of --heap batch
+  holds "$only_noted"
+  heap_of --heap batch_with_timer
+  holds "$only_noted"
+  # shellcheck disable=SC2016 # It is for awk.
+  seq 200000 | ovnitrace run -o "$trace" --heap -- awk '!seen[$0]++' | cat >/dev/null
+  holds "$only_noted"
+}
+
+@test "a server that leaks with each request is a finding; the data that it loaded first is not" {
+  heap_of --heap server 1000
+  holds '[.findings[] | select(.kind == "heap_growth").details] | length == 1 and (.[0] | length == 1 and (.[0] | test("from lose ")))'
+  heap_of --heap server 0
+  holds '.findings | all(.kind != "heap_growth")'
+}
+
 @test "each allocator counts once, also when its calls are recorded; a failed realloc keeps its block" {
   heap_of --heap=exact allocators
   holds '.heap.leaked_bytes == 255000'

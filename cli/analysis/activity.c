@@ -25,6 +25,8 @@ static void change_active(struct analysis *analysis, const struct thread *thread
 	if (process->active_count == 1)
 		analysis->pass->threads[process->active_xor].alone_ns +=
 			clock_ns - process->changed_ns;
+	else if (!process->active_count)
+		process->rest_ns = clock_ns - process->changed_ns;
 	process->changed_ns = clock_ns;
 	process->active_count += change;
 }

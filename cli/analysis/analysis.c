@@ -174,6 +174,8 @@ ALWAYS_INLINE unsigned topics_of(const struct call *call, enum activity activity
 		topics |= INJECTED_CALL;
 	if (call->error || fields_has(call->fields, FIELD_DATA))
 		topics |= TELLING_CALL;
+	if (call->image->heap)
+		topics |= CALL_UNDER_HEAP;
 	return topics;
 }
 

@@ -13,11 +13,30 @@ struct heaps {
 	int64_t leaked_bytes;
 	size_t count;
 	bool is_sampled;
+	/* See heap_rounds.h. */
+	struct table rounds;
 };
 
 #define FOR_EACH_SHOWN_HEAP(heap, analysis) \
 	FOR_EACH_HEAP (heap, (analysis)->replay) \
 		if (analysis_shows_process(analysis, (heap)->image->process))
+
+static void add_call(struct analysis *analysis, void *state, const struct call *call,
+		     enum activity activity)
+{
+	(void)activity;
+	heap_rounds_add_call(&((struct heaps *)state)->rounds, analysis, call);
+}
+
+static void on_thread_begin(void *context, struct thread *thread)
+{
+	heap_rounds_count_child(&((struct heaps *)context)->rounds, thread, 1);
+}
+
+static void on_thread_end(void *context, struct thread *thread)
+{
+	heap_rounds_count_child(&((struct heaps *)context)->rounds, thread, -1);
+}
 
 static void finish(struct analysis *analysis, void *state)
 {
@@ -28,7 +47,7 @@ static void finish(struct analysis *analysis, void *state)
 		heaps->leaked_bytes += heap_leaked_bytes(heap);
 		heaps->is_sampled |= !heap->is_exact;
 		heaps->count++;
-		heap_judge(analysis, heap);
+		heap_judge(analysis, heap, table_get(&heaps->rounds, heap->image->process->index));
 	}
 }
 
@@ -53,7 +72,7 @@ static struct heap_sites find_sites(const struct analysis *analysis)
 {
 	struct heap_sites sites = {0};
 	FOR_EACH_SHOWN_HEAP (heap, analysis)
-		heap_sites_add(&sites, heap);
+		heap_sites_add(&sites, heap, 0);
 	ARRAY_SORT(sites.items, sites.count, by_peak);
 	return sites;
 }
@@ -205,10 +224,20 @@ static void print_json(struct sheet *sheet, void *state)
 	sheet_member(sheet, "heap", object);
 }
 
+static void release(struct analysis *analysis, void *state)
+{
+	(void)analysis;
+	table_clear(&((struct heaps *)state)->rounds, free);
+}
+
 const struct section heap_section = {
 	.state_size = sizeof(struct heaps),
 	.needs_whole_processes = true,
+	.topics = CALL_UNDER_HEAP,
+	.add_call = add_call,
+	.hooks = {.thread_begin = on_thread_begin, .thread_end = on_thread_end},
 	.finish = finish,
 	.print = print,
 	.print_json = print_json,
+	.release = release,
 };

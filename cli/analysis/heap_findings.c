@@ -61,10 +61,11 @@ static void pick_heaviest(struct heap_sites *sites, size_t first, enum weight we
 	}
 }
 
-static void add_sites(struct finding *finding, const struct heap *heap, enum weight weight)
+static void add_sites_since(struct finding *finding, const struct heap *heap, enum weight weight,
+			    int64_t since_ns)
 {
 	struct heap_sites sites = {0};
-	heap_sites_add(&sites, heap);
+	heap_sites_add(&sites, heap, since_ns);
 	pick_heaviest(&sites, 0, weight);
 	/* Growth may be spread over stacks that each allocate once. */
 	if (sites.count && weight == BY_GROWTH && !sites.items->grown_bytes)
@@ -80,6 +81,11 @@ static void add_sites(struct finding *finding, const struct heap *heap, enum wei
 		finding->place = i ? finding->place : sites.items[i].place;
 	}
 	free(sites.items);
+}
+
+static void add_sites(struct finding *finding, const struct heap *heap, enum weight weight)
+{
+	add_sites_since(finding, heap, weight, 0);
 }
 
 static struct finding facts_of(const struct heap *heap, const char *kind, enum urgency urgency)
@@ -122,31 +128,46 @@ static bool find_exhaustion(struct analysis *analysis, const struct heap *heap)
 }
 
 /* By the stacks that grew; or else by the whole heap, whose growth may be spread over many. */
-static bool leaks_steadily(const struct heap *heap)
+static bool keeps_growth(const struct heap *heap, int64_t since_ns)
 {
 	int64_t grown_bytes = 0;
 	TABLE_FOR_EACH (entry, &heap->holdings)
-		grown_bytes =
-			MIN(grown_bytes + holding_grown_bytes(heap, entry->value), heap->bytes);
+		grown_bytes = MIN(grown_bytes + holding_grown_bytes(heap, entry->value, since_ns),
+				  heap->bytes);
 	int64_t growth = steady_growth_bytes(heap, heap->levels[heap->level_count - 1].clock_ns);
 	return grown_bytes >= LEAST_GROWTH_BYTES ||
 	       (growth && heap_leaked_bytes(heap) >= heap->peak_bytes / 2);
 }
 
-static void find_growth(struct analysis *analysis, const struct heap *heap)
+static struct finding *add_kept_growth(struct analysis *analysis, const struct heap *heap,
+				       enum urgency urgency, const char *when)
+{
+	const struct process *process = heap->image->process;
+	return finding_add(
+		analysis, facts_of(heap, "heap_growth", urgency),
+		"The heap of %s (pid %d) grew steadily%s, and %s was %s.", heap->image->program,
+		process->pid, when, human_bytes((uint64_t)heap_leaked_bytes(heap)).text,
+		process->ending == ENDING_EXIT ? "never freed" : "still held at the end");
+}
+
+static void find_growth(struct analysis *analysis, const struct heap *heap,
+			const struct heap_rounds *rounds)
 {
 	const struct process *process = heap->image->process;
 	int64_t start_ns = heap->levels->clock_ns, rising_ns = heap->peak_ns - start_ns;
-	if (leaks_steadily(heap))
-		add_sites(finding_add(analysis, facts_of(heap, "heap_growth", URGENCY_SLOW),
-				      "The heap of %s (pid %d) grew steadily, and %s was %s.",
-				      heap->image->program, process->pid,
-				      human_bytes((uint64_t)heap_leaked_bytes(heap)).text,
-				      process->ending == ENDING_EXIT ? "never freed"
-								     : "still held at the end"),
-			  heap, BY_GROWTH);
-	else if (rising_ns >= MAX(LEAST_FREED_GROWTH_NS, (heap_end_ns(heap) - start_ns) / 2) &&
-		 steady_growth_bytes(heap, heap->peak_ns))
+	if (heap_rounds_pile_up(rounds, heap) && keeps_growth(heap, rounds->first_ns))
+		add_sites_since(add_kept_growth(analysis, heap, URGENCY_SLOW,
+						rounds->request_count > 1
+							? " as it served requests"
+							: " from one rest to the next"),
+				heap, BY_GROWTH, rounds->first_ns);
+	else if (keeps_growth(heap, 0)) {
+		struct finding *note = add_kept_growth(analysis, heap, URGENCY_NOTE, "");
+		add_sites(note, heap, BY_GROWTH);
+		finding_detail(note, "That may be data which it needs: it did not pile up over "
+				     "requests or rests.");
+	} else if (rising_ns >= MAX(LEAST_FREED_GROWTH_NS, (heap_end_ns(heap) - start_ns) / 2) &&
+		   steady_growth_bytes(heap, heap->peak_ns))
 		add_sites(
 			finding_add(analysis, facts_of(heap, "heap_growth", URGENCY_NOTE),
 				    "The heap of %s (pid %d) grew steadily for %s, to %s, most of "
@@ -157,8 +178,9 @@ static void find_growth(struct analysis *analysis, const struct heap *heap)
 			heap, BY_PEAK);
 }
 
-void heap_judge(struct analysis *analysis, const struct heap *heap)
+void heap_judge(struct analysis *analysis, const struct heap *heap,
+		const struct heap_rounds *rounds)
 {
 	if (!find_exhaustion(analysis, heap) && heap->level_count)
-		find_growth(analysis, heap);
+		find_growth(analysis, heap, rounds);
 }

@@ -75,7 +75,7 @@ static struct heap_site *site_for(struct table *joined, const struct site *site,
 	return found;
 }
 
-void heap_sites_add(struct heap_sites *sites, const struct heap *heap)
+void heap_sites_add(struct heap_sites *sites, const struct heap *heap, int64_t since_ns)
 {
 	struct table joined = {0};
 	TABLE_FOR_EACH (entry, &heap->holdings) {
@@ -88,7 +88,7 @@ void heap_sites_add(struct heap_sites *sites, const struct heap *heap)
 		site->heap = heap;
 		site->bytes[HEAP_AT_PEAK] += at_peak;
 		site->bytes[HEAP_AT_END] += at_end;
-		site->grown_bytes += holding_grown_bytes(heap, holding);
+		site->grown_bytes += holding_grown_bytes(heap, holding, since_ns);
 	}
 	TABLE_FOR_EACH (entry, &joined)
 		ARRAY_APPEND(sites->items, sites->count, *(struct heap_site *)entry->value);

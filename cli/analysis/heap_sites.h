@@ -23,8 +23,8 @@ struct heap_sites {
 	size_t count;
 };
 
-/* Leaves out what held nothing at either moment. */
-void heap_sites_add(struct heap_sites *sites, const struct heap *heap);
+/* Leaves out what held nothing at either moment. Growth counts from `since_ns` on. */
+void heap_sites_add(struct heap_sites *sites, const struct heap *heap, int64_t since_ns);
 
 /* The places of a stack from the allocator's caller on. Returns their number. */
 size_t heap_stack(const struct site *site, const struct place *places[STACK_PLACE_LIMIT]);

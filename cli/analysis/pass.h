@@ -96,6 +96,8 @@ struct process_totals {
 	/* Threads out of blocking calls. When there is one, the XOR is its index. */
 	size_t active_count, active_xor;
 	int64_t changed_ns;
+	/* The length of the latest time in which there was none. */
+	int64_t rest_ns;
 	/* Sums over its ended threads. */
 	int64_t cpu_ns, ready_ns, busy_ns;
 	bool has_cpu_time;

@@ -21,7 +21,8 @@ enum call_topic {
 	INJECTED_CALL = 128,
 	/* It failed, or has DATA. */
 	TELLING_CALL = 256,
-	TOPICS_LIMIT = 512,
+	CALL_UNDER_HEAP = 512,
+	TOPICS_LIMIT = 1024,
 };
 
 typedef void call_adder(struct analysis *analysis, void *state, const struct call *call,

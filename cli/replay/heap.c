@@ -160,12 +160,15 @@ int64_t holding_bytes(const struct heap *heap, const struct holding *holding,
 	return holding->peak_bytes == heap->peak_bytes ? holding->bytes_at_peak : holding->bytes;
 }
 
-int64_t holding_grown_bytes(const struct heap *heap, const struct holding *holding)
+int64_t holding_grown_bytes(const struct heap *heap, const struct holding *holding,
+			    int64_t since_ns)
 {
-	int64_t life_ns = heap->levels[heap->level_count - 1].clock_ns - heap->levels->clock_ns;
-	bool has_grown =
-		holding->rise_count >= LEAST_RISES && holding->bytes >= holding->most_bytes / 2 &&
-		holding->last_rise_ns - holding->first_rise_ns >= life_ns / RISING_FRACTION;
+	since_ns = MAX(since_ns, heap->levels->clock_ns);
+	int64_t life_ns = heap->levels[heap->level_count - 1].clock_ns - since_ns;
+	bool has_grown = holding->rise_count >= LEAST_RISES &&
+			 holding->bytes >= holding->most_bytes / 2 &&
+			 holding->last_rise_ns - MAX(holding->first_rise_ns, since_ns) >=
+				 life_ns / RISING_FRACTION;
 	return has_grown ? holding_bytes(heap, holding, HEAP_AT_END) : 0;
 }
 

@@ -50,8 +50,9 @@ int64_t heap_leaked_bytes(const struct heap *heap);
 int64_t holding_bytes(const struct heap *heap, const struct holding *holding,
 		      enum heap_moment moment);
 int64_t heap_end_ns(const struct heap *heap);
-/* Its leak, if that came bit by bit over a good part of the run; else 0. */
-int64_t holding_grown_bytes(const struct heap *heap, const struct holding *holding);
+/* Its leak, if that came bit by bit over a good part of the run from `since_ns` on; else 0. */
+int64_t holding_grown_bytes(const struct heap *heap, const struct holding *holding,
+			    int64_t since_ns);
 /* Some of its records were lost, so its holdings do not add up. */
 bool heap_has_gaps(const struct heap *heap);
 

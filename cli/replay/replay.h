@@ -6,6 +6,7 @@
  * clocks. Strings end in a NUL but may hold any other byte: escape them. */
 #pragma once
 
+#include "base/prefix.h"
 #include "calls/traits.h"
 #include "cli/replay/blind_spots.h"
 #include "cli/replay/library_calls.h"
@@ -182,6 +183,12 @@ struct opening {
 	struct thread *opener;
 	struct site site;
 };
+
+/* A socket that is known by its own address: a server's, or a connection that one accepted. */
+static inline bool opening_is_bound(const struct opening *opening)
+{
+	return opening && starts_with(opening->file->name, "socket on ");
+}
 
 /* Going through a file's names at each change would take quadratic time. Readers look at
  * this many, and the change of a file with more is a blind spot. */

@@ -3,10 +3,13 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -57,6 +60,49 @@ static void serve(size_t lost_size)
 		if (i % 200 == 0)
 			usleep(1000);
 	}
+}
+
+/* Keeps 4,000,000 bytes, bit by bit, and never waits. */
+APART static void *load(void *unused)
+{
+	for (int i = 0; i < BLOCK_COUNT; i++) {
+		kept = malloc(100);
+		for (volatile int step = 0; step < 1000; step++)
+			continue;
+	}
+	return unused;
+}
+
+/* As under a progress bar. */
+static void load_beside_timer(void)
+{
+	pthread_t loader;
+	pthread_create(&loader, NULL, load, NULL);
+	while (pthread_tryjoin_np(loader, NULL))
+		usleep(500);
+}
+
+/* Loads its data, and then answers a child's 2,000 requests on one connection. */
+static int answer_requests(size_t lost_size)
+{
+	struct sockaddr_un address = {AF_UNIX, "service"};
+	int fd = socket(AF_UNIX, SOCK_STREAM, 0);
+	char byte = 0;
+	unlink(address.sun_path);
+	if (bind(fd, (void *)&address, sizeof address) || listen(fd, 1))
+		return 1;
+	if (fork() == 0) {
+		fd = socket(AF_UNIX, SOCK_STREAM, 0);
+		bool works = connect(fd, (void *)&address, sizeof address) == 0;
+		for (int i = 0; works && i < 2000; i++)
+			works = write(fd, &byte, 1) == 1 && read(fd, &byte, 1) == 1;
+		_exit(!works);
+	}
+	load(NULL);
+	for (fd = accept(fd, NULL, NULL); read(fd, &byte, 1) == 1 && write(fd, &byte, 1) == 1;)
+		if (lost_size)
+			lose(lost_size);
+	return wait(NULL) < 0;
 }
 
 APART static void use_each_allocator(void)
@@ -163,6 +209,12 @@ int main(int argc, char **argv)
 	} else if (!strcmp(scene, "leak") || !strcmp(scene, "tidy")) {
 		kept = malloc(8UL * MIB);
 		serve(*scene == 'l' ? 100 : 0);
+	} else if (!strcmp(scene, "batch")) {
+		load(NULL);
+	} else if (!strcmp(scene, "batch_with_timer")) {
+		load_beside_timer();
+	} else if (!strcmp(scene, "server") && argc > 2) {
+		return answer_requests(strtoul(argv[2], NULL, 10));
 	} else if (!strcmp(scene, "allocators")) {
 		use_each_allocator();
 	} else if (!strcmp(scene, "one_line")) {
