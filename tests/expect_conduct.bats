@@ -202,6 +202,34 @@ load described
   says "getaddrinfo host.invalid"
 }
 
+# given tcp|unix FD SCRIPT [RUN OPTION]...: traces a shell that is given such a socket.
+given() {
+  "$programs/with_socket" "$1" "$2" ovnitrace run -o given "${@:4}" -- sh -c "$3"
+}
+
+@test "data on a socket that the command was given does not pass --no-network" {
+  for script in 'echo a >&9' 'env echo a >&9; true'; do
+    given tcp 9 "$script"
+    run -2 ovnitrace expect --no-network given
+    says "a socket that it was given" --audit
+  done
+  given tcp 9 'echo a >&9' --calls net
+  run -2 ovnitrace expect --no-network given
+  says "was not recorded"
+
+  given tcp 9 'echo a >file'
+  ovnitrace expect --no-network given
+  given unix 1 'echo a; env echo b'
+  ovnitrace expect --no-network given
+}
+
+@test "an audit knows the kind of a socket that the command was given" {
+  given tcp 1 'echo a' --audit
+  run -1 ovnitrace expect --no-network given
+  given unix 9 'echo a >&9' --audit
+  ovnitrace expect --no-network given
+}
+
 @test "--writes-only-under allows its directories, devices, and the output it was given" {
   mkdir out spare
   ovnitrace_run -- sh -c 'echo >out/a; mkdir -p "$PWD/spare/b"; echo >/dev/null; cat out/a' >log

@@ -26,6 +26,20 @@ char *assertion_text(const struct assertion *assertion)
 	return text;
 }
 
+const struct opening *given_opening(struct table *listers, struct thread *thread,
+				    enum record_kind kind, const struct fields *fields)
+{
+	struct process *process = thread->process;
+	if (process->parent || process->image->previous)
+		return NULL;
+	if (kind == RECORD_DESCRIPTORS)
+		*table_slot(listers, process->index) =
+			fields_number(fields, FIELD_CAUSE, 0) == LISTING_AT_START ? process : NULL;
+	if (kind != RECORD_DESCRIPTOR || !table_get(listers, process->index))
+		return NULL;
+	return process_opening(process, (int)fields_number(fields, FIELD_FD, -1));
+}
+
 struct occurrence occurrence_of_call(const struct call *call)
 {
 	struct occurrence occurrence = {

@@ -85,6 +85,10 @@ extern const struct assertion_kind calls_kind, errors_kind, bytes_kind, longest_
 /* The options that give this assertion, quoted for a shell. */
 char *assertion_text(const struct assertion *assertion);
 
+/* For every record: what a row says that the command was given, or NULL. `listers` is its state. */
+const struct opening *given_opening(struct table *listers, struct thread *thread,
+				    enum record_kind kind, const struct fields *fields);
+
 struct occurrence occurrence_of_call(const struct call *call);
 /* Equal occurrences are kept once, so memory follows the program's size and not
  * its run. The one kept is that with the greatest amount, else the first. */

@@ -1,12 +1,12 @@
 /* --no-network and --network-only. An attempt counts even if it fails, or the test would pass
  * on a machine that is offline. Making a socket does not: runtimes probe for IPv6 so. */
-#include "base/prefix.h"
 #include "cli/base/addresses.h"
 #include "cli/commands/expect/assertion.h"
 #include "cli/replay/host_names.h"
 
 #include <strings.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum { DNS_PORT = 53 };
 
@@ -30,6 +30,8 @@ struct network {
 	struct strings blind_names;
 	/* struct inner_call, by the index of its thread. */
 	struct table inner_calls;
+	/* For given_opening(); and as keys, the inodes of those that may reach the network. */
+	struct table listers, given_sockets;
 };
 
 static void need_calls(struct assertion *assertion)
@@ -79,6 +81,13 @@ static bool is_network_socket(const struct opening *opening)
 		return false;
 	const char *address = opening->domain ? NULL : address_in_name(opening->file->name);
 	return address ? address_is_numeric(address) : is_network_family(opening->domain);
+}
+
+/* The command was given it, and nothing has told its family. */
+static bool is_unknown_socket(const struct network *network, const struct opening *opening)
+{
+	return opening && !opening->domain && !address_in_name(opening->file->name) &&
+	       table_get(&network->given_sockets, opening->inode);
 }
 
 static const char *keep_text(struct network *network, char *text)
@@ -131,11 +140,6 @@ static bool allows_socket(struct assertion *assertion, const struct call *call,
 	return decision->is_selected;
 }
 
-static bool is_bound(const struct opening *opening)
-{
-	return opening && starts_with(opening->file->name, "socket on ");
-}
-
 static bool allows_peer(struct assertion *assertion, const struct call *call, const char *address)
 {
 	const struct opening *opening = call->opening;
@@ -153,8 +157,8 @@ static bool allows_peer(struct assertion *assertion, const struct call *call, co
 		return true;
 	/* A server that is allowed cannot choose its clients, and may answer them. */
 	struct table *clients = &((struct network *)assertion->state)->clients;
-	if (!is_bound(opening) || call->effect == EFFECT_BIND || call->effect == EFFECT_CONNECT ||
-	    !allows_socket(assertion, call, opening))
+	if (!opening_is_bound(opening) || call->effect == EFFECT_BIND ||
+	    call->effect == EFFECT_CONNECT || !allows_socket(assertion, call, opening))
 		return false;
 	if (call->effect == EFFECT_READ)
 		*table_slot_bytes(clients, address, strlen(address)) = clients;
@@ -215,6 +219,13 @@ static void see_socket(struct assertion *assertion, const struct call *call)
 	bool uses_socket = call_moves_bytes(call) || call->effect == EFFECT_CONNECT ||
 			   call->effect == EFFECT_ACCEPT || call_is(call->id, TRAIT_LISTENS);
 	char *address = address_of(call);
+	if (uses_socket && !address &&
+	    (is_unknown_socket(network, call->opening) ||
+	     is_unknown_socket(network, call->to_opening)))
+		assertion_doubt(assertion,
+				"%s used a socket that it was given, and the trace does not say of "
+				"which kind; trace with 'ovnitrace run --audit'",
+				call->image->program);
 	if (!address && !(uses_socket && (is_network_socket(call->opening) ||
 					  is_network_socket(call->to_opening))))
 		return;
@@ -288,6 +299,32 @@ static void on_call(struct assertion *assertion, const struct call *call)
 		see_socket(assertion, call);
 }
 
+/* Node and systemd give Unix sockets as those, so one of unknown family is taken for such. */
+static bool is_standard_stream(const struct process *process, const struct opening *opening)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (process_opening(process, fd) &&
+		    process_opening(process, fd)->inode == opening->inode)
+			return true;
+	return false;
+}
+
+/* With a socket that it was given, a program needs no call of the group net. */
+static void on_record(struct assertion *assertion, struct thread *thread, enum record_kind kind,
+		      const struct fields *fields, int64_t clock_ns)
+{
+	(void)clock_ns;
+	struct network *network = assertion->state;
+	const struct opening *opening = given_opening(&network->listers, thread, kind, fields);
+	if (!opening || opening->file->kind != FILE_SOCKET ||
+	    (opening->domain ? !is_network_family(opening->domain)
+			     : is_standard_stream(thread->process, opening)))
+		return;
+	if (opening->inode)
+		*table_slot(&network->given_sockets, opening->inode) = network;
+	question_need_effects(&assertion->question, EFFECTS(READ) | EFFECTS(WRITE));
+}
+
 static void judge(struct assertion *assertion, const struct replay *replay)
 {
 	(void)replay;
@@ -305,6 +342,7 @@ const struct assertion_kind network_kind = {
 	.state_size = sizeof(struct network),
 	.prepare = prepare_none,
 	.call = on_call,
+	.record = on_record,
 	.judge = judge,
 };
 
@@ -316,5 +354,6 @@ const struct assertion_kind network_only_kind = {
 	.state_size = sizeof(struct network),
 	.prepare = prepare_only,
 	.call = on_call,
+	.record = on_record,
 	.judge = judge,
 };

@@ -272,16 +272,9 @@ static void on_record(struct assertion *assertion, struct thread *thread, enum r
 		*(int64_t *)table_object_bytes(&places->load_times, key, sizeof key,
 					       sizeof clock_ns) = clock_ns;
 	}
-	if (process->parent || image->previous)
-		return;
-	if (kind == RECORD_DESCRIPTORS)
-		*table_slot(&places->listers, process->index) =
-			fields_number(fields, FIELD_CAUSE, 0) == LISTING_AT_START ? process : NULL;
-	if (kind != RECORD_DESCRIPTOR || !table_get(&places->listers, process->index))
-		return;
-	int fd = (int)fields_number(fields, FIELD_FD, -1);
-	struct opening *opening = process_opening(process, fd);
-	if (opening && (fd != STDIN_FILENO || assertion->kind == &reads_under_kind))
+	const struct opening *opening = given_opening(&places->listers, thread, kind, fields);
+	if (opening && (fields_number(fields, FIELD_FD, -1) != STDIN_FILENO ||
+			assertion->kind == &reads_under_kind))
 		*table_slot(&places->given, opening->file->index) = opening->file;
 }
 
