@@ -27,6 +27,26 @@ lasts() {
   printf '%s\n' "$(ms "$2")" "leave ${*:3}"
 }
 
+# turns PID SECOND COUNT: a process of three threads, which starts so far into the trace. In each
+# turn of 100 us a thread sleeps for 59, computes for 31, posts, and waits for its next turn.
+turns() {
+  awk -v first="$(process "$1")" -v pid="$1" -v second="$2" -v count="$3" -v end="$END" '
+    function at(us) { printf "at %.0f\n", (1 + second) * 1e9 + us * 1000 }
+    BEGIN {
+      for (own = 0; own < 3; own++) {
+        at(0); print own ? "stream " pid " " pid + own "\nstart" : first
+        for (turn = own; turn < count; turn += 3) {
+          print "enter sem_wait"
+          at(100 * turn + 10); print "leave sem_wait result=0 address=" 64 * (own + 1) "\nenter usleep"
+          at(100 * turn + 70); print "leave usleep result=0 timeout_ns=60000"
+          at(100 * turn + 100); print "enter sem_post"
+          at(100 * turn + 101); print "leave sem_post result=0 address=" 64 * ((own + 1) % 3 + 1)
+        }
+        print "record " end (own == 2 ? " cause=2 status=0" : " cause=1") "\nend"
+      }
+    }'
+}
+
 # Prints a jq expression of each selected call, on one line: EXPRESSION [OPTION]...
 of_calls() {
   ovnitrace dump --json "${@:2}" "$trace" | jq -rs "map(select(.type == \"call\") | $1 | tostring) | join(\" \")"

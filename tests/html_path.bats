@@ -89,6 +89,40 @@ END
   PAGE_BROWSER=firefox follow_the_path
 }
 
+@test "two long runs each keep their path, and it does not cover the time between them" {
+  { turns 10 0 9000 && turns 20 10 9000; } | write_trace
+  export_page
+
+  browse <<'END'
+const counts = await page.run(() => processes.map(each => segments.filter(({thread}) => thread.process === each).length));
+assert.ok(Math.min(...counts) >= 4500, `${counts}`);
+assert.ok(await page.run(() => segments.every(({start, end}) => end - start < 1e6)));
+END
+}
+
+@test "20,000 living threads leave the path its detail" {
+  # Each thread sleeps four times. The main thread, having created them all, sleeps 100 times.
+  awk -v first="$(process 10)" -v thread="$THREAD" -v end="$END" '
+    function at(us) { printf "at %.0f\n", 1e9 + us * 1000 }
+    function sleep(until) { print "enter usleep"; at(until); print "leave usleep result=0 timeout_ns=1" }
+    BEGIN {
+      print first
+      for (i = 1; i <= 20000; i++) { at(100 * i); print "call pthread_create result=0 thread=" i }
+      for (i = 1; i <= 100; i++) { at(2e6 + 3e4 * i); sleep(2e6 + 3e4 * i + 1e4) }
+      print "record " end " cause=2 status=0\nend"
+      for (i = 1; i <= 20000; i++) {
+        at(100 * i + 50); print "stream 10 " 10 + i "\nstart\nrecord " thread " tid=10 thread=" i
+        for (j = 1; j <= 4; j++) sleep(100 * i + 5e5 * j)
+        at(45e5); print "record " end " cause=1\nend"
+      }
+    }' | write_trace
+  export_page
+
+  browse <<'END'
+assert.equal(await page.run(() => segments.filter(({step}) => step.kind === 'sleep').length), 100);
+END
+}
+
 # holds TID NAME FROM TO: a thread that gets the lock at one time, and releases it at the other.
 holds() {
   printf '%s\n' "stream 10 $1" "$(ms 0)" start "record $THREAD tid=$1 name=$2"

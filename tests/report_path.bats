@@ -213,21 +213,7 @@ END
 }
 
 @test "a path of 60,000 hand-overs, more than are kept in memory, is exact" {
-  # In each turn of 100 us a thread sleeps for 59, computes for 31, posts, and waits for its next turn.
-  awk -v first="$(process 10)" -v end="$END" 'function at(us) { printf "at %.0f\n", 1e9 + us * 1000 }
-    BEGIN {
-      for (own = 0; own < 3; own++) {
-        at(0); print own ? "stream 10 1" own "\nstart" : first
-        for (turn = own; turn < 60000; turn += 3) {
-          print "enter sem_wait"
-          at(100 * turn + 10); print "leave sem_wait result=0 address=" 64 * (own + 1) "\nenter usleep"
-          at(100 * turn + 70); print "leave usleep result=0 timeout_ns=60000"
-          at(100 * turn + 100); print "enter sem_post"
-          at(100 * turn + 101); print "leave sem_post result=0 address=" 64 * ((own + 1) % 3 + 1)
-        }
-        print "record " end (own == 2 ? " cause=2 status=0" : " cause=1") "\nend"
-      }
-    }' | write_trace
+  turns 10 0 60000 | write_trace
   report
 
   holds '[.critical_path.steps[:3][] | [.kind, (.time_ns / 1e5 | round)]] ==

@@ -18,7 +18,7 @@ enum { POLLING_SLEEPS = 3 };
 
 const struct table *path_shares(const struct analysis *analysis)
 {
-	return &path_state_of(analysis)->whole->shares;
+	return &path_state_of(analysis)->graph.whole->shares;
 }
 
 static bool listens(const struct path_state *state, const struct process *process)

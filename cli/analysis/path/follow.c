@@ -296,8 +296,7 @@ static void on_link(void *context, const struct link *link)
 
 static void end_run(struct path_state *state)
 {
-	graph_end_run(&state->graph, state->last_process ? state->last_process->last_thread : NULL,
-		      state->whole);
+	graph_end_run(&state->graph, state->last_process ? state->last_process->last_thread : NULL);
 	state->last_process = NULL;
 }
 
@@ -360,7 +359,7 @@ static void begin(struct analysis *analysis, void *context)
 {
 	struct path_state *state = context;
 	state->analysis = analysis;
-	state->whole = trail_new();
+	state->graph.whole = trail_new(&state->graph.trails);
 }
 
 static void finish(struct analysis *analysis, void *context)
@@ -376,7 +375,6 @@ static void release(struct analysis *analysis, void *context)
 {
 	(void)analysis;
 	struct path_state *state = context;
-	trail_release(&state->graph.trails, state->whole);
 	graph_free(&state->graph);
 	table_clear(&state->listeners, NULL);
 	table_clear(&state->paused, NULL);

@@ -211,7 +211,7 @@ static struct trail *trail_to(struct graph *graph, struct position at)
 			break;
 		if (is_fork || trail == &head) {
 			trail_turn(trail);
-			trail->before = trail_new();
+			trail->before = trail_new(&graph->trails);
 			trail = trail->before;
 			slice->trail = is_fork ? trail : NULL;
 		}
@@ -257,6 +257,16 @@ static bool may_matter(const struct graph *graph, const struct strand *strand)
 	return !strand->has_ended || strand->thread->end_ns >= graph->previous_fold_ns;
 }
 
+static void tidy(struct graph *graph)
+{
+	do {
+		trails_begin_round(&graph->trails);
+		trail_tidy(&graph->trails, graph->whole);
+		for (size_t i = 0; i < graph->kept_count; i++)
+			trail_tidy(&graph->trails, graph->kept[i]->trail);
+	} while (graph->trails.is_thinning);
+}
+
 static void fold(struct graph *graph, int64_t now_ns)
 {
 	struct strand **kept = graph->kept;
@@ -275,11 +285,7 @@ static void fold(struct graph *graph, int64_t now_ns)
 			forget(graph, kept[i]);
 	}
 	graph->kept_count = count;
-	do {
-		trails_begin_round(&graph->trails);
-		for (size_t i = 0; i < count; i++)
-			trail_tidy(&graph->trails, kept[i]->trail);
-	} while (graph->trails.is_thinning);
+	tidy(graph);
 	graph->previous_fold_ns = graph->fold_ns;
 	graph->fold_ns = now_ns;
 	graph->slice_count = 0;
@@ -358,7 +364,7 @@ const struct thread **graph_living_threads(const struct graph *graph, const stru
 	return threads;
 }
 
-void graph_end_run(struct graph *graph, const struct thread *last, struct trail *whole)
+void graph_end_run(struct graph *graph, const struct thread *last)
 {
 	struct strand *strand = strand_of(graph, last);
 	struct trail *trail = NULL;
@@ -368,18 +374,22 @@ void graph_end_run(struct graph *graph, const struct thread *last, struct trail 
 	}
 	while (graph->kept_count)
 		forget(graph, graph->kept[--graph->kept_count]);
-	trails_begin_round(&graph->trails);
-	trail_tidy(&graph->trails, trail);
-	if (trail)
-		trail_append(&graph->trails, whole, trail);
-	trail_release(&graph->trails, trail);
-	trail_tidy(&graph->trails, whole);
+	if (!trail)
+		return;
+	/* Nobody else holds any of it now, so tidying makes it one trail. */
+	struct trail *first = trail;
+	while (first->before)
+		first = first->before;
+	first->before = graph->whole;
+	graph->whole = trail;
+	tidy(graph);
 }
 
 void graph_free(struct graph *graph)
 {
 	while (graph->kept_count)
 		forget(graph, graph->kept[--graph->kept_count]);
+	trail_release(&graph->trails, graph->whole);
 	table_clear(&graph->trails.images, NULL);
 	free(graph->kept);
 	free(graph->strands);

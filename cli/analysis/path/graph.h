@@ -18,6 +18,8 @@ struct graph {
 	size_t slice_count;
 	int64_t fold_ns, previous_fold_ns;
 	struct trails trails;
+	/* The paths of the runs that are over. It starts as a new trail. */
+	struct trail *whole;
 };
 
 /* Its first slice is empty, and takes the link from its creator. */
@@ -31,5 +33,5 @@ void graph_end_thread(struct graph *graph, const struct thread *thread);
 const struct thread **graph_living_threads(const struct graph *graph, const struct process *process,
 					   size_t *count);
 /* Appends the path that ends with `last` to `whole`, and forgets every thread. */
-void graph_end_run(struct graph *graph, const struct thread *last, struct trail *whole);
+void graph_end_run(struct graph *graph, const struct thread *last);
 void graph_free(struct graph *graph);

@@ -11,8 +11,6 @@ struct path_state {
 	/* Of the run in hand: its number, and the process that has ended last. */
 	size_t run_count;
 	const struct process *last_process;
-	/* The paths of the runs that are over. */
-	struct trail *whole;
 	/* Sets of process indexes: those that listen for connections, and that are paused. */
 	struct table listeners, paused;
 	/* The set of those that a traced call told to end. */

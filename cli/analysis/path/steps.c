@@ -224,10 +224,10 @@ static void list_steps(struct path_state *state)
 static void list_segments(struct path_state *state)
 {
 	struct critical_path *path = &state->path;
-	for (size_t i = 0; i < state->whole->segment_count; i++) {
-		const struct trail_segment *segment = &state->whole->segments[i];
+	for (size_t i = 0; i < state->graph.whole->segment_count; i++) {
+		const struct trail_segment *segment = &state->graph.whole->segments[i];
 		const struct share *share =
-			trail_find(&state->graph.trails, state->whole, segment->doing);
+			trail_find(&state->graph.trails, state->graph.whole, segment->doing);
 		if (!share || !share->step || share->step->index >= path->step_count)
 			continue;
 		struct path_segment next = {segment->doing.thread, segment->span.start_ns,
@@ -247,7 +247,7 @@ static void list_segments(struct path_state *state)
 
 static void drop_unselected(struct path_state *state)
 {
-	struct table *shares = &state->whole->shares;
+	struct table *shares = &state->graph.whole->shares;
 	for (size_t i = shares->count; i-- > 0;) {
 		struct doing doing = ((struct share *)shares->entries[i].value)->doing;
 		if (!analysis_shows_process(state->analysis, doing.site.image->process))

@@ -4,11 +4,14 @@
 
 /* Of one trail, and of all trails. */
 enum { SHARE_LIMIT = 1 << 13, SEGMENT_LIMIT = 1 << 15 };
+/* Each trail adds to the latter, since no resolution joins the segments of two. */
+enum { SEGMENTS_PER_TRAIL = 4 };
 
 enum { FIRST_RESOLUTION_NS = 10000, COARSENESS_LIMIT = 3 };
 
-struct trail *trail_new(void)
+struct trail *trail_new(struct trails *trails)
 {
+	trails->count++;
 	struct trail *trail = allocate(sizeof *trail);
 	trail->references = 1;
 	return trail;
@@ -23,6 +26,7 @@ struct trail *trail_hold(struct trail *trail)
 
 static void empty(struct trails *trails, struct trail *trail)
 {
+	trails->count--;
 	trails->segment_count -= trail->segment_count;
 	table_clear(&trail->shares, free);
 	free(trail->segments);
@@ -51,16 +55,22 @@ static void add_share(struct table *shares, struct doing doing, const struct sha
 	share->sampled_ns += part->sampled_ns;
 }
 
+static bool are_one(const struct trails *trails, const struct trail_segment *a,
+		    const struct trail_segment *b)
+{
+	/* Only runs have time between them. */
+	struct time_span common = span_common(a->span, b->span);
+	int64_t gap_ns = span_ns((struct time_span){common.end_ns, common.start_ns});
+	return MAX(gap_ns, MAX(span_ns(a->span), span_ns(b->span))) < trails->resolution_ns ||
+	       (!gap_ns && memcmp(&a->doing, &b->doing, sizeof a->doing) == 0);
+}
+
 /* `next` lies on either side of the trail's last segment. */
 static void add_segment(struct trails *trails, struct trail *trail, struct trail_segment next)
 {
 	struct trail_segment *last =
 		trail->segment_count ? &trail->segments[trail->segment_count - 1] : NULL;
-	bool touches = last && (last->span.end_ns == next.span.start_ns ||
-				last->span.start_ns == next.span.end_ns);
-	bool is_short = last && span_ns(last->span) < trails->resolution_ns &&
-			span_ns(next.span) < trails->resolution_ns;
-	if (!is_short && (!touches || memcmp(&last->doing, &next.doing, sizeof next.doing) != 0)) {
+	if (!last || !are_one(trails, last, &next)) {
 		ARRAY_APPEND(trail->segments, trail->segment_count, next);
 		trails->segment_count++;
 		return;
@@ -158,7 +168,8 @@ void trails_begin_round(struct trails *trails)
 {
 	trails->round++;
 	trails->is_thinning =
-		trails->segment_count > SEGMENT_LIMIT && trails->resolution_ns < INT64_MAX / 4;
+		trails->segment_count > SEGMENT_LIMIT + SEGMENTS_PER_TRAIL * trails->count &&
+		trails->resolution_ns < INT64_MAX / 4;
 	if (trails->is_thinning)
 		trails->resolution_ns = MAX(2 * trails->resolution_ns, FIRST_RESOLUTION_NS);
 }
@@ -175,19 +186,36 @@ static void thin(struct trails *trails, struct trail *trail)
 	free(segments);
 }
 
+/* From the earliest on, so that each is copied once. Their links are turned for that. */
+static void join_unshared(struct trails *trails, struct trail *trail)
+{
+	struct trail *first = trail, *later = NULL;
+	while (first->before && first->before->references == 1) {
+		struct trail *before = first->before;
+		first->before = later;
+		later = first;
+		first = before;
+	}
+	if (first == trail)
+		return;
+	for (struct trail *next; later; later = next) {
+		next = later->before;
+		trail_append(trails, first, later);
+		empty(trails, later);
+		if (later != trail)
+			free(later);
+	}
+	trail->before = first->before;
+	trail->shares = first->shares;
+	trail->segments = first->segments;
+	trail->segment_count = first->segment_count;
+	free(first);
+}
+
 void trail_tidy(struct trails *trails, struct trail *trail)
 {
 	for (; trail && trail->tidied_round != trails->round; trail = trail->before) {
-		while (trail->before && trail->before->references == 1) {
-			struct trail *before = trail->before;
-			trail_append(trails, before, trail);
-			empty(trails, trail);
-			trail->before = before->before;
-			trail->shares = before->shares;
-			trail->segments = before->segments;
-			trail->segment_count = before->segment_count;
-			free(before);
-		}
+		join_unshared(trails, trail);
 		trail->tidied_round = trails->round;
 		if (trails->is_thinning)
 			thin(trails, trail);

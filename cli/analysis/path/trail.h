@@ -64,7 +64,7 @@ struct trail {
 
 /* What all trails share. A zeroed struct is ready. */
 struct trails {
-	size_t segment_count;
+	size_t count, segment_count;
 	/* A shorter segment is joined with its neighbour. */
 	int64_t resolution_ns;
 	/* By path: the image that stands for all of them. */
@@ -74,7 +74,7 @@ struct trails {
 };
 
 /* The caller holds it. */
-struct trail *trail_new(void);
+struct trail *trail_new(struct trails *trails);
 /* Both take NULL. */
 struct trail *trail_hold(struct trail *trail);
 void trail_release(struct trails *trails, struct trail *trail);
