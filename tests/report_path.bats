@@ -105,7 +105,7 @@ run_ms() {
     (any(test(" big.c")) and any(test(" small.c")))'
 }
 
-# The shell waits for a second child too, which ends at this time.
+# The shell waits for a second child too, which ends at this time. A second word is its last call.
 syncs_beside() {
   rm -rf "$trace"
   write_trace <<END
@@ -114,6 +114,7 @@ call fork pid=11
 call fork pid=12
 $(lasts 2 502 waitpid pid=11 status=0 result=11)
 $(lasts 503 $(($1 > 503 ? $1 + 1 : 504)) waitpid pid=12 status=0 result=12)
+${2:+call $2}
 record $END cause=2 status=0
 end
 $(ms 1 && process 11 10 2 journal)
@@ -138,6 +139,11 @@ END
   holds 'any(.notes[]; .kind == "off_path" and .cost_ns == 0 and (.text | test("fsync in a loop")))'
   ovnitrace report --json --program journal "$trace" >report.json
   holds '.findings[0].kind == "sync_loop"'
+}
+
+@test "a kill that finds its process gone does not make that one judged for its own sake" {
+  syncs_beside 900 'kill pid=11 signal=15 result=-1 errno=3'
+  holds '.findings == [] and any(.notes[]; .kind == "off_path")'
 }
 
 @test "a program that works until a timer stops it is judged for its own sake" {

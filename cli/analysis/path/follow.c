@@ -161,7 +161,7 @@ static void add_call(struct analysis *analysis, void *context, const struct call
 	struct live_thread *live = totals_of_thread(analysis, call->thread)->live;
 	if (call_table[call->id].group == GROUP_NET)
 		count_connection(state, call);
-	else if (call_is(call->id, TRAIT_SIGNALS))
+	else if (call_is(call->id, TRAIT_SIGNALS) && !call->error)
 		notice_signal(state, call);
 	if (live->depth || call->effect == EFFECT_ENCLOSE || (!call->id && call->mark_type >= 0))
 		return;
