@@ -85,6 +85,24 @@ END
   cmp out/cfg/thread-lines.cfg "$root/share/paraver/thread-lines.cfg"
 }
 
+@test "Paraver ends the samples of many rows in time order" {
+  # Each process has two samples of its own length, and ends halfway through the second.
+  rm -r "$trace"
+  for pid in {1..40}; do
+    length=$((2 + pid * 17 % 41 * 2))
+    ms 0 && process "$pid" 99
+    for at in "$pid" 200; do
+      printf '%s\n' "$(ms "$at")" "record $SAMPLE site=4100 user_ns=${length}000000"
+    done
+    printf '%s\n' "$(ms $((200 + length / 2)))" end
+    printf "$pid %s\n" $((pid + length)) $((200 + length / 2)) >>expected
+  done | write_trace
+  ovnitrace export -f paraver -o out
+
+  awk -F: '$7 == 30000000 && !$8 { printf "%d %d\n", $5, $6 / 1e6 + 0.5 }' out/thread.prv >found
+  diff <(sort expected) <(sort found)
+}
+
 @test "OTF2 has samples beside the calls, or alone as calling contexts" {
   needs_otf2
   needs otf2-print

@@ -9,9 +9,12 @@
 
 struct lister {
 	struct emulator *emulator;
-	/* The rows that show a sample, each with the change that ends that. */
-	struct sample_change *shown;
-	size_t shown_count;
+	/* By row: when the sample that it shows ends; INT64_MIN if it shows none. */
+	int64_t *ends_ns;
+	/* A binary heap of the changes that end samples, earliest first. One is void if its row
+	 * has had another end since. */
+	struct sample_change *queue;
+	size_t queue_size;
 };
 
 static void add_change(struct lister *lister, struct sample_change change)
@@ -21,27 +24,39 @@ static void add_change(struct lister *lister, struct sample_change change)
 	spool_commit(&changes->stream, mempcpy(to, &change, sizeof change));
 }
 
-static void end_samples_before(struct lister *lister, int64_t clock_ns)
+static void set_end(struct lister *lister, size_t row, int64_t clock_ns)
 {
-	while (lister->shown_count) {
-		struct sample_change *first = lister->shown;
-		for (size_t i = 1; i < lister->shown_count; i++)
-			if (lister->shown[i].clock_ns < first->clock_ns)
-				first = &lister->shown[i];
-		if (first->clock_ns >= clock_ns)
-			return;
-		add_change(lister, *first);
-		*first = lister->shown[--lister->shown_count];
-	}
+	lister->ends_ns[row] = clock_ns;
+	size_t at = lister->queue_size;
+	(void)ARRAY_AT(lister->queue, lister->queue_size, at);
+	for (; at && clock_ns < lister->queue[(at - 1) / 2].clock_ns; at = (at - 1) / 2)
+		lister->queue[at] = lister->queue[(at - 1) / 2];
+	lister->queue[at] = (struct sample_change){clock_ns, .row = row};
 }
 
-/* NULL unless the row shows a sample. */
-static struct sample_change *end_of(const struct lister *lister, size_t row)
+static struct sample_change take_earliest(struct lister *lister)
 {
-	for (size_t i = 0; i < lister->shown_count; i++)
-		if (lister->shown[i].row == row)
-			return &lister->shown[i];
-	return NULL;
+	size_t size = --lister->queue_size, at = 0;
+	struct sample_change *queue = lister->queue, earliest = queue[0];
+	for (size_t child = 1; child < size; at = child, child = 2 * at + 1) {
+		child += child + 1 < size && queue[child + 1].clock_ns < queue[child].clock_ns;
+		if (queue[child].clock_ns >= queue[size].clock_ns)
+			break;
+		queue[at] = queue[child];
+	}
+	queue[at] = queue[size];
+	return earliest;
+}
+
+static void end_samples_before(struct lister *lister, int64_t clock_ns)
+{
+	while (lister->queue_size && lister->queue->clock_ns < clock_ns) {
+		struct sample_change end = take_earliest(lister);
+		if (end.clock_ns == lister->ends_ns[end.row]) {
+			add_change(lister, end);
+			lister->ends_ns[end.row] = INT64_MIN;
+		}
+	}
 }
 
 static void on_sample(void *context, const struct sample *sample)
@@ -61,20 +76,15 @@ static void on_sample(void *context, const struct sample *sample)
 			   paraver_value(&emulator->layout->function_names,
 					 function_of(places[sample_frame(places, count)])->name),
 			   line ? paraver_value(&emulator->layout->line_names, line->text) : 0});
-	struct sample_change *end =
-		end_of(lister, row->number)
-			?: ARRAY_AT(lister->shown, lister->shown_count, lister->shown_count);
-	*end = (struct sample_change){(int64_t)((uint64_t)sample->clock_ns + sample->user_ns),
-				      .row = row->number};
+	set_end(lister, row->number, (int64_t)((uint64_t)sample->clock_ns + sample->user_ns));
 }
 
 static void on_thread_end(void *context, struct thread *thread)
 {
 	struct lister *lister = context;
 	const struct thread_row *row = lister->emulator->row_of_stream[thread->stream->index];
-	struct sample_change *end = row ? end_of(lister, row->number) : NULL;
-	if (end)
-		end->clock_ns = MIN(end->clock_ns, thread->end_ns);
+	if (row && thread->end_ns < lister->ends_ns[row->number])
+		set_end(lister, row->number, thread->end_ns);
 }
 
 static void take_next(struct sample_changes *changes)
@@ -97,7 +107,10 @@ int emulator_list_samples(struct emulator *emulator)
 	struct sample_changes *changes = &emulator->samples;
 	changes->reader =
 		(struct spool_reader){spool_open(job->destination), .stream = &changes->stream};
-	struct lister lister = {.emulator = emulator};
+	size_t row_count = emulator->layout->thread_count;
+	struct lister lister = {emulator, .ends_ns = allocate_array(row_count, sizeof(int64_t))};
+	for (size_t row = 0; row < row_count; row++)
+		lister.ends_ns[row] = INT64_MIN;
 	/* Its decisions are about the objects of an earlier replay. */
 	struct replay *replay = filter_start(&job->filter, job->trace, false) == 0
 					? replay_run(job->trace, &hooks, &lister)
@@ -106,7 +119,8 @@ int emulator_list_samples(struct emulator *emulator)
 	int result = replay ? 0 : -EINVAL;
 	end_samples_before(&lister, INT64_MAX);
 	replay_free(replay);
-	free(lister.shown);
+	free(lister.ends_ns);
+	free(lister.queue);
 	take_next(changes);
 	return result;
 }
