@@ -3,9 +3,9 @@
 #include "cli/base/buffer.h"
 #include "cli/base/table.h"
 #include "cli/replay/symbols/binary.h"
+#include "writer/secrets/secret_words.h"
 
 #include <ctype.h>
-#include <strings.h>
 
 /* "pg", "uv", "LW" and "ngx" only tell whose function it is. */
 enum { PREFIX_LIMIT = 3 };
@@ -74,14 +74,6 @@ const struct place *sample_line(const struct place *const places[], size_t count
 	return NULL;
 }
 
-static bool is_among(const char *words, const char *word, size_t length)
-{
-	for (size_t size; (size = strcspn(words, " ")); words += size + (words[size] == ' '))
-		if (size == length && strncasecmp(words, word, length) == 0)
-			return true;
-	return false;
-}
-
 /* Of the first word in snake_case or CamelCase; "PGSemaphore" has two. */
 static size_t word_length(const char *name)
 {
@@ -111,8 +103,9 @@ static bool only_says_wait(const char *name)
 		if (!isalpha((unsigned char)*name))
 			continue;
 		length = word_length(name);
-		bool is_verb = is_among(verbs, name, length);
-		if (!is_verb && !is_among(means, name, length) && (index || length > PREFIX_LIMIT))
+		struct slice word = {name, name + length};
+		bool is_verb = slice_is_among(word, verbs);
+		if (!is_verb && !slice_is_among(word, means) && (index || length > PREFIX_LIMIT))
 			return false;
 		waits |= is_verb;
 		index++;
