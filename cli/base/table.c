@@ -2,8 +2,6 @@
 #include "base/hash.h"
 #include "cli/base/memory.h"
 
-#include <stdbool.h>
-
 struct key {
 	uint64_t number;
 	/* NULL for a number key. */
@@ -154,6 +152,25 @@ void *table_object(struct table *table, uint64_t key, size_t object_size)
 void *table_object_bytes(struct table *table, const void *key, size_t size, size_t object_size)
 {
 	return filled(table_slot_bytes(table, key, size), object_size);
+}
+
+static size_t numbered(const struct table *table, void **slot, bool *is_new)
+{
+	if (is_new)
+		*is_new = !*slot;
+	if (!*slot)
+		*slot = (void *)table->count;
+	return (uintptr_t)*slot;
+}
+
+size_t table_id(struct table *table, uint64_t key, bool *is_new)
+{
+	return numbered(table, table_slot(table, key), is_new);
+}
+
+size_t table_id_bytes(struct table *table, const void *key, size_t size, bool *is_new)
+{
+	return numbered(table, table_slot_bytes(table, key, size), is_new);
 }
 
 char *table_last_key(const struct table *table)

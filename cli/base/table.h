@@ -7,6 +7,7 @@
  *	TABLE_FOR_EACH(entry, &totals) print(entry->number, entry->value); */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -39,6 +40,19 @@ void **table_slot_bytes(struct table *table, const void *key, size_t size);
 /* The key's value, which on first use is allocated as `object_size` zero bytes. */
 void *table_object(struct table *table, uint64_t key, size_t object_size);
 void *table_object_bytes(struct table *table, const void *key, size_t size, size_t object_size);
+
+/* For a table that numbers its keys from 1, in the order of first use: the key's number, which
+ * is also its value. `is_new` may be NULL. */
+size_t table_id(struct table *table, uint64_t key, bool *is_new);
+size_t table_id_bytes(struct table *table, const void *key, size_t size, bool *is_new);
+
+/* For a set: adds the key, and returns whether it is new. */
+static inline bool table_add(struct table *table, uint64_t key)
+{
+	bool is_new;
+	table_id(table, key, &is_new);
+	return is_new;
+}
 
 /* The table's copy of the key that was added last. */
 char *table_last_key(const struct table *table);

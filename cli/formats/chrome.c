@@ -257,10 +257,8 @@ static void on_finish(struct timeline *timeline)
 	struct table named = {0};
 	for (size_t i = 0; i < timeline->track_count; i++) {
 		struct track *track = timeline->tracks[i];
-		void **process = table_slot(&named, (uint64_t)track->pid);
-		if (!*process)
+		if (table_add(&named, (uint64_t)track->pid))
 			print_name(chrome, track, "process_name", track_process_name(track));
-		*process = track;
 		print_name(chrome, track, "thread_name", track_name(track));
 	}
 	table_clear(&named, NULL);

@@ -114,12 +114,11 @@ static void define(struct perfetto *perfetto, int kind, uint64_t id, const char 
 
 static uint64_t intern(struct perfetto *perfetto, struct table *ids, int kind, const char *text)
 {
-	void **id = table_slot_bytes(ids, text, strlen(text));
-	if (!*id) {
-		*id = (void *)ids->count;
-		define(perfetto, kind, ids->count, text);
-	}
-	return (uintptr_t)*id;
+	bool is_new;
+	size_t id = table_id_bytes(ids, text, strlen(text), &is_new);
+	if (is_new)
+		define(perfetto, kind, id, text);
+	return id;
 }
 
 static void begin_event(struct perfetto *perfetto, int type, uint64_t track_uuid, int64_t time_ns)
@@ -230,17 +229,19 @@ static uint64_t counter_uuid(struct perfetto *perfetto, const struct track *trac
 			     const char *title)
 {
 	char *key = format_string("%zu %s", track->index, title);
-	void **uuid = table_slot_bytes(&perfetto->counters, key, strlen(key));
+	bool is_new;
+	uint64_t uuid =
+		table_id_bytes(&perfetto->counters, key, strlen(key), &is_new) * UUID_KINDS +
+		UUID_COUNTER;
 	free(key);
-	if (!*uuid) {
-		*uuid = (void *)(perfetto->counters.count * UUID_KINDS + UUID_COUNTER);
-		begin_track(perfetto, (uintptr_t)*uuid);
+	if (is_new) {
+		begin_track(perfetto, uuid);
 		put_number(&perfetto->out, TRACK_PARENT, thread_uuid(track));
 		put_string(&perfetto->out, TRACK_NAME, title);
 		put_string(&perfetto->out, TRACK_COUNTER, "");
 		end_event(perfetto);
 	}
-	return (uintptr_t)*uuid;
+	return uuid;
 }
 
 static void on_note(struct timeline *timeline, struct track *track, const struct note *note)
@@ -275,13 +276,6 @@ static uint64_t mapping_id(struct perfetto *perfetto, const char *module)
 	return id;
 }
 
-static bool is_new(struct table *defined, uint64_t id)
-{
-	size_t count = defined->count;
-	table_slot(defined, id);
-	return defined->count > count;
-}
-
 static void define_frame(struct perfetto *perfetto, const struct function *function)
 {
 	uint64_t id = function->index + 1, mapping = mapping_id(perfetto, function->module ?: "");
@@ -300,7 +294,7 @@ static void define_stack(struct perfetto *perfetto, const struct call_path *path
 	uint64_t frames[STACK_PLACE_LIMIT];
 	for (const struct call_path *frame = path; frame; frame = frame->caller) {
 		frames[frame->depth - 1] = frame->function->index + 1;
-		if (is_new(&perfetto->frames, frame->function->index))
+		if (table_add(&perfetto->frames, frame->function->index))
 			define_frame(perfetto, frame->function);
 	}
 	size_t entry = begin_message(&perfetto->interned, INTERNED_STACK);
@@ -315,7 +309,7 @@ static void on_sample(struct timeline *timeline, struct track *track, const stru
 {
 	struct perfetto *perfetto = timeline->context;
 	const struct call_path *path = call_path_of_sample(&perfetto->paths, &sample->site);
-	if (is_new(&perfetto->stacks, path->id))
+	if (table_add(&perfetto->stacks, path->id))
 		define_stack(perfetto, path);
 	/* Perfetto's samples have no weight. */
 	for (int count = sample_period_count(sample); count > 0; count--) {

@@ -122,26 +122,17 @@ static void compress_fields(struct pprof *pprof, int flush)
 	pprof->out.size = 0;
 }
 
-/* Returns 0 if the key is new; it then has the id `ids->count`. */
-static uint64_t known_id(struct table *ids, const void *key, size_t size)
-{
-	void **slot = table_slot_bytes(ids, key, size);
-	uint64_t id = (uintptr_t)*slot;
-	if (!id)
-		*slot = (void *)ids->count;
-	return id;
-}
-
 /* Call it before the message that uses it begins. */
 static uint64_t string_id(struct pprof *pprof, const char *text)
 {
-	uint64_t id = known_id(&pprof->strings, text, strlen(text));
-	if (!id) {
+	bool is_new;
+	uint64_t id = table_id_bytes(&pprof->strings, text, strlen(text), &is_new);
+	if (is_new) {
 		char *valid = escape_to_utf8(text, strlen(text));
 		put_string(&pprof->out, PROFILE_STRING, valid);
 		free(valid);
 	}
-	return (id ?: pprof->strings.count) - 1;
+	return id - 1;
 }
 
 /* ValueType, Label and Line each have two numbers, as fields 1 and 2. */
@@ -161,33 +152,35 @@ static void put_value_type(struct pprof *pprof, uint64_t field, const char *type
 
 static uint64_t mapping_id(struct pprof *pprof, const char *path)
 {
-	uint64_t id = known_id(&pprof->mappings, path, strlen(path));
-	if (id)
+	bool is_new;
+	uint64_t id = table_id_bytes(&pprof->mappings, path, strlen(path), &is_new);
+	if (!is_new)
 		return id;
 	uint64_t file = string_id(pprof, path);
 	size_t message = begin_message(&pprof->out, PROFILE_MAPPING);
-	put_number(&pprof->out, MAPPING_ID, pprof->mappings.count);
+	put_number(&pprof->out, MAPPING_ID, id);
 	put_number(&pprof->out, MAPPING_FILE, file);
 	/* It has all its names, so pprof looks for no file. */
 	for (uint64_t field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
 		put_number(&pprof->out, field, 1);
 	end_message(&pprof->out, message);
-	return pprof->mappings.count;
+	return id;
 }
 
 static uint64_t function_id(struct pprof *pprof, const struct call_path *path)
 {
 	uint64_t key[] = {path->function->index, string_id(pprof, path->place->source ?: "")};
-	uint64_t id = known_id(&pprof->functions, key, sizeof key);
-	if (id)
+	bool is_new;
+	uint64_t id = table_id_bytes(&pprof->functions, key, sizeof key, &is_new);
+	if (!is_new)
 		return id;
 	uint64_t name = string_id(pprof, path->function->name);
 	size_t message = begin_message(&pprof->out, PROFILE_FUNCTION);
-	put_number(&pprof->out, FUNCTION_ID, pprof->functions.count);
+	put_number(&pprof->out, FUNCTION_ID, id);
 	put_number(&pprof->out, FUNCTION_NAME, name);
 	put_number(&pprof->out, FUNCTION_FILE, key[1]);
 	end_message(&pprof->out, message);
-	return pprof->functions.count;
+	return id;
 }
 
 /* A location is a frame with the functions that were inlined into it. Moves past those. */
@@ -203,12 +196,13 @@ static uint64_t location_id(struct pprof *pprof, const struct call_path **path)
 			 (uint64_t)(*path)->place->line);
 		is_inlined = (*path)->place->inlined_into;
 	}
-	uint64_t id = known_id(&pprof->locations, location->bytes, location->size);
-	if (id)
+	bool is_new;
+	uint64_t id = table_id_bytes(&pprof->locations, location->bytes, location->size, &is_new);
+	if (!is_new)
 		return id;
-	put_number(location, LOCATION_ID, pprof->locations.count);
+	put_number(location, LOCATION_ID, id);
 	put_bytes(&pprof->out, PROFILE_LOCATION, location->bytes, location->size);
-	return pprof->locations.count;
+	return id;
 }
 
 static void put_sample(struct pprof *pprof, const struct row_key *key, const struct row *row)

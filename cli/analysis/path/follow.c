@@ -132,8 +132,7 @@ static void notice_signal(struct path_state *state, const struct call *call)
 {
 	int64_t signal = fields_number(call->fields, FIELD_SIGNAL, 0);
 	if (signal == SIGTERM || signal == SIGINT || signal == SIGKILL || signal == SIGQUIT)
-		*table_slot(&state->stopped_pids,
-			    llabs(fields_number(call->fields, FIELD_PID, 0))) = state;
+		table_add(&state->stopped_pids, llabs(fields_number(call->fields, FIELD_PID, 0)));
 }
 
 static void add_part(struct path_state *state, struct stretch *stretch, const struct doing *doing,
@@ -151,7 +150,7 @@ static void count_connection(struct path_state *state, const struct call *call)
 	state->accept_count += call->effect == EFFECT_ACCEPT;
 	state->connect_count += call->effect == EFFECT_CONNECT;
 	if (call_is(call->id, TRAIT_LISTENS))
-		*table_slot(&state->listeners, call->thread->process->index) = state;
+		table_add(&state->listeners, call->thread->process->index);
 }
 
 static void add_call(struct analysis *analysis, void *context, const struct call *call,
@@ -220,8 +219,7 @@ static void on_record(void *context, struct thread *thread, enum record_kind kin
 	if (kind == RECORD_DESCRIPTOR && thread->image->is_resumed &&
 	    opening_serves(
 		    process_opening(thread->process, (int)fields_number(fields, FIELD_FD, -1))))
-		*table_slot(&((struct path_state *)context)->listeners, thread->process->index) =
-			context;
+		table_add(&((struct path_state *)context)->listeners, thread->process->index);
 	struct live_thread *live = live_of(context, thread);
 	if (kind != RECORD_LOSS || !fields_number(fields, FIELD_EVENTS, 0) || !live || live->depth)
 		return;
@@ -240,7 +238,7 @@ static void change_pause(struct path_state *state, const struct phase *phase, bo
 		settle(state, threads[i], begins ? phase->start_ns : phase->end_ns);
 	free(threads);
 	if (begins)
-		*table_slot(&state->paused, process->index) = state;
+		table_add(&state->paused, process->index);
 	else
 		table_remove(&state->paused, process->index);
 }

@@ -83,12 +83,6 @@ static void put_record(struct buffer *out, enum record_kind kind, uint64_t clock
 	commit(out, record_finish(event, to, clock_ns));
 }
 
-static void set_text(struct fields *fields, int tag, const char *bytes, size_t size)
-{
-	fields->has_text |= (uint64_t)1 << (tag - FIRST_TEXT_FIELD);
-	fields->texts[tag - FIRST_TEXT_FIELD] = (struct text){bytes, size};
-}
-
 /* The export turns some texts into words for people, which cannot be turned back. */
 static bool restore_field(const struct importer *importer, struct heph_attribute attribute,
 			  struct fields *fields)
@@ -105,8 +99,7 @@ static bool restore_field(const struct importer *importer, struct heph_attribute
 	if (field_table[tag].format != READS_AS_TEXT || attribute.type != HEPH_STRING ||
 	    tag == FIELD_ATTRIBUTES)
 		return false;
-	struct text text = heph_take_string(&attribute.value);
-	set_text(fields, tag, text.bytes, text.size);
+	fields_set_text(fields, tag, heph_take_string(&attribute.value));
 	return true;
 }
 
@@ -128,7 +121,7 @@ static void put_values(struct importer *importer, const struct open_event *event
 	}
 	char *json = others ? json_to_exact_text(others, false) : NULL;
 	if (json)
-		set_text(&fields, FIELD_ATTRIBUTES, json, strlen(json));
+		fields_set_text(&fields, FIELD_ATTRIBUTES, (struct text){json, strlen(json)});
 	if (header.substream && !importer->plan.is_own)
 		fields_set_number(&fields, FIELD_SUBSTREAM, (int64_t)header.substream);
 	size_t start = importer->out.size;
@@ -207,11 +200,11 @@ static void begin_stream(struct importer *importer, const struct heph_thread *th
 		const char *program = thread->program ? thread->program : "heph";
 		fields_set_number(&fields, FIELD_CAUSE, BIRTH_START);
 		fields_set_number(&fields, FIELD_PID, thread->pid % ALIAS_STEP);
-		set_text(&fields, FIELD_PATH, program, strlen(program));
+		fields_set_text(&fields, FIELD_PATH, (struct text){program, strlen(program)});
 		put_record(out, RECORD_IMAGE, thread->start_ns, &fields);
 	}
 	fields.has_number = fields.has_text = 0;
-	set_text(&fields, FIELD_NAME, thread->name, strlen(thread->name));
+	fields_set_text(&fields, FIELD_NAME, (struct text){thread->name, strlen(thread->name)});
 	put_record(out, RECORD_THREAD, thread->start_ns, &fields);
 	/* Unlike a paused thread, a cooling one has its marks shown by the emulator. */
 	importer->is_waiting = thread->is_beside;

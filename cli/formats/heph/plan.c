@@ -118,14 +118,13 @@ static bool take_own_thread(struct planner *planner, const struct heph_entry *en
 	struct heph_thread thread;
 	if (facts->own_thread || !read_own_thread(planner->file, entry, &thread))
 		return false;
-	if (table_get(tids, (uint64_t)thread.tid)) {
+	if (!table_add(tids, (uint64_t)thread.tid)) {
 		free(thread.program);
 		free(thread.name);
 		return false;
 	}
-	*table_slot(tids, (uint64_t)thread.tid) = planner;
-	*table_slot(&planner->used_ids, (uint64_t)thread.tid) = planner;
-	*table_slot(&planner->used_ids, (uint64_t)thread.pid) = planner;
+	table_add(&planner->used_ids, (uint64_t)thread.tid);
+	table_add(&planner->used_ids, (uint64_t)thread.pid);
 	thread.missing_count = facts->missing_count;
 	facts->missing_count = 0;
 	ARRAY_APPEND(planner->plan->threads, planner->plan->thread_count, thread);

@@ -24,12 +24,8 @@ uint32_t details_name(struct details *details, const char *name)
 		return known - 1;
 	if (details->names.count >= NAME_LIMIT || details->name_bytes > NAME_BYTES_LIMIT)
 		name = "(one of too many names)";
-	void **slot = table_slot_bytes(&details->names, name, strlen(name));
-	if (!*slot) {
-		*slot = (void *)details->names.count;
-		details->name_bytes += strlen(name);
-	}
-	return (uintptr_t)*slot - 1;
+	details->name_bytes += strlen(name);
+	return (uint32_t)table_id_bytes(&details->names, name, strlen(name), NULL) - 1;
 }
 
 uint32_t details_label_name(struct details *details, const struct label *label)

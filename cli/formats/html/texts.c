@@ -43,12 +43,11 @@ size_t texts_add_shown(struct texts *texts, const char *shown)
 		return known - 1;
 	if (is_full(texts))
 		return CUT_TEXT;
-	void **slot = table_slot_bytes(&texts->strings, shown, strlen(shown));
-	*slot = (void *)texts->strings.count;
+	size_t index = table_id_bytes(&texts->strings, shown, strlen(shown), NULL) - 1;
 	texts->string_size += sizeof "\"\"," - 1;
 	for (; *shown; shown++)
 		texts->string_size += size_in_page(*shown);
-	return texts->strings.count - 1;
+	return index;
 }
 
 size_t texts_add(struct texts *texts, const char *string, size_t size_limit)

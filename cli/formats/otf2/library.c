@@ -57,15 +57,13 @@ OTF2_Archive *otf2_open(const char *directory, const char *name)
 OTF2_StringRef otf2_string(struct otf2_definitions *definitions, const char *text)
 {
 	struct table *strings = &definitions->strings;
-	void **number =
-		table_slot_bytes(strings, text, utf8_prefix_size(text, strlen(text), STRING_LIMIT));
-	if (!*number) {
-		*number = (void *)strings->count;
-		OTF2_GlobalDefWriter_WriteString(definitions->writer,
-						 (OTF2_StringRef)strings->count - 1,
+	size_t size = utf8_prefix_size(text, strlen(text), STRING_LIMIT);
+	bool is_new;
+	OTF2_StringRef reference = (OTF2_StringRef)table_id_bytes(strings, text, size, &is_new) - 1;
+	if (is_new)
+		OTF2_GlobalDefWriter_WriteString(definitions->writer, reference,
 						 table_last_key(strings));
-	}
-	return (OTF2_StringRef)(uintptr_t)*number - 1;
+	return reference;
 }
 
 OTF2_StringRef otf2_made_string(struct otf2_definitions *definitions, char *text)

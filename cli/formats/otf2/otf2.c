@@ -267,16 +267,16 @@ static void define_region(struct otf2 *otf2, const struct label *label)
 static OTF2_SystemTreeNodeRef define_host(struct otf2 *otf2, struct table *hosts, const char *loom)
 {
 	size_t size = loom_host_length(loom);
-	void **node = table_slot_bytes(hosts, loom, size);
-	if (!*node) {
-		*node = (void *)hosts->count;
+	bool is_new;
+	OTF2_SystemTreeNodeRef node = (uint32_t)table_id_bytes(hosts, loom, size, &is_new);
+	if (is_new) {
 		OTF2_StringRef name =
 			otf2_made_string(&otf2->definitions, escape_to_utf8(loom, size));
-		OTF2_GlobalDefWriter_WriteSystemTreeNode(
-			otf2->definitions.writer, (OTF2_SystemTreeNodeRef)hosts->count, name,
-			otf2_string(&otf2->definitions, "node"), 0);
+		OTF2_GlobalDefWriter_WriteSystemTreeNode(otf2->definitions.writer, node, name,
+							 otf2_string(&otf2->definitions, "node"),
+							 0);
 	}
-	return (OTF2_SystemTreeNodeRef)(uintptr_t)*node;
+	return node;
 }
 
 /* Frees `name`. */
@@ -297,13 +297,14 @@ static void define_locations(struct otf2 *otf2, const struct timeline *timeline)
 	for (size_t i = 0; i < timeline->track_count; i++) {
 		const struct track *track = timeline->tracks[i];
 		const struct process *process = track->thread->process;
-		void **group = table_slot(&groups, process->index);
-		if (!*group) {
-			*group = (void *)groups.count;
+		bool is_new;
+		OTF2_LocationGroupRef group =
+			(uint32_t)table_id(&groups, process->index, &is_new) - 1;
+		if (is_new) {
 			OTF2_SystemTreeNodeRef host =
 				define_host(otf2, &hosts, process->loom ? process->loom : "");
 			OTF2_GlobalDefWriter_WriteLocationGroup(
-				otf2->definitions.writer, (OTF2_LocationGroupRef)groups.count - 1,
+				otf2->definitions.writer, group,
 				name_with_id(otf2, track_process_name(track), process->pid),
 				OTF2_LOCATION_GROUP_TYPE_PROCESS, host,
 				OTF2_UNDEFINED_LOCATION_GROUP);
@@ -311,8 +312,7 @@ static void define_locations(struct otf2 *otf2, const struct timeline *timeline)
 		OTF2_GlobalDefWriter_WriteLocation(
 			otf2->definitions.writer, i,
 			name_with_id(otf2, track_name(track), track->thread->tid),
-			OTF2_LOCATION_TYPE_CPU_THREAD, otf2->locations[i].event_count,
-			(OTF2_LocationGroupRef)(uintptr_t)*group - 1);
+			OTF2_LOCATION_TYPE_CPU_THREAD, otf2->locations[i].event_count, group);
 	}
 	table_clear(&hosts, NULL);
 	table_clear(&groups, NULL);

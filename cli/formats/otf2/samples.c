@@ -28,17 +28,17 @@ static OTF2_StringRef valid_string(struct otf2_definitions *definitions, const c
 static OTF2_RegionRef define_function(struct otf2_definitions *definitions, struct table *regions,
 				      OTF2_RegionRef first, const struct function *function)
 {
-	void **number = table_slot(regions, function->index);
-	if (!*number) {
-		*number = (void *)regions->count;
+	bool is_new;
+	OTF2_RegionRef region = first + (uint32_t)table_id(regions, function->index, &is_new) - 1;
+	if (is_new) {
 		OTF2_StringRef name = valid_string(definitions, function->name);
 		OTF2_StringRef module = valid_string(definitions, function->module ?: "");
-		OTF2_GlobalDefWriter_WriteRegion(
-			definitions->writer, first + (OTF2_RegionRef)regions->count - 1, name, name,
-			module, OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_SAMPLING,
-			OTF2_REGION_FLAG_NONE, valid_string(definitions, function->source), 0, 0);
+		OTF2_GlobalDefWriter_WriteRegion(definitions->writer, region, name, name, module,
+						 OTF2_REGION_ROLE_FUNCTION, OTF2_PARADIGM_SAMPLING,
+						 OTF2_REGION_FLAG_NONE,
+						 valid_string(definitions, function->source), 0, 0);
 	}
-	return first + (OTF2_RegionRef)(uintptr_t)*number - 1;
+	return region;
 }
 
 static OTF2_SourceCodeLocationRef define_line(struct otf2_definitions *definitions,
@@ -47,14 +47,13 @@ static OTF2_SourceCodeLocationRef define_line(struct otf2_definitions *definitio
 	if (!place->source)
 		return OTF2_UNDEFINED_SOURCE_CODE_LOCATION;
 	OTF2_StringRef file = valid_string(definitions, place->source);
-	void **number = table_slot(lines, (uint64_t)file << 32 | (uint32_t)place->line);
-	if (!*number) {
-		*number = (void *)lines->count;
-		OTF2_GlobalDefWriter_WriteSourceCodeLocation(definitions->writer,
-							     (uint32_t)lines->count - 1, file,
-							     (uint32_t)place->line);
-	}
-	return (OTF2_SourceCodeLocationRef)(uintptr_t)*number - 1;
+	uint32_t line = (uint32_t)place->line;
+	bool is_new;
+	uint32_t reference = (uint32_t)table_id(lines, (uint64_t)file << 32 | line, &is_new) - 1;
+	if (is_new)
+		OTF2_GlobalDefWriter_WriteSourceCodeLocation(definitions->writer, reference, file,
+							     line);
+	return reference;
 }
 
 void otf2_define_samples(struct otf2_definitions *definitions, const struct call_paths *paths,

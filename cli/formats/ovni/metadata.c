@@ -83,11 +83,11 @@ static void **legacy_of(struct table legacies[], enum scope scope, const struct 
 /* Each process repeats the labels of the calls, and uniting them is slow. */
 static bool is_new(struct table *seen, const cJSON *value)
 {
-	size_t count = seen->count;
+	bool is_first;
 	char *text = json_to_exact_text(value, false);
-	table_slot_bytes(seen, text, strlen(text));
+	table_id_bytes(seen, text, strlen(text), &is_first);
 	free(text);
-	return seen->count > count;
+	return is_first;
 }
 
 static void bequeath(struct table legacies[], struct table *seen, const struct stream *stream,

@@ -43,12 +43,9 @@ static void write_states(FILE *file, const struct paraver_layout *layout, enum c
 		write_label(file, model->body_value, TASK_BODY_STATE);
 	struct table values = {0};
 	for (const struct event_info *info = event_table; info < event_table + event_table_size;
-	     info++) {
-		if (info->channel != channel || !info->state || table_get(&values, info->value))
-			continue;
-		*table_slot(&values, info->value) = file;
-		write_label(file, info->value, info->state);
-	}
+	     info++)
+		if (info->channel == channel && info->state && table_add(&values, info->value))
+			write_label(file, info->value, info->state);
 	table_clear(&values, NULL);
 	TABLE_FOR_EACH (entry, &layout->channels.states) {
 		const struct model_state *state = entry->value;

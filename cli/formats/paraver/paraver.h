@@ -16,7 +16,7 @@ enum paraver_type {
 	TYPE_MPI = 25,
 	TYPE_SWITCH = 45,
 	TYPE_FIRST_MARK = 100,
-	/* These three are ours, and appear only in a trace that has such records. */
+	/* These are ours, and appear only in a trace that has such records. */
 	TYPE_PHASE = 1000,
 	TYPE_REGION = 1001,
 	TYPE_GAP = 1002,
@@ -78,10 +78,7 @@ struct paraver_layout {
 /* A name's position plus one. */
 static inline int64_t paraver_value(struct table *names, const char *name)
 {
-	void **number = table_slot_bytes(names, name, strlen(name));
-	if (!*number)
-		*number = (void *)names->count;
-	return (intptr_t)*number;
+	return (int64_t)table_id_bytes(names, name, strlen(name), NULL);
 }
 
 /* The trace's metadata visitor; `layout` starts zeroed. */
