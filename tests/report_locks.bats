@@ -114,6 +114,22 @@ printing() {
   holds 'all(.locks[]; .name | contains("Python Lock") | not)'
 }
 
+@test "a Python Semaphore is a lock only if it lets in one thread at a time" {
+  needs_python
+  "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || skip "this Python's frames do not name their class"
+  report_on "$python" -S "$jobs/python_jobs.py" hot_semaphore
+  first_finding hot_lock
+  first_finding_says "a Python Semaphore" "update_now_and_then (python_jobs.py"
+  # The waits behind its first holder do not count, so taking_turns may come first.
+  report_on "$python" -S "$jobs/python_jobs.py" hogged_semaphore
+  holds 'any(.findings[]; .kind == "hot_lock")'
+
+  for scene in semaphore_throttle semaphore_queue; do
+    report_on "$python" -S "$jobs/python_jobs.py" "$scene"
+    holds 'all(.findings[]; .kind != "hot_lock")'
+  done
+}
+
 @test "the holder is who had the lock for most of the wait" {
   killed_after \
     "at 1000000; enter pthread_mutex_lock; event OHc; at 100000000

@@ -21,6 +21,8 @@ enum {
 	 * by others. The score stays within the limit, so that it can change its use. */
 	STRANGER_WEIGHT = 4,
 	SCORE_LIMIT = 64,
+	/* One that lets several in passes for a lock a few times, by chance. */
+	LEAST_TURNS = 4,
 };
 
 /* An address of an image or, if it is shared, of a host; a file; or a host's pid. */
@@ -62,6 +64,12 @@ struct waiter {
 	struct lock_key probed_key;
 };
 
+/* The latest hand-over of a semaphore that has no address. */
+struct turns {
+	const struct thread *waker, *woken;
+	int score;
+};
+
 struct holders {
 	const struct replay_state *state;
 	/* A cache: without news of a lock, the holder at the start of a wait counts. */
@@ -69,6 +77,8 @@ struct holders {
 	/* By thread index. */
 	struct table waiters;
 	struct table kinds;
+	/* By the stack of the waits. */
+	struct table turns;
 	/* Of the call in hand. */
 	struct lock_wait wait;
 };
@@ -306,10 +316,36 @@ static bool was_released_by(const struct lock *lock, const struct thread *thread
 	return false;
 }
 
+/* Each waiter of Python's sleeps on a lock of its own, so the waits with one stack stand for the
+ * semaphore. If it lets in one at a time, whoever was woken last is the next to wake another;
+ * or the last waker is, having taken it again. */
+static bool is_passed_on(struct holders *holders, const struct lock *own, const struct call *call)
+{
+	struct turns *turns = table_object(&holders->turns, (uintptr_t)call->stack, sizeof *turns);
+	const struct thread *waker = own->thread;
+	if (!own->is_released || own->clock_ns < call->start_ns) {
+		const struct call *release = only_open_release(holders, call, false);
+		waker = release ? release->thread : NULL;
+	}
+	if (!call_succeeded(call))
+		return turns->score >= LEAST_TURNS;
+	/* A producer also wakes again and again, but was never woken itself. */
+	if (waker && waker == turns->waker)
+		turns->score += turns->score > 0;
+	else if (waker && turns->waker)
+		turns->score += waker == turns->woken ? 1 : -STRANGER_WEIGHT;
+	turns->score = MAX(MIN(turns->score, SCORE_LIMIT), -SCORE_LIMIT);
+	turns->waker = waker;
+	turns->woken = call->thread;
+	return turns->score >= LEAST_TURNS;
+}
+
 /* Whether a semaphore is posted by the thread that took it. */
-static bool is_used_as_lock(const struct holders *holders, const struct lock *lock,
+static bool is_used_as_lock(struct holders *holders, const struct lock *lock,
 			    const struct lock_kind *kind, const struct call *call)
 {
+	if (kind == &python_semaphore)
+		return is_passed_on(holders, lock, call);
 	/* Who takes a futex is not seen. */
 	if (kind == &binary_semaphore)
 		return was_released_by(lock, call->thread);
@@ -514,5 +550,6 @@ void holders_finish(struct holders *holders)
 	}
 	table_clear(&holders->waiters, free);
 	table_clear(&holders->kinds, NULL);
+	table_clear(&holders->turns, free);
 	free(holders);
 }

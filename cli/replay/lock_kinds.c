@@ -9,7 +9,9 @@
 const struct lock_kind libc_lock = {0}, file_lock = {.identity = LOCK_IS_FILE},
 		       semaphore_lock = {.is_doubtful = true, .may_guard_queue = true},
 		       binary_semaphore = {.is_doubtful = true},
-		       java_monitor = {"a Java monitor", .identity = LOCK_IS_SITE};
+		       java_monitor = {"a Java monitor", .identity = LOCK_IS_SITE},
+		       python_semaphore = {"a Python Semaphore", .identity = LOCK_IS_SITE,
+					   .is_doubtful = true};
 
 static const struct lock_kind no_lock, once_lock,
 	futex_lock = {.may_guard_queue = true},
@@ -53,6 +55,7 @@ static const struct sign {
 
 	/* Nothing else in CPython waits on a condition for a limited time. */
 	{"pthread_cond_timedwait", PYTHON, NULL, NULL, &gil},
+	{"sem_*", PYTHON, "Semaphore.acquire", "*/threading.py", &python_semaphore},
 	/* Joins, events, conditions and queues are all made of locks. */
 	{"sem_*", PYTHON, "@(*SimpleQueue*|_queue.*|ThreadHandle_join|PyEvent_Wait*)", NULL,
 	 &no_lock},

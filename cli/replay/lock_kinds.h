@@ -31,7 +31,8 @@ struct lock_kind {
 	bool may_guard_queue;
 };
 
-extern const struct lock_kind libc_lock, file_lock, semaphore_lock, binary_semaphore, java_monitor;
+extern const struct lock_kind libc_lock, file_lock, semaphore_lock, binary_semaphore, java_monitor,
+	python_semaphore;
 
 /* Of a call that waited or polled: NULL if its callers are no lock's. `cache` is zeroed at
  * first, and cleared with table_clear(…, NULL). */

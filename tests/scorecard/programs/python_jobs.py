@@ -42,6 +42,42 @@ def hot_condition():
     hot_lock(threading.Condition())
 
 
+def update_now_and_then(lock):
+    for _ in range(12):
+        with lock:
+            time.sleep(0.01)
+        time.sleep(0.002)
+
+
+def hot_semaphore():
+    lock = threading.Semaphore()
+    in_threads(*[lambda: update_now_and_then(lock)] * 4)
+
+
+def hogged_semaphore():
+    hot_lock(threading.Semaphore())
+
+
+def semaphore_throttle():
+    slots = threading.Semaphore(3)
+    in_threads(*[lambda: update_now_and_then(slots)] * 9)
+
+
+def semaphore_queue():
+    items = threading.Semaphore(0)
+
+    def produce():
+        for _ in range(60):
+            time.sleep(0.005)
+            items.release()
+
+    def consume():
+        for _ in range(20):
+            items.acquire()
+
+    in_threads(produce, consume, consume, consume)
+
+
 def computing_threads():
     in_threads(*[lambda: compute(0.2)] * 3)
 
