@@ -3,13 +3,16 @@
 #include "base/system.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	/* NTP slews by at most 500 ppm, so an anchor this young is within 0.5 µs. */
 	ANCHOR_LIFE_NS = 1000000,
+	/* The least time over which a rate is measured. Anchors then live ever longer. */
+	ANCHOR_STEP_NS = 50000,
 	/* A reading that took longer was interrupted, and anchors nothing. */
 	BRACKET_LIMIT_NS = 250,
-	/* Two rates in a row must agree to one part in this many. */
+	/* Two rates in a row must agree to one part in this many, or to within a bracket. */
 	RATE_AGREEMENT = 2000,
 	/* For a thread that was descheduled while it moved the anchor. */
 	MOVE_PATIENCE_MS = 2000,
@@ -86,9 +89,10 @@ static void move_anchor(struct clock_anchor *anchor, uint64_t sequence)
 	if (!elapsed)
 		return;
 	uint64_t rate =
-		(uint64_t)(((unsigned __int128)(now_ns - anchor->clock_ns) << 32) / elapsed);
+		(uint64_t)(((unsigned __int128)(now_ns - anchor->clock_ns) << 32) / elapsed) ?: 1;
 	uint64_t change = rate > old_rate ? rate - old_rate : old_rate - rate;
-	bool steady = change < rate / RATE_AGREEMENT;
+	bool steady = change < rate / RATE_AGREEMENT ||
+		      (unsigned __int128)change * elapsed >> 32 < BRACKET_LIMIT_NS;
 	if (steady && bracket > ((uint64_t)BRACKET_LIMIT_NS << 32) / rate)
 		return;
 	if (!atomic_compare_exchange_strong(&anchor->sequence, &sequence, sequence + 1))
@@ -96,7 +100,9 @@ static void move_anchor(struct clock_anchor *anchor, uint64_t sequence)
 	anchor->ticks = ticks;
 	anchor->clock_ns = now_ns;
 	anchor->rate = rate;
-	anchor->span = steady && !counter_forbidden ? ((uint64_t)ANCHOR_LIFE_NS << 32) / rate : 0;
+	/* The rate is within one bracket in `elapsed`, and so within 0.5 µs in twice that. */
+	uint64_t span = MIN(((uint64_t)ANCHOR_LIFE_NS << 32) / rate, 2 * elapsed);
+	anchor->span = steady && !counter_forbidden ? span : 0;
 	anchor->sequence = sequence + 2;
 }
 
@@ -106,7 +112,7 @@ uint64_t clock_from_kernel(void)
 	if (!atomic_load_explicit(&counter_trusted, memory_order_relaxed))
 		return now_ns;
 	uint64_t sequence = clock_anchor.sequence;
-	if (sequence % 2 == 0 && (int64_t)(now_ns - clock_anchor.clock_ns) >= ANCHOR_LIFE_NS &&
+	if (sequence % 2 == 0 && (int64_t)(now_ns - clock_anchor.clock_ns) >= ANCHOR_STEP_NS &&
 	    !counter_forbidden)
 		move_anchor(&clock_anchor, sequence);
 	return now_ns;
