@@ -3,6 +3,7 @@
 #include "base/signal_stack.h"
 
 atomic_bool append_may_block_signals = true;
+intptr_t append_slot_offset;
 
 /* What the last store of an append writes, and the stores just before it. */
 struct publication {
@@ -49,6 +50,13 @@ changed:
 	return false;
 }
 #endif
+
+void append_allow(struct appender *appender)
+{
+	uint64_t head = state_head(appender->ring->state);
+	appender->lap_base = (uintptr_t)ring_at(appender->ring, head) - head;
+	appender->limit = ring_limit(appender->ring);
+}
 
 bool append_is_interrupted(struct appender *appender, const void *frame)
 {
@@ -122,7 +130,7 @@ bool append_pieces(struct appender *appender, const struct append *append,
 		.id = append->opened_id,
 	};
 #if defined(__x86_64__)
-	if (appender->sequence_slot) {
+	if (appender->has_sequences) {
 		struct publication nothing_yet = publication;
 		nothing_yet.next_state = append->state;
 		uint8_t *to = ring_at(append->ring, head);

@@ -22,8 +22,9 @@ struct appender {
 	struct ring *quick_ring;
 	/* See ring_limit(); 0 sends every append to the slow path. */
 	uint64_t limit;
-	/* Where the kernel looks for the running sequence; NULL if it does not. */
-	uint64_t *sequence_slot;
+	/* For the shortcuts: the head plus this is its address, until the lap ends. */
+	uintptr_t lap_base;
+	bool has_sequences;
 	/* Without sequences: a frame address of the append under way, or 0. */
 	uintptr_t busy_frame;
 };
@@ -36,12 +37,18 @@ struct append {
 	uint16_t opened_id;
 };
 
+/* Sets the limit and the base. For the owner, with signals blocked. */
+void append_allow(struct appender *appender);
+
 /* Without sequences, a handler that interrupts an append cannot make its own.
  * Its caller asks this first, and counts what it drops. */
 bool append_is_interrupted(struct appender *appender, const void *frame);
 
 /* Only after a sequence was cut short, and not once a seccomp filter may forbid it. */
 extern atomic_bool append_may_block_signals __attribute__((visibility("hidden")));
+
+/* From the thread pointer to where the kernel looks for the running sequence. */
+extern intptr_t append_slot_offset __attribute__((visibility("hidden")));
 
 /* The caller has checked that the pieces fit below the limit. */
 bool append_pieces(struct appender *appender, const struct append *append,
@@ -56,7 +63,7 @@ bool append_pieces(struct appender *appender, const struct append *append,
 	".quad 1f, 2f - 1f, 4f\n" \
 	".popsection\n" \
 	"leaq 3b(%%rip), %%rax\n" \
-	"movq %%rax, (%[slot])\n" \
+	"movq %%rax, %%fs:(%[slot])\n" \
 	"1: cmpq %[ring], %[held]\n" \
 	"jne %l[changed]\n" \
 	"cmpq %[state], (%[ring])\n" \
@@ -67,19 +74,16 @@ bool append_pieces(struct appender *appender, const struct append *append,
 	"4: jmp %l[changed]\n" \
 	"5:\n"
 
-/* A handler may have forked since the caller looked, and so wiped the slot. The
- * sequence will then fail, but it needs somewhere to name itself first. */
-static inline uint64_t *append_slot(const struct appender *appender)
-{
-	static uint64_t nowhere;
-	uint64_t *slot = __atomic_load_n(&appender->sequence_slot, __ATOMIC_RELAXED);
-	return slot ? slot : &nowhere;
-}
-
 #define SEQUENCE_OPERANDS(owner, member, target, seen, after) \
-	[slot] "r"(append_slot(owner)), [held] "m"((owner)->member), [ring] "r"(target), \
+	[slot] "r"(append_slot_offset), [held] "m"((owner)->member), [ring] "r"(target), \
 		[state] "r"(seen), [next] "r"(after), \
 		[last] "i"(offsetof(struct ring, last_clock_ns))
+
+/* The shortcuts write at rax. Found inside the sequence, it is that of the ring just compared. */
+#define SHORTCUT(body) SEQUENCE("movq %[base], %%rax\naddq %[head], %%rax\n" body)
+#define SHORTCUT_OPERANDS(owner, member, target, seen, after) \
+	SEQUENCE_OPERANDS(owner, member, target, seen, after), [base] "m"((owner)->lap_base), \
+		[head] "r"(state_head(seen))
 
 enum { SHORT_LEAVE_SIZE = EVENT_HEADER_SIZE + sizeof(struct short_call) + MARK_EVENT_SIZE };
 
@@ -88,20 +92,20 @@ enum { SHORT_LEAVE_SIZE = EVENT_HEADER_SIZE + sizeof(struct short_call) + MARK_E
 ALWAYS_INLINE bool append_enter(struct appender *appender, struct ring *ring, uint64_t state,
 				uint64_t clock_ns, uint64_t id)
 {
-	__asm__ goto(SEQUENCE("movl %[push], (%[to])\n"
-			      "movq %[clock], 4(%[to])\n"
-			      "movq %[id], 12(%[to])\n"
-			      "movl %[type], 20(%[to])\n"
-			      "movw %w[id], %c[ids](%[ring])\n"
-			      "movq %[clock], %c[last](%[ring])\n")
-		     :
-		     : SEQUENCE_OPERANDS(appender, quick_ring, ring, state,
-					 state_advanced(state, MARK_EVENT_SIZE) + 1),
-		       [to] "r"(ring_at(ring, state_head(state))), [clock] "r"(clock_ns),
-		       [id] "r"(id), [push] "i"(EVENT_HEAD(EVENT_MARK_PUSH, 12)),
-		       [type] "i"(MARK_TYPE_CALL), [ids] "i"(offsetof(struct ring, open_ids))
-		     : "rax", "cc", "memory"
-		     : changed);
+	__asm__ goto(
+		SHORTCUT("movl %[push], (%%rax)\n"
+			 "movq %[clock], 4(%%rax)\n"
+			 "movq %[id], 12(%%rax)\n"
+			 "movl %[type], 20(%%rax)\n"
+			 "movw %w[id], %c[ids](%[ring])\n"
+			 "movq %[clock], %c[last](%[ring])\n")
+		:
+		: SHORTCUT_OPERANDS(appender, quick_ring, ring, state,
+				    state_advanced(state, MARK_EVENT_SIZE) + 1),
+		  [clock] "r"(clock_ns), [id] "r"(id), [push] "i"(EVENT_HEAD(EVENT_MARK_PUSH, 12)),
+		  [type] "i"(MARK_TYPE_CALL), [ids] "i"(offsetof(struct ring, open_ids))
+		: "rax", "cc", "memory"
+		: changed);
 	return true;
 changed:
 	return false;
@@ -111,21 +115,20 @@ ALWAYS_INLINE bool append_short_leave(struct appender *appender, struct ring *ri
 				      uint64_t clock_ns, uint64_t id, struct short_call values)
 {
 	uint64_t size_and_result = values.size | (uint64_t)(uint32_t)values.result << 32;
-	__asm__ goto(SEQUENCE("movl %[record], (%[to])\n"
-			      "movq %[clock], 4(%[to])\n"
-			      "movq %[first], 12(%[to])\n"
-			      "movq %[second], 20(%[to])\n"
-			      "movl %[pop], 28(%[to])\n"
-			      "movq %[clock], 32(%[to])\n"
-			      "movq %[id], 40(%[to])\n"
-			      "movl %[type], 48(%[to])\n"
+	__asm__ goto(SHORTCUT("movl %[record], (%%rax)\n"
+			      "movq %[clock], 4(%%rax)\n"
+			      "movq %[first], 12(%%rax)\n"
+			      "movq %[second], 20(%%rax)\n"
+			      "movl %[pop], 28(%%rax)\n"
+			      "movq %[clock], 32(%%rax)\n"
+			      "movq %[id], 40(%%rax)\n"
+			      "movl %[type], 48(%%rax)\n"
 			      "movq %[clock], %c[last](%[ring])\n")
 		     :
-		     : SEQUENCE_OPERANDS(appender, ring, ring, state,
+		     : SHORTCUT_OPERANDS(appender, ring, ring, state,
 					 state_advanced(state, SHORT_LEAVE_SIZE) - 1),
-		       [to] "r"(ring_at(ring, state_head(state))), [clock] "r"(clock_ns),
-		       [id] "r"(id), [first] "r"(values.site_and_fd), [second] "r"(size_and_result),
-		       [record] "i"(EVENT_HEAD(EVENT_RECORD, 16)),
+		       [clock] "r"(clock_ns), [id] "r"(id), [first] "r"(values.site_and_fd),
+		       [second] "r"(size_and_result), [record] "i"(EVENT_HEAD(EVENT_RECORD, 16)),
 		       [pop] "i"(EVENT_HEAD(EVENT_MARK_POP, 12)), [type] "i"(MARK_TYPE_CALL)
 		     : "rax", "cc", "memory"
 		     : changed);
@@ -139,15 +142,15 @@ ALWAYS_INLINE bool append_mpi_enter(struct appender *appender, struct ring *ring
 				    uint64_t clock_ns, uint64_t id)
 {
 	uint64_t head = state_head(state);
-	__asm__ goto(SEQUENCE("movl %[event], (%[to])\n"
-			      "movq %[clock], 4(%[to])\n"
-			      "movw %w[id], 12(%[to])\n"
+	__asm__ goto(SHORTCUT("movl %[event], (%%rax)\n"
+			      "movq %[clock], 4(%%rax)\n"
+			      "movw %w[id], 12(%%rax)\n"
 			      "movw %w[id], %c[ids](%[ring])\n"
 			      "movq %[clock], %c[last](%[ring])\n")
 		     :
-		     : SEQUENCE_OPERANDS(appender, quick_ring, ring, state,
+		     : SHORTCUT_OPERANDS(appender, quick_ring, ring, state,
 					 state_of(head + MPI_EVENT_SIZE, 1, 1)),
-		       [to] "r"(ring_at(ring, head)), [clock] "r"(clock_ns), [id] "r"(id),
+		       [clock] "r"(clock_ns), [id] "r"(id),
 		       [event] "r"(EVENT_HEAD(mpi_entry_mcv(id), sizeof(uint16_t))),
 		       [ids] "i"(offsetof(struct ring, open_ids))
 		     : "rax", "cc", "memory"
@@ -162,16 +165,16 @@ ALWAYS_INLINE bool append_mpi_leave(struct appender *appender, struct ring *ring
 {
 	uint64_t head = state_head(state),
 		 bytes_and_tag = values.bytes | (uint64_t)values.tag << 32;
-	__asm__ goto(SEQUENCE("movl %[event], (%[to])\n"
-			      "movq %[clock], 4(%[to])\n"
-			      "movq %[first], 12(%[to])\n"
-			      "movq %[second], 20(%[to])\n"
+	__asm__ goto(SHORTCUT("movl %[event], (%%rax)\n"
+			      "movq %[clock], 4(%%rax)\n"
+			      "movq %[first], 12(%%rax)\n"
+			      "movq %[second], 20(%%rax)\n"
 			      "movq %[clock], %c[last](%[ring])\n")
 		     :
-		     : SEQUENCE_OPERANDS(appender, ring, ring, state,
+		     : SHORTCUT_OPERANDS(appender, ring, ring, state,
 					 state_of(head + MPI_SHORT_EXIT_SIZE, 0, 0)),
-		       [to] "r"(ring_at(ring, head)), [clock] "r"(clock_ns),
-		       [first] "r"(values.site_and_peer), [second] "r"(bytes_and_tag),
+		       [clock] "r"(clock_ns), [first] "r"(values.site_and_peer),
+		       [second] "r"(bytes_and_tag),
 		       [event] "r"(EVENT_HEAD(mpi_exit_mcv(id), sizeof values))
 		     : "rax", "cc", "memory"
 		     : changed);

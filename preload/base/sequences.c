@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "preload/base/assembly.h"
 #include "preload/base/environment.h"
+#include "writer/append.h"
 
 #include <stddef.h>
 #include <string.h>
@@ -43,7 +44,7 @@ bool sequences_need_registering(void)
 	return answer == YES;
 }
 
-uint64_t *sequences_slot(void)
+bool sequences_begin(void)
 {
 	struct area *area = &own_area;
 	if (sequences_need_registering()) {
@@ -52,7 +53,10 @@ uint64_t *sequences_slot(void)
 	} else if (&__rseq_size && __rseq_size) {
 		area = (struct area *)(thread_pointer() + __rseq_offset);
 	}
-	return area->cpu < 0 ? NULL : &area->sequence;
+	/* The same in every thread. */
+	if (!append_slot_offset)
+		append_slot_offset = (intptr_t)&area->sequence - (intptr_t)thread_pointer();
+	return area->cpu >= 0;
 }
 
 bool sequences_unregister(void)
@@ -63,9 +67,9 @@ bool sequences_unregister(void)
 
 #else
 
-uint64_t *sequences_slot(void)
+bool sequences_begin(void)
 {
-	return NULL;
+	return false;
 }
 
 bool sequences_need_registering(void)

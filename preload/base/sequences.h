@@ -5,10 +5,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The calling thread's `sequence_slot`; NULL if it can have none. */
-uint64_t *sequences_slot(void);
+/* Returns whether the calling thread can have them. */
+bool sequences_begin(void);
 
-/* Whether sequences_slot() asks the kernel. */
+/* Whether sequences_begin() asks the kernel. */
 bool sequences_need_registering(void);
 
 /* Makes way for the program's own area. Returns whether the slot is void now. */

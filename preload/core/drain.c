@@ -131,7 +131,7 @@ static void make_room(struct thread *thread, void *argument)
 				drain(thread);
 		}
 		free_up_to(thread, state_head(ring->state) + size);
-		thread->appender.limit = ring_limit(ring);
+		append_allow(&thread->appender);
 	}
 	lock_release(&thread->lock);
 }

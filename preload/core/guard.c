@@ -62,7 +62,7 @@ void guard_restore_signals(uint64_t mask)
 void guard_refresh_quick_limit(struct thread *thread)
 {
 	struct appender *appender = &thread->appender;
-	if (!appender->sequence_slot || !appender->limit || settings_watch_calls(&settings))
+	if (!appender->has_sequences || !appender->limit || settings_watch_calls(&settings))
 		return;
 	thread->quick_limit = appender->limit;
 	appender->quick_ring = appender->ring;

@@ -42,7 +42,7 @@ void ovnitrace_phase(int change, const char *name)
 		return;
 	struct thread *thread = settings.paused ? thread_find(true) : thread_current();
 	struct change request = {change, name};
-	if (thread && change < PHASE_PAUSE && thread->appender.sequence_slot && !settings.injects)
+	if (thread && change < PHASE_PAUSE && thread->appender.has_sequences && !settings.injects)
 		record_change(thread, &request);
 	else if (thread)
 		guard_run(thread, record_change, &request);

@@ -70,7 +70,7 @@ static void open_ring(struct thread *thread, void *unused)
 		thread->inherited_loss = (struct ring_loss){0};
 		emit_start(thread, now_ns);
 		appender->ring->status = RING_IN_USE;
-		appender->limit = ring_limit(appender->ring);
+		append_allow(appender);
 		thread->state = THREAD_LIVE;
 		guard_greet_auditor(thread);
 	}
@@ -87,7 +87,7 @@ static void give_up_sequences(struct thread *thread, void *unused)
 {
 	(void)unused;
 	if (sequences_unregister())
-		thread->appender.sequence_slot = NULL;
+		thread->appender.has_sequences = false;
 }
 
 void thread_give_up_sequences(void)
@@ -136,7 +136,7 @@ static void begin(struct thread *thread, bool shares_storage, guarded_work *desc
 	if (settings.flight)
 		memset(thread->flight_stacks, 0, sizeof thread->flight_stacks);
 	thread->appender.busy_frame = thread->appender.limit = 0;
-	thread->appender.sequence_slot = shares_storage ? NULL : sequences_slot();
+	thread->appender.has_sequences = !shares_storage && sequences_begin();
 	if (shares_storage || this_thread.ended)
 		thread_mark_unattended(thread);
 	guard_run_blocked(thread, open_ring, NULL);
