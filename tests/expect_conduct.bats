@@ -210,9 +210,14 @@ given() {
 @test "data on a socket that the command was given does not pass --no-network" {
   for script in 'echo a >&9' 'env echo a >&9; true'; do
     given tcp 9 "$script"
-    run -2 ovnitrace expect --no-network given
-    says "a socket that it was given" --audit
+    run -1 ovnitrace expect --no-network given
+    says "socket" 127.0.0.1
+    ovnitrace expect --network-only loopback given
   done
+  given tcp 1 'echo a'
+  run -1 ovnitrace expect --no-network given
+  given unix 9 'echo a >&9'
+  ovnitrace expect --no-network given
   given tcp 9 'echo a >&9' --calls net
   run -2 ovnitrace expect --no-network given
   says "was not recorded"

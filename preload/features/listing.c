@@ -72,8 +72,7 @@ static void record_descriptor(const char *number, void *context)
 	if (walk->moment == LISTING_AT_START && path_may_have_offsets(target))
 		add_position(&fields, (int)fd);
 	struct sockaddr_storage addresses[2];
-	if (walk->moment == LISTING_AT_START && process->window_serial &&
-	    starts_with(target, "socket:"))
+	if (walk->moment == LISTING_AT_START && starts_with(target, "socket:"))
 		add_addresses(&fields, (int)fd, addresses);
 	emit_record(walk->thread, RECORD_DESCRIPTOR, &fields, 0);
 }

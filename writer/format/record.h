@@ -56,7 +56,7 @@ enum record_kind {
 	/* A listing of the descriptor table follows: CAUSE (enum listing). */
 	RECORD_DESCRIPTORS = 8,
 	/* One row of that listing: FD, and PATH as /proc shows it. At the start, a file has its
-	 * OFFSET, or if it is appended to, O_APPEND as FLAGS and its SIZE. In a window,
+	 * OFFSET, or if it is appended to, O_APPEND as FLAGS and its SIZE. There too,
 	 * a socket has DOMAIN, LOCAL_ADDRESS, SOCKET_ADDRESS and, if it listens, OPERATION. */
 	RECORD_DESCRIPTOR = 9,
 	/* EVENTS, CALLS and whole THREADS that were dropped, and ERRNO unless flight

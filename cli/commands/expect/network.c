@@ -6,7 +6,6 @@
 
 #include <strings.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 enum { DNS_PORT = 53 };
 
@@ -299,16 +298,6 @@ static void on_call(struct assertion *assertion, const struct call *call)
 		see_socket(assertion, call);
 }
 
-/* Node and systemd give Unix sockets as those, so one of unknown family is taken for such. */
-static bool is_standard_stream(const struct process *process, const struct opening *opening)
-{
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		if (process_opening(process, fd) &&
-		    process_opening(process, fd)->inode == opening->inode)
-			return true;
-	return false;
-}
-
 /* With a socket that it was given, a program needs no call of the group net. */
 static void on_record(struct assertion *assertion, struct thread *thread, enum record_kind kind,
 		      const struct fields *fields, int64_t clock_ns)
@@ -317,8 +306,7 @@ static void on_record(struct assertion *assertion, struct thread *thread, enum r
 	struct network *network = assertion->state;
 	const struct opening *opening = given_opening(&network->listers, thread, kind, fields);
 	if (!opening || opening->file->kind != FILE_SOCKET ||
-	    (opening->domain ? !is_network_family(opening->domain)
-			     : is_standard_stream(thread->process, opening)))
+	    (opening->domain && !is_network_family(opening->domain)))
 		return;
 	if (opening->inode)
 		*table_slot(&network->given_sockets, opening->inode) = network;
