@@ -126,6 +126,15 @@ load report
   first_finding_says "only one of 4 threads" serve_queue
 }
 
+# bats test_tags=slow
+@test "workers that take turns in a brief child are a note" {
+  # shellcheck disable=SC2016 # For the traced shell, which then sleeps five times as long.
+  report_on bash -c 'start=${EPOCHREALTIME/[.,]/}; "$0" one_at_a_time
+    sleep "$((5 * (${EPOCHREALTIME/[.,]/} - start)))e-6"' "$programs/planted_slow"
+
+  holds 'all(.findings[]; .kind != "taking_turns") and any(.notes[]; .kind == "taking_turns")'
+}
+
 @test "a producer is no straggler among its consumers, though one line started them" {
   report_on "$programs/planted_slow" slow_producer
 

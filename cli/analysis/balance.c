@@ -61,6 +61,13 @@ bool team_cost_matters(const struct team *team, int64_t cost_ns)
 	       team->analysis->pass->shared_hot_lock_ns < cost_ns / 2;
 }
 
+enum urgency team_urgency(const struct team *team)
+{
+	return team->process->parent && share_of(team->life_ns, team->run_ns) < MAJOR_CHILD_SHARE
+		       ? URGENCY_NOTE
+		       : URGENCY_SLOW;
+}
+
 /* A join says least about what the others were after. */
 static bool tells_more(const struct thread_lines *lines, const struct thread_lines *other)
 {
@@ -155,9 +162,7 @@ static void find_lone_worker(struct team *team, const struct member *lone)
 		return;
 
 	int64_t busy_ns = thread_busy_ns(team->analysis, lone->thread);
-	bool is_minor =
-		team->process->parent && share_of(team->life_ns, team->run_ns) < MAJOR_CHILD_SHARE;
-	struct finding facts = {"serial_phase", is_minor ? URGENCY_NOTE : URGENCY_SLOW,
+	struct finding facts = {"serial_phase", team_urgency(team),
 				.cost_ns =
 					path_cost_ns(team->analysis, team->process,
 						     lone->totals->alone_ns, lone->totals->path_ns),

@@ -77,7 +77,7 @@ static struct finding facts_of(const struct pool *pool, const char *kind, int64_
 	const struct thread *thread = pool->members->thread;
 	const struct place *routine = thread_routine_place(thread);
 	return (struct finding){kind,
-				URGENCY_SLOW,
+				team_urgency(pool->team),
 				.cost_ns = cost_ns,
 				.thread = thread,
 				.place = routine && !routine->is_system ? routine

@@ -51,6 +51,8 @@ static inline int compare_pools(const struct member *a, const struct member *b)
 
 /* balance.c */
 bool team_cost_matters(const struct team *team, int64_t cost_ns);
+/* The balance of a brief child, such as a compiler's linker, is only a note. */
+enum urgency team_urgency(const struct team *team);
 /* Names the longest wait of the others, and returns its place. */
 const struct place *team_add_waiter(const struct team *team, struct finding *finding,
 				    const struct member *culprit);
