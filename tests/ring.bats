@@ -38,6 +38,13 @@ read_back() {
 }
 
 # bats test_tags=slow
+@test "readying the pages of a large ring, step by step, overwrites no event" {
+  [ "$(uname -m)" = x86_64 ] || skip "restartable sequences are used on x86-64 only"
+  storm 4 0 OVNITRACE_BUFFER=2M
+  [ "$(read_back)" = "0 $((calls - 1)) $output" ]
+}
+
+# bats test_tags=slow
 @test "handlers that jump out of the tracer lose nothing either" {
   [ "$(uname -m)" = x86_64 ] || skip "restartable sequences are used on x86-64 only"
   storm 3 1

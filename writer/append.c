@@ -2,6 +2,8 @@
 
 #include "base/signal_stack.h"
 
+#include <sys/param.h>
+
 atomic_bool append_may_block_signals = true;
 intptr_t append_slot_offset;
 
@@ -55,7 +57,7 @@ void append_allow(struct appender *appender)
 {
 	uint64_t head = state_head(appender->ring->state);
 	appender->lap_base = (uintptr_t)ring_at(appender->ring, head) - head;
-	appender->limit = ring_limit(appender->ring);
+	appender->limit = MIN(ring_limit(appender->ring), appender->cold_head);
 }
 
 bool append_is_interrupted(struct appender *appender, const void *frame)

@@ -22,6 +22,8 @@ struct appender {
 	struct ring *quick_ring;
 	/* See ring_limit(); 0 sends every append to the slow path. */
 	uint64_t limit;
+	/* Appends also stop here, so that the pages beyond are made ready at once. */
+	uint64_t cold_head;
 	/* For the shortcuts: the head plus this is its address, until the lap ends. */
 	uintptr_t lap_base;
 	bool has_sequences;

@@ -88,6 +88,8 @@ struct thread {
 	int drain_error;
 	/* No file holds the ring, so what is not written is lost. */
 	bool ring_is_private;
+	/* Where that file has it, if its pages there are only reserved; else 0. */
+	uint64_t ring_offset;
 	/* See drain_copy_ring(). */
 	struct ring *next_ring;
 	uint64_t early_stacks_paid_ns;

@@ -13,6 +13,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/param.h>
+
+enum { WARMING_STEP = 256 << 10, PAUSE_SIZE = 2 * EVENT_HEADER_SIZE };
 
 static void warn_of_loss(struct thread *thread, int error)
 {
@@ -20,7 +23,6 @@ static void warn_of_loss(struct thread *thread, int error)
 	shortage_warn_of_events(error);
 }
 
-/* Asked at the first full ring: until then the vDSO costs less than the asking. */
 static void consider_counter(void)
 {
 	static atomic_flag asked = ATOMIC_FLAG_INIT;
@@ -30,6 +32,39 @@ static void consider_counter(void)
 	file_read_text(AT_FDCWD, "/sys/devices/system/clocksource/clocksource0/current_clocksource",
 		       source, sizeof source);
 	clock_consider_counter(source);
+}
+
+/* Tells readers that the time since `start_ns` was the tracer's. */
+static void mark_pause(struct ring *ring, uint64_t start_ns)
+{
+	uint64_t end_ns = clock_now(), state = ring->state;
+	start_ns = start_ns > ring->last_clock_ns ? start_ns : ring->last_clock_ns;
+	ring->last_clock_ns = end_ns > start_ns ? end_ns : start_ns;
+	uint8_t *to =
+		event_put(ring_at(ring, state_head(state)), EVENT_FLUSH_BEGIN, start_ns, NULL, 0);
+	event_put(to, EVENT_FLUSH_END, ring->last_clock_ns, NULL, 0);
+	ring->state = state_advanced(state, PAUSE_SIZE);
+}
+
+/* A thread that has come so far is likely to go on, and each call that waits for the vDSO and
+ * its share of a page fault costs as much as five later ones. */
+static void warm_up(struct thread *thread, size_t size)
+{
+	struct appender *appender = &thread->appender;
+	struct ring *ring = appender->ring;
+	uint64_t head = state_head(ring->state);
+	if (head + size <= appender->cold_head)
+		return;
+	uint64_t start_ns = clock_now(), end = ((head + size) | (WARMING_STEP - 1)) + 1;
+	consider_counter();
+	/* Only tried, since others take the two locks in the opposite order. */
+	if (lock_take(&process->registry_lock, 0)) {
+		rings_warm(thread, MAX(head, appender->cold_head), MIN(end, ring->capacity));
+		lock_release(&process->registry_lock);
+	}
+	appender->cold_head = end < ring->capacity ? end : UINT64_MAX;
+	if (head + PAUSE_SIZE <= ring_limit(ring))
+		mark_pause(ring, start_ns);
 }
 
 static void drain(struct thread *thread)
@@ -48,13 +83,7 @@ static void drain(struct thread *thread)
 		warn_of_loss(thread, -error);
 		return;
 	}
-	uint64_t end_ns = clock_now(), state = ring->state;
-	start_ns = start_ns > ring->last_clock_ns ? start_ns : ring->last_clock_ns;
-	ring->last_clock_ns = end_ns > start_ns ? end_ns : start_ns;
-	uint8_t *to =
-		event_put(ring_at(ring, state_head(state)), EVENT_FLUSH_BEGIN, start_ns, NULL, 0);
-	event_put(to, EVENT_FLUSH_END, ring->last_clock_ns, NULL, 0);
-	ring->state = state_advanced(state, 2UL * EVENT_HEADER_SIZE);
+	mark_pause(ring, start_ns);
 }
 
 /* Makes sure that the ring may be filled up to `position`. */
@@ -86,8 +115,7 @@ static void copy_ring(struct ring *to, struct ring *from)
 void drain_copy_ring(struct thread *thread)
 {
 	lock_take(&process->registry_lock, LOCK_FOREVER);
-	struct ring *ring =
-		process->state == PROCESS_RUNNING ? rings_add(&thread->ring_is_private) : NULL;
+	struct ring *ring = process->state == PROCESS_RUNNING ? rings_add(thread) : NULL;
 	lock_release(&process->registry_lock);
 	lock_take(&thread->lock, LOCK_FOREVER);
 	/* First, or the owner would go on filling the ring that a kill loses. */
@@ -121,12 +149,12 @@ static void make_room(struct thread *thread, void *argument)
 	struct ring *ring = thread->appender.ring;
 	thread->appender.limit = 0;
 	if (ring->status == RING_IN_USE) {
+		warm_up(thread, size);
 		uint64_t head = state_head(ring->state),
 			 lap_end = (head | (ring->capacity - 1)) + 1;
 		if (head + size + PADDING_LEAST > lap_end) {
 			free_up_to(thread, lap_end);
 			ring_pad(ring);
-			consider_counter();
 			if (!settings.flight)
 				drain(thread);
 		}

@@ -8,6 +8,9 @@
 /* A ring that cannot drain gives up one of so many equal parts at a time. */
 enum { DROP_FRACTION = 8 };
 
+/* So much of a ring is used before it is made ready for more; see struct appender. */
+enum { FIRST_COLD_HEAD = 32 << 10 };
+
 /* Lets the owner append `size` bytes: drains the ring or, in flight mode and
  * when the disk fails, drops its oldest events. False if the ring is sealed. */
 bool drain_make_room(struct thread *thread, size_t size);

@@ -129,13 +129,22 @@ static int hold_lock(int fd)
 	return 0;
 }
 
+static bool is_written(size_t index)
+{
+	return !index && ring_size(settings.ring_capacity) <= WRITTEN_RING_LIMIT;
+}
+
+static size_t offset_of(size_t index)
+{
+	return RINGS_HEADER_SIZE + index * ring_size(settings.ring_capacity);
+}
+
 /* Either way, no store to the ring can raise SIGBUS. Written zeros get their blocks
  * only at a writeback, which most processes do not live to see; freeing blocks may
  * wait for the device. But they take memory, so only one small ring has them. */
 static int reserve_ring(int fd, size_t offset, size_t size)
 {
-	bool is_written = !file.count && size <= WRITTEN_RING_LIMIT;
-	int error = is_written ? -EOPNOTSUPP : file_reserve(fd, offset, size, false);
+	int error = is_written(file.count) ? -EOPNOTSUPP : file_reserve(fd, offset, size, false);
 	return error == -EOPNOTSUPP ? file_write_zeros(fd, offset, size) : error;
 }
 
@@ -156,8 +165,7 @@ static long map_ring(const struct stream_home *home)
 	int fd = open_file(home->directory, 0);
 	if (fd < 0)
 		return fd;
-	size_t size = ring_size(settings.ring_capacity),
-	       offset = RINGS_HEADER_SIZE + file.count * size;
+	size_t size = ring_size(settings.ring_capacity), offset = offset_of(file.count);
 	long result = file.count && !has_room_for_ring(home, fd) ? -ERROR_RESERVE
 								 : reserve_ring(fd, offset, size);
 	if (result == 0)
@@ -230,7 +238,7 @@ static long create_file(const struct stream_home *home)
 	return in_memory >= 0 || ring == -EOPNOTSUPP ? in_memory : ring;
 }
 
-struct ring *rings_add(bool *is_private)
+struct ring *rings_add(struct thread *thread)
 {
 	struct stream_home home;
 	long ring = home_open(&home);
@@ -238,13 +246,29 @@ struct ring *rings_add(bool *is_private)
 		ring = file.exists ? map_ring(&home) : create_file(&home);
 		home_close(&home);
 	}
-	*is_private = ring < 0;
+	thread->ring_is_private = ring < 0;
+	thread->ring_offset =
+		ring < 0 || is_written(file.count - 1) ? 0 : offset_of(file.count - 1);
 	if (ring < 0) {
 		shortage_warn_of_ring((int)-ring);
 		ring = own_memory_map(ring_size(settings.ring_capacity), PROT_READ | PROT_WRITE,
 				      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	}
 	return ring < 0 ? NULL : (struct ring *)ring;
+}
+
+void rings_warm(const struct thread *thread, uint64_t from, uint64_t to)
+{
+	struct stream_home home;
+	if (!thread->ring_offset || thread->ring_generation != file.generation || from >= to ||
+	    home_open(&home) < 0)
+		return;
+	int fd = open_file(home.directory, 0);
+	if (fd >= 0)
+		file_write_zeros(fd, thread->ring_offset + offsetof(struct ring, bytes) + from,
+				 to - from);
+	file_close(fd);
+	home_close(&home);
 }
 
 void rings_update_identity(void)

@@ -3,13 +3,18 @@
  * Callers are in a guarded section and hold the registry's lock. */
 #pragma once
 
+#include "preload/base/thread_state.h"
 #include "writer/stream.h"
 
 /* Forgets the parent's file, in a forked child. */
 void rings_forget(void);
 
-/* A new ring, or NULL if there is no memory at all. */
-struct ring *rings_add(bool *is_private);
+/* A new ring for the thread, or NULL if there is no memory at all. */
+struct ring *rings_add(struct thread *thread);
+
+/* Readies the pages of the thread's ring between two heads of its first lap, which hold nothing
+ * yet. One write of zeros costs a seventh of their faults. */
+void rings_warm(const struct thread *thread, uint64_t from, uint64_t to);
 
 /* Tells whoever seals from outside that `identity` has changed. */
 void rings_update_identity(void);

@@ -55,7 +55,8 @@ static void open_ring(struct thread *thread, void *unused)
 	}
 	if (may_begin && (!appender->ring || appender->ring == rings_closed() ||
 			  thread->ring_generation != rings_generation())) {
-		struct ring *ring = rings_add(&thread->ring_is_private);
+		struct ring *ring = rings_add(thread);
+		appender->cold_head = FIRST_COLD_HEAD;
 		appender->ring = settings.paused ? rings_replace(appender->ring, ring) : ring;
 		thread->ring_generation = rings_generation();
 	}
