@@ -1,6 +1,7 @@
 #include "preload/base/loader.h"
 
 #include "base/files.h"
+#include "preload/base/objects.h"
 
 #include <stdatomic.h>
 #include <string.h>
@@ -131,17 +132,9 @@ static void *find_in(const struct link_map *object, const char *name, size_t *si
 	return answer_in(object, &(struct query){.name = name}, size);
 }
 
-/* It and those before it are never unloaded: the first dlopen has to search first. */
 static const struct link_map *last_lasting(void)
 {
-	static const struct link_map *_Atomic last;
-	const struct link_map *object = last;
-	if (object)
-		return object;
-	for (object = loader_own_object()->dlfo_link_map; object->l_next;)
-		object = object->l_next;
-	last = object;
-	return object;
+	return objects_last_lasting(loader_own_object()->dlfo_link_map);
 }
 
 struct search {

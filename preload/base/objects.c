@@ -18,13 +18,22 @@ extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 
 /* Which word of the loader's entry is an object's start. Its end follows. */
 static size_t start_word;
-/* Those up to this one are never unloaded. */
-static const struct link_map *last_at_start;
 static struct link_map *_Atomic first;
 
 /* Sequentially consistent: either a walker sees the unloader, or is awaited by it. */
 static atomic_int walkers, unloaders;
 static __thread int own_unloadings;
+
+const struct link_map *objects_last_lasting(const struct link_map *lasting)
+{
+	static const struct link_map *_Atomic last;
+	if (!last) {
+		while (lasting->l_next)
+			lasting = lasting->l_next;
+		last = lasting;
+	}
+	return last;
+}
 
 /* The private part of an entry differs between releases, so ours serves as the key. */
 static struct link_map *learn_layout(void)
@@ -32,7 +41,6 @@ static struct link_map *learn_layout(void)
 	uintptr_t start = (uintptr_t)__ehdr_start;
 	for (struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
 		const uintptr_t *words = (const uintptr_t *)object;
-		last_at_start = object;
 		for (size_t i = PUBLIC_WORDS;
 		     object->l_addr == start && !start_word && i < SEARCHED_WORDS; i++)
 			if (words[i] == start && words[i + 1] > (uintptr_t)&start_word)
@@ -72,12 +80,13 @@ static bool describe_if_holder(struct link_map *candidate, uintptr_t address,
 	return (uintptr_t)range[0] != _r_debug.r_ldbase || trim_loader(object, address);
 }
 
-static bool find_among_opened(uintptr_t address, struct dl_find_object *object)
+static bool find_after(const struct link_map *last, uintptr_t address,
+		       struct dl_find_object *object)
 {
 	bool is_found = false;
 	walkers++;
 	if (unloaders == own_unloadings)
-		for (struct link_map *at = last_at_start->l_next; at && !is_found; at = at->l_next)
+		for (struct link_map *at = last->l_next; at && !is_found; at = at->l_next)
 			is_found = describe_if_holder(at, address, object);
 	walkers--;
 	return is_found;
@@ -91,8 +100,8 @@ bool loader_object_at(uintptr_t address, struct dl_find_object *object)
 	for (struct link_map *at = first ? first : learn_layout(); at; at = at->l_next) {
 		if (describe_if_holder(at, address, object))
 			return true;
-		if (at == last_at_start)
-			return last_at_start->l_next && find_among_opened(address, object);
+		if (at == objects_last_lasting(at))
+			return at->l_next && find_after(at, address, object);
 	}
 	return false;
 }

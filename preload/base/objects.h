@@ -28,3 +28,7 @@ void objects_end_unloading(void);
 
 /* In a forked child, where the other threads will never finish. */
 void objects_after_fork(void);
+
+/* The last object that is never unloaded, from any such one. It is first asked for before the
+ * program's first dlopen, whose wrapper has to search. */
+const struct link_map *objects_last_lasting(const struct link_map *lasting);
