@@ -13,15 +13,18 @@ ovnitrace_in_shell_of_bats() {
   ovnitrace_in_bats && [ -n "${BASH_VERSION-}" ] && declare -F load skip >/dev/null
 }
 
-# A place for temporary files that is not below the current directory, if there is one.
-ovnitrace_scratch() (
-  here=$(pwd -P)
+# For a subshell, which it ends: makes a directory that is not below the current one, if it can.
+ovnitrace_make_home() {
+  cd -P . 2>/dev/null || :
+  here=$PWD
   for place in "${TMPDIR:-/tmp}" /tmp /var/tmp "${TMPDIR:-/tmp}"; do
-    whole=$(CDPATH='' cd -P -- "$place" 2>/dev/null && [ -w . ] && pwd) || continue
-    case $whole/ in "$here"/*) ;; *) break ;; esac
+    cd -P -- "$here" 2>/dev/null || :
+    { CDPATH='' cd -P -- "$place" 2>/dev/null && [ -w . ]; } || continue
+    place=$PWD
+    case $place/ in "$here"/*) ;; *) break ;; esac
   done
-  printf '%s\n' "${whole:-$place}"
-)
+  exec mktemp -d "$place/ovnitrace.XXXXXX"
+}
 
 # Gives the current test a place for its trace, in $ovnitrace_dir. The first
 # ovnitrace_run does so too, but cannot tell its caller from a subshell.
@@ -30,7 +33,7 @@ ovnitrace_setup() {
     # Beside the test's directory, where the program would meet it. bats 1.2 has none.
     ovnitrace_home=${BATS_TEST_TMPDIR:-${BATS_RUN_TMPDIR:-$BATS_TMPDIR}/$$}.ovnitrace
   elif [ -z "${ovnitrace_home-}" ]; then
-    ovnitrace_home=$(mktemp -d "$(ovnitrace_scratch)/ovnitrace.XXXXXX") || return 2
+    ovnitrace_home=$(ovnitrace_make_home) || return 2
   fi
   ovnitrace_dir=$ovnitrace_home/trace
 }
