@@ -126,7 +126,9 @@ END
   needs sqlite3
   run bench sqlite3
   [ "$status" -lt 2 ]
-  [ "$(figure 'floor, more CPU time at once' verdict)" = measured ]
+  for floor in floor 'floor with our promises' 'floor drained from outside'; do
+    [ "$(figure "$floor, more CPU time at once" verdict)" = measured ]
+  done
   [ "$(figure 'untraced again, slower by' rounds)" -eq 2 ]
 }
 

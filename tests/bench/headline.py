@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from rounds import Figure
+from tracers import OUTSIDE, PROMISES
 
 
 @dataclass
@@ -26,6 +27,7 @@ class Selection:
 
 AT_ONCE = "ovnitrace, more CPU time at once"
 RUN_AT_ONCE = "ovnitrace run, more CPU time at once"
+PROMISES_AT_ONCE = f"{PROMISES}, more CPU time at once"
 
 HEADLINE = {
     "call": Selection(
@@ -33,6 +35,9 @@ HEADLINE = {
             "ovnitrace": "A call, with its values",
             "ovnitrace run": "A call under `run`",
             "ovnitrace run, in all processes": "The same, with the CPU time of `run`",
+            PROMISES: "A call's floor with our promises",
+            OUTSIDE: "That floor, drained from outside",
+            f"{OUTSIDE}, in all processes": "The same, with the drainer's CPU time",
             "ovnitrace / floor": "A call / its floor",
             "ovnitrace / libovni": "A call / libovni",
             "ovnitrace / uftrace": "A call / uftrace",
@@ -56,7 +61,7 @@ HEADLINE = {
             "ovnitrace": "A process",
             "ovnitrace run": "A short command under `run`",
             "ovnitrace / libovni": "A process / libovni",
-            "floor with our promises / libovni": "Its floor with our promises / libovni",
+            f"{PROMISES} / libovni": "Its floor with our promises / libovni",
         },
         without=("uftrace", "LTTng-UST", "EZTrace", "strace", "ltrace"),
     ),
@@ -66,6 +71,7 @@ HEADLINE = {
             "ovnitrace": "A thread",
             "ovnitrace / libovni": "A thread / libovni",
             "ovnitrace / floor": "A thread / its floor",
+            f"{PROMISES} / floor": "That floor with our promises / without",
         },
         without=("uftrace", "LTTng-UST", "EZTrace"),
     ),
@@ -79,6 +85,8 @@ HEADLINE = {
             AT_ONCE: "sqlite3, CPU time",
             RUN_AT_ONCE: "sqlite3 under `run`, all CPU time",
             "floor, more CPU time at once": "sqlite3, the floor",
+            PROMISES_AT_ONCE: "sqlite3, the floor with our promises",
+            f"{OUTSIDE}, more CPU time at once": "sqlite3, that floor drained from outside",
         }
     ),
     "make": Selection(
@@ -86,7 +94,7 @@ HEADLINE = {
             AT_ONCE: "`make -j`, CPU time",
             RUN_AT_ONCE: "`make -j` under `run`, all CPU time",
             "floor, more CPU time at once": "`make -j`, the floor",
-            "floor with our promises, more CPU time at once": "`make -j`, with our promises",
+            PROMISES_AT_ONCE: "`make -j`, the floor with our promises",
         }
     ),
     "audit": Selection(

@@ -3,7 +3,6 @@
 import re
 import socket
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
 from machine import Command, Failure, Sample, finish, started
@@ -11,7 +10,7 @@ from rounds import OURS, UNTRACED, Figure, Trial, added
 from session import Session
 from slowdown import at_once
 from tracers import Ours, Tracer, installed
-from whole_programs import connect_when_up, free_port
+from whole_programs import connect_when_up, reserved_port
 
 
 def verify_paused(folder: Path) -> None:
@@ -42,9 +41,9 @@ def cpu_time_ns(control: socket.socket) -> int:
     return sum(int(thread.read_text().split()[0]) for thread in threads)
 
 
-def serve(session: Session, paused: Tracer, tracer: Tracer) -> Sample:
+def serve(session: Session, paused: Tracer, tracer: Tracer, port: int) -> Sample:
     """The server's own CPU time under the load, without its start."""
-    server, port = installed("redis-server"), free_port()
+    server = installed("redis-server")
     options: Command = ["--bind", "127.0.0.1", "--port", port, "--save", ""]
     load: Command = [installed("redis-benchmark"), "-h", "127.0.0.1", "-p", port, "-q", "-t", "set"]
     load = [*load, "-c", 1, "-n", session.size(50_000)]
@@ -65,5 +64,10 @@ def serve(session: Session, paused: Tracer, tracer: Tracer) -> Sample:
 def paused(session: Session) -> Iterator[Figure]:
     """A paused call, and a paused redis under 50,000 sets, with the samples that `run` takes"""
     tracer = Ours(session.machine, ["OVNITRACE_PAUSED=on", "OVNITRACE_SAMPLES=on"])
+
+    def run(contender: Tracer) -> Sample:
+        with reserved_port() as port:
+            return serve(session, tracer, contender, port)
+
     yield from one_call(session, tracer)
-    yield from at_once(session, partial(serve, session, tracer), 0.5, on_one_core=True)
+    yield from at_once(session, run, 0.5, on_one_core=True)

@@ -6,7 +6,7 @@ from interval import FEWEST_ROUNDS
 from machine import Command, Failure, Sample
 from rounds import OURS, UNTRACED, Figure, Formula, Trial, added, of, ratio, scaled
 from session import Session
-from tracers import Launcher, Ours
+from tracers import HandingFloor, Launcher, Ours, ServingFloor
 
 
 def call(session: Session) -> Iterator[Figure]:
@@ -14,12 +14,14 @@ def call(session: Session) -> Iterator[Figure]:
     calls = session.size(500_000)
     peers = [session.floor, session.libovni, session.uftrace, session.lttng, session.eztrace]
     launcher = Launcher(session.machine)
-    tracers = [session.ours, launcher, *peers]
+    serving, handing = ServingFloor(session.machine), HandingFloor(session.machine)
+    tracers = [session.ours, launcher, serving, handing, *peers]
     one_thread = session.workload("stub", 1, calls)
     trials = {t.name: session.trial(t, one_thread, calls) for t in [session.untraced, *tracers]}
     for tracer in session.untraced, session.ours, session.floor:
-        two_threads = session.workload("stub", 2, calls)
-        trials[f"{tracer.name} twice"] = session.trial(tracer, two_threads, 2 * calls)
+        # As many calls in all: a virtual machine pays dearly for pages that it has not used lately.
+        two_threads = session.workload("stub", 2, calls // 2)
+        trials[f"{tracer.name} twice"] = session.trial(tracer, two_threads, calls // 2 * 2)
     rounds = session.interleave(trials, 30)
 
     def cost(name: str) -> Formula:
@@ -33,7 +35,7 @@ def call(session: Session) -> Iterator[Figure]:
 
     for tracer in tracers:
         yield rounds.figure(tracer.name, "ns", cost(tracer.name))
-    for name in OURS, launcher.name:
+    for name in OURS, launcher.name, serving.name, handing.name:
         in_all = scaled(added(name, "cpu"), 1 / calls)
         yield rounds.figure(f"{name}, in all processes", "ns", in_all)
     yield rounds.figure("ovnitrace / floor", "x", against("floor"), 1.5)

@@ -64,12 +64,13 @@ def names(session: Session) -> Iterator[Figure]:
 
 def thread(session: Session) -> Iterator[Figure]:
     """Added wall time of a thread that is created, makes one call and is joined"""
-    floor = Files(session.machine, serves=False)
+    floor, serving = (Files(session.machine, serves) for serves in (False, True))
     trials = {}
     for tracer, usual_threads, most_rounds in [
         (session.untraced, 200, None),
         (session.ours, 200, None),
         (floor, 200, None),
+        (serving, 200, None),
         (session.libovni, 200, None),
         (session.uftrace, 200, FEWEST_ROUNDS),
         (session.lttng, 200, FEWEST_ROUNDS),
@@ -83,8 +84,9 @@ def thread(session: Session) -> Iterator[Figure]:
         yield rounds.figure(name, "us", scaled(added(name, "step_wall"), 1e-3))
     yield from against_libovni(rounds, "step_wall", "step_cpu", 0.4)
     yield floor_against_libovni(rounds, floor, "step_wall")
-    against_floor = ratio(added(OURS, "step_wall"), added(floor.name, "step_wall"))
-    yield rounds.figure("ovnitrace / floor", "x", against_floor, 1.15)
+    for name, limit in (OURS, 1.15), (serving.name, None):
+        against_floor = ratio(added(name, "step_wall"), added(floor.name, "step_wall"))
+        yield rounds.figure(f"{name} / floor", "x", against_floor, limit)
 
 
 def memory(session: Session) -> Iterator[Figure]:

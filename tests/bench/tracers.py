@@ -14,7 +14,8 @@ from pathlib import Path
 from machine import Command, Failure, Machine, Word, output_of, started
 from rounds import OURS, UNTRACED, NotInstalled
 
-MARK_PAIR_BYTES = 48
+MARK_PAIR_BYTES, VALUES_BYTES = 48, 28
+PROMISES, OUTSIDE = "floor with our promises", "floor drained from outside"
 
 
 def installed(tool: str) -> str:
@@ -107,12 +108,25 @@ class Peer(Tracer):
 
 class Floor(Peer):
     name = "floor"
+    library = "libfloor"
+    call_bytes = MARK_PAIR_BYTES
 
     def wrap(self, command: Command, folder: Path) -> Command:
-        return [f"LD_PRELOAD={self.machine.program('libfloor')}", *command]
+        return [f"LD_PRELOAD={self.machine.program(self.library)}", *command]
 
     def count(self, folder: Path, call: str) -> int:
-        return sum(file.stat().st_size for file in folder.rglob("*.obs")) // MARK_PAIR_BYTES
+        return sum(file.stat().st_size for file in folder.rglob("*.obs")) // self.call_bytes
+
+
+class ServingFloor(Floor):
+    name = PROMISES
+    library = "libfloor_serving"
+    call_bytes = MARK_PAIR_BYTES + VALUES_BYTES
+
+
+class HandingFloor(ServingFloor):
+    name = OUTSIDE
+    library = "libfloor_handing"
 
 
 @dataclass
@@ -122,7 +136,7 @@ class Files(Tracer):
     serves: bool
 
     def __post_init__(self) -> None:
-        self.name = "floor with our promises" if self.serves else "floor"
+        self.name = PROMISES if self.serves else "floor"
 
     def wrap(self, command: Command, folder: Path) -> Command:
         settings = ["FLOOR_SERVES=1"] if self.serves else []

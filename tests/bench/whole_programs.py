@@ -14,7 +14,7 @@ from machine import Command, Failure, Sample, finish, started
 from rounds import OURS, UNTRACED, Figure, Trial, added, of, ratio, scaled
 from session import Session
 from slowdown import Run, at_once, in_turn
-from tracers import Eztrace, Files, Launcher, Tracer, installed
+from tracers import Eztrace, Files, Floor, HandingFloor, Launcher, ServingFloor, Tracer, installed
 
 
 def batch_job(session: Session, command: Command, call: str, least: int) -> Run:
@@ -67,7 +67,8 @@ def sqlite3(session: Session) -> Iterator[Figure]:
     """sqlite3 fills, indexes and queries a table of 150,000 rows in a file"""
     rows = session.size(150_000)
     run = batch_job(session, sqlite3_command(rows), "p?write", max(1, rows // 200))
-    yield from at_once(session, run, 3, Launcher(session.machine), session.floor, on_one_core=True)
+    floors = [kind(session.machine) for kind in (Floor, ServingFloor, HandingFloor)]
+    yield from at_once(session, run, 3, Launcher(session.machine), *floors, on_one_core=True)
     # uftrace sees only the calls of the main program, and these are a library's.
     yield from in_turn(session, run, 3, session.strace)
 
@@ -97,9 +98,13 @@ def make(session: Session) -> Iterator[Figure]:
         yield from in_turn(session, run, 5, session.uftrace, session.strace)
 
 
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return int(listener.getsockname()[1])
+@contextmanager
+def reserved_port() -> Iterator[int]:
+    """A server may still listen on it, but no other server or client is given it meanwhile."""
+    with socket.socket() as holder:
+        holder.bind(("127.0.0.1", 0))
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        yield int(holder.getsockname()[1])
 
 
 def connect_when_up(port: int, is_alive: Callable[[], bool]) -> socket.socket:
@@ -123,7 +128,10 @@ def memcached(session: Session) -> Iterator[Figure]:
             return session.machine.measure([client, *load, f"--execute-number={sets_each}"], folder)
 
     def run(tracer: Tracer) -> Sample:
-        port = free_port()
+        with reserved_port() as port:
+            return serve(tracer, port)
+
+    def serve(tracer: Tracer, port: int) -> Sample:
         # As root it insists on a user to become.
         user = ["-u", "root"] if os.geteuid() == 0 else []
         options: Command = ["-l", "127.0.0.1", "-p", port, "-U", 0, "--enable-shutdown", *user]
