@@ -11,11 +11,13 @@ void *next_resolve(struct next *next, const char *symbol, const char *version, u
 	environment_load();
 	if (settings.heap)
 		function = heap_hook_for(symbol, function);
-	if (id && settings.levels[id] == LEVEL_OFF)
+	if (id && settings.levels[id] == LEVEL_OFF) {
 		next->bypass = function;
-	else if (id && settings.levels[id] == LEVEL_CONTENDED)
+		return function;
+	}
+	if (id && settings.levels[id] == LEVEL_CONTENDED)
 		next->if_uncontended = function;
-	/* Last, paired with next_function(): whoever finds it set may rely on the two above. */
+	/* Last, paired with next_function(): whoever finds it set may rely on the one above. */
 	next->function = function;
 	return function;
 }

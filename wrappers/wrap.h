@@ -41,6 +41,7 @@ struct next {
 	void *_Atomic bypass;
 	/* `function`, once it is known that the call is recorded only if contended. */
 	void *_Atomic if_uncontended;
+	/* Stays NULL if the call is never recorded, which spares the others a test. */
 	void *_Atomic function;
 };
 
@@ -255,11 +256,12 @@ enum pass { BEFORE, INJECTED, INVOKED, AFTER };
 	{ \
 		type(*function) parameters = \
 			atomic_load_explicit(&next_##c_name.function, memory_order_acquire); \
-		if (RARELY(!function)) \
+		if (RARELY(!function)) { \
 			function = next_resolve_row(&next_##c_name, symbol, version, id, \
 						    (void *)test_window_##c_name); \
-		if (RARELY(RELAXED(next_##c_name.bypass) == (void *)function)) \
-			return function arguments; \
+			if (RELAXED(next_##c_name.bypass) == (void *)function) \
+				return function arguments; \
+		} \
 		body; \
 	} \
 	static type test_window_##c_name parameters \
