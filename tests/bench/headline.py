@@ -45,7 +45,7 @@ HEADLINE = {
             "ovnitrace, two threads / one": "A call, two threads / one",
             "ovnitrace, trace per call": "A call, in the trace",
         },
-        without=("EZTrace", "floor twice"),
+        without=("EZTrace", "floor once", "floor twice"),
     ),
     "syscall": Selection(
         {"ovnitrace / strace": "A system call / strace"},

@@ -19,9 +19,10 @@ def call(session: Session) -> Iterator[Figure]:
     one_thread = session.workload("stub", 1, calls)
     trials = {t.name: session.trial(t, one_thread, calls) for t in [session.untraced, *tracers]}
     for tracer in session.untraced, session.ours, session.floor:
-        # As many calls in all: a virtual machine pays dearly for pages that it has not used lately.
-        two_threads = session.workload("stub", 2, calls // 2)
-        trials[f"{tracer.name} twice"] = session.trial(tracer, two_threads, calls // 2 * 2)
+        # No more in all than above: fresh memory is dear in a virtual machine.
+        for threads, word in (1, "once"), (2, "twice"):
+            command = session.workload("stub", threads, calls // 2)
+            trials[f"{tracer.name} {word}"] = session.trial(tracer, command, calls // 2 * threads)
     rounds = session.interleave(trials, 30)
 
     def cost(name: str) -> Formula:
@@ -31,7 +32,8 @@ def call(session: Session) -> Iterator[Figure]:
         return ratio(cost(OURS), cost(name))
 
     def two_against_one(name: str) -> Formula:
-        return ratio(added(f"{name} twice", "step_cpu", f"{UNTRACED} twice"), cost(name))
+        two, one = (added(f"{name} {n}", "step_cpu", f"{UNTRACED} {n}") for n in ("twice", "once"))
+        return ratio(two, one)
 
     for tracer in tracers:
         yield rounds.figure(tracer.name, "ns", cost(tracer.name))

@@ -18,8 +18,7 @@ enum { AHEAD_SIZE = 4 << 20 };
 
 static __thread __attribute__((tls_model("initial-exec"))) struct {
 	uint8_t *start, *head, *limit;
-	int stream_fd;
-	char stream_name[32];
+	int tid, stream_fd;
 } ring;
 static pthread_key_t at_thread_end;
 static __typeof__(pread64) *next_pread;
@@ -61,12 +60,20 @@ static void drain_last(void *unused)
 		drain(true);
 }
 
-static int create(const char *suffix)
+static int open_file(int tid, const char *suffix, int flags)
 {
-	snprintf(ring.stream_name, sizeof ring.stream_name, "%d.%s", gettid(), suffix);
-	int fd = open(ring.stream_name, O_RDWR | O_CREAT | O_EXCL, 0600);
+	char name[32];
+	snprintf(name, sizeof name, "%d.%s", tid, suffix);
+	int fd = open(name, O_RDWR | flags, 0600);
 	CHECK(fd >= 0);
 	return fd;
+}
+
+static uint8_t *map_ring(int fd)
+{
+	uint8_t *start = mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	CHECK(start != MAP_FAILED && close(fd) == 0);
+	return start;
 }
 
 static __attribute__((noinline)) void make_room(void)
@@ -75,13 +82,14 @@ static __attribute__((noinline)) void make_room(void)
 		drain(false);
 		return;
 	}
-	int fd = create("ring");
-	CHECK(posix_fallocate(fd, 0, RING_SIZE) == 0);
-	ring.start = ring.head = mmap(NULL, RING_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	CHECK(ring.start != MAP_FAILED);
-	close(fd);
+	/* Written zeros spare it a fault for each page. */
+	static const uint8_t zeros[RING_SIZE];
+	ring.tid = gettid();
+	int fd = open_file(ring.tid, "ring", O_CREAT | O_EXCL);
+	CHECK(next_write(fd, zeros, RING_SIZE) == RING_SIZE);
+	ring.start = ring.head = map_ring(fd);
 	ring.limit = ring.start + LAP_SIZE - CALL_SIZE_LIMIT;
-	ring.stream_fd = create("obs");
+	ring.stream_fd = open_file(ring.tid, "obs", O_CREAT | O_EXCL);
 	CHECK(pthread_setspecific(at_thread_end, &ring) == 0);
 }
 
