@@ -115,6 +115,7 @@ static void copy_ring(struct ring *to, struct ring *from)
 void drain_copy_ring(struct thread *thread)
 {
 	lock_take(&process->registry_lock, LOCK_FOREVER);
+	thread->ring_offset = 0;
 	struct ring *ring = process->state == PROCESS_RUNNING ? rings_add(thread) : NULL;
 	lock_release(&process->registry_lock);
 	lock_take(&thread->lock, LOCK_FOREVER);
