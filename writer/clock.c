@@ -89,10 +89,12 @@ static void move_anchor(struct clock_anchor *anchor, uint64_t sequence)
 	if (!elapsed)
 		return;
 	uint64_t rate =
-		(uint64_t)(((unsigned __int128)(now_ns - anchor->clock_ns) << 32) / elapsed) ?: 1;
+		(uint64_t)(((unsigned __int128)(now_ns - anchor->clock_ns) << 32) / elapsed);
 	uint64_t change = rate > old_rate ? rate - old_rate : old_rate - rate;
-	bool steady = change < rate / RATE_AGREEMENT ||
-		      (unsigned __int128)change * elapsed >> 32 < BRACKET_LIMIT_NS;
+	/* A suspend may have set the counter back. */
+	bool steady = rate && (int64_t)elapsed > 0 &&
+		      (change < rate / RATE_AGREEMENT ||
+		       (unsigned __int128)change * elapsed >> 32 < BRACKET_LIMIT_NS);
 	if (steady && bracket > ((uint64_t)BRACKET_LIMIT_NS << 32) / rate)
 		return;
 	if (!atomic_compare_exchange_strong(&anchor->sequence, &sequence, sequence + 1))
@@ -101,8 +103,9 @@ static void move_anchor(struct clock_anchor *anchor, uint64_t sequence)
 	anchor->clock_ns = now_ns;
 	anchor->rate = rate;
 	/* The rate is within one bracket in `elapsed`, and so within 0.5 µs in twice that. */
-	uint64_t span = MIN(((uint64_t)ANCHOR_LIFE_NS << 32) / rate, 2 * elapsed);
-	anchor->span = steady && !counter_forbidden ? span : 0;
+	anchor->span = steady && !counter_forbidden
+			       ? MIN(((uint64_t)ANCHOR_LIFE_NS << 32) / rate, 2 * elapsed)
+			       : 0;
 	anchor->sequence = sequence + 2;
 }
 
