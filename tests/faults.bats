@@ -104,6 +104,8 @@ line_of() {
   [[ $output == *"no fault can reach it"*static* ]]
   run -2 ovnitrace faults --calls fsync -- sh -c '"$0" && ./static && true' "$programs/careless"
   [[ $output == *reported*"some calls cannot be tried"*static* ]]
+  run -2 ovnitrace faults --calls fsync -- sh -c '"$0" && OVNI_TRACEDIR=elsewhere "$0" && true' "$programs/careless"
+  [[ $output == *"some calls cannot be tried"*"other variables"* ]]
 }
 
 @test "another temporary file, from another line, makes up for one that failed" {

@@ -183,10 +183,9 @@ static void note_gaps(struct account *account, const struct replay *replay)
 	for (size_t i = 0; i < replay->unseen_child_count; i++) {
 		const struct unseen_child *child = &replay->unseen_children[i];
 		char *program = command_program(child->command);
-		if (child->obstacle)
-			strings_add(
-				&account->gaps, "'%s' left no trace: %s", program,
-				obstacle_explain(child->obstacle, child->status, &replay->loss));
+		strings_add(&account->gaps, "a child (%s) left no trace: %s",
+			    *program ? program : "forked",
+			    obstacle_explain(child->obstacle, child->status, &replay->loss));
 		free(program);
 	}
 	for (size_t i = 0; i < replay->process_count; i++) {
