@@ -157,7 +157,7 @@ static void find_growth(struct analysis *analysis, const struct heap *heap,
 	int64_t start_ns = heap->levels->clock_ns, rising_ns = heap->peak_ns - start_ns;
 	if (heap_rounds_pile_up(rounds, heap) && keeps_growth(heap, rounds->first_ns))
 		add_sites_since(add_kept_growth(analysis, heap, URGENCY_SLOW,
-						rounds->request_count > 1
+						heap_rounds_are_requests(rounds)
 							? " as it served requests"
 							: " from one rest to the next"),
 				heap, BY_GROWTH, rounds->first_ns);

@@ -74,10 +74,15 @@ void heap_rounds_count_child(struct table *all, const struct thread *thread, int
 		rounds->child_count += change;
 }
 
+bool heap_rounds_are_requests(const struct heap_rounds *rounds)
+{
+	return rounds->request_count >= LEAST_RISING_ROUNDS;
+}
+
 bool heap_rounds_pile_up(const struct heap_rounds *rounds, const struct heap *heap)
 {
 	return rounds && rounds->heap == heap && rounds->rise_count >= LEAST_RISING_ROUNDS &&
 	       rounds->last_bytes - rounds->least_bytes >= LEAST_PILED_BYTES &&
-	       (rounds->request_count >= LEAST_RISING_ROUNDS ||
+	       (heap_rounds_are_requests(rounds) ||
 		share_of(rounds->rest_ns, rounds->last_ns - rounds->first_ns) >= RESTING_SHARE);
 }

@@ -10,11 +10,10 @@
 struct heap_rounds {
 	/* When the first and the last began; 0 if none did. */
 	int64_t first_ns, last_ns;
-	uint64_t request_count;
 	/* The rest is private. */
 	const struct heap *heap;
 	int64_t least_bytes, last_bytes, rest_ns;
-	uint64_t rise_count;
+	uint64_t request_count, rise_count;
 	size_t child_count;
 	bool has_answered;
 };
@@ -24,6 +23,8 @@ void heap_rounds_add_call(struct table *all, const struct analysis *analysis,
 			  const struct call *call);
 /* `change` is 1 as a thread begins, and -1 as it ends. */
 void heap_rounds_count_child(struct table *all, const struct thread *thread, int change);
+
+bool heap_rounds_are_requests(const struct heap_rounds *rounds);
 
 /* Whether they are the process's way of life, and left more and more in `heap`. */
 bool heap_rounds_pile_up(const struct heap_rounds *rounds, const struct heap *heap);
