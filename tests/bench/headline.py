@@ -34,10 +34,10 @@ HEADLINE = {
         {
             "ovnitrace": "A call, with its values",
             "ovnitrace run": "A call under `run`",
-            "ovnitrace run, in all processes": "The same, with the CPU time of `run`",
+            "ovnitrace run, in all processes": "A call, with the CPU time of `run`",
             PROMISES: "A call's floor with our promises",
             OUTSIDE: "That floor, drained from outside",
-            f"{OUTSIDE}, in all processes": "The same, with the drainer's CPU time",
+            f"{OUTSIDE}, in all processes": "That floor, with the drainer's CPU time",
             "ovnitrace / floor": "A call / its floor",
             "ovnitrace / libovni": "A call / libovni",
             "ovnitrace / uftrace": "A call / uftrace",
