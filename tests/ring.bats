@@ -71,6 +71,13 @@ read_back() {
   [ "$(summary '.total.count + .loss.calls')" -eq 100000 ]
 }
 
+@test "readying a ring is the tracer's time, but no drain" {
+  preloaded OVNITRACE_BUFFER=2M "$programs/process_lives" marks 10000
+  assert_valid "$trace"
+  [ "$(ovnitrace dump --raw "$trace" | grep -c 'OF\[')" -eq 3 ]
+  [ "$(ovnitrace report --json "$trace" | jq .tracing.drains)" -eq 0 ]
+}
+
 @test "flight mode keeps the newest threads, and counts the rest" {
   preloaded OVNITRACE_MODE=flight "$programs/thread_lives" many_short 500
   assert_valid "$trace"

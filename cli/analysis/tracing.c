@@ -200,12 +200,12 @@ static void print(struct sheet *sheet, void *state)
 	const struct tracing *tracing = state;
 	const struct replay *replay = sheet->analysis->replay;
 	sheet_heading(sheet, "Tracing");
-	sheet_line(sheet, "  %s in %s take %s. Making room for them during the run took %s, in %s.",
+	sheet_line(sheet, "  %s in %s take %s. Writing them out during the run took %s, in %s.",
 		   COUNTED(replay->call_count, "call").text,
 		   COUNTED(replay->event_count, "event").text,
 		   human_bytes(replay->trace->total_bytes).text,
 		   human_duration(tracing->flush_ns).text,
-		   COUNTED(tracing->flush_count, "step").text);
+		   COUNTED(tracing->flush_count, "drain").text);
 	char *loss = loss_is_any(&replay->loss) ? loss_to_string(&replay->loss) : NULL;
 	if (loss)
 		loss[0] = (char)toupper((unsigned char)loss[0]);

@@ -106,7 +106,7 @@ static void end_flush(struct replay_state *state, struct lane *lane)
 	if (lane->state == LANE_STARTING)
 		lane_run(state, lane);
 	/* libovni flushes once more after the thread's end. */
-	if (state->hooks.flush && lane->state != LANE_EMPTY)
+	if (state->hooks.flush && lane->flush_is_drain && lane->state != LANE_EMPTY)
 		state->hooks.flush(state->context, lane->thread, lane->flush_start_ns,
 				   lane->now_ns);
 }
@@ -138,7 +138,7 @@ static int take_other_event(struct replay_state *state, struct lane *lane,
 	} else if (mcv == EVENT_THREAD_END) {
 		lane_stop_thread(state, lane, reader_stream_goes_on(state->reader));
 	} else if (mcv == EVENT_FLUSH_BEGIN) {
-		lane->is_flushing = true;
+		lane->is_flushing = lane->flush_is_drain = true;
 		lane->flush_start_ns = lane->now_ns;
 	} else if (mcv == EVENT_FLUSH_END) {
 		end_flush(state, lane);

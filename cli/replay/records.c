@@ -239,6 +239,7 @@ static void take_record(struct replay_state *state, struct lane *lane, enum reco
 void record_apply(struct replay_state *state, struct lane *lane, enum record_kind kind,
 		  const struct event *event)
 {
+	lane->flush_is_drain &= kind != RECORD_NOTHING;
 	if (kind == RECORD_NOTHING || !record_kind_name(kind))
 		return;
 	if (lane->state == LANE_EMPTY && lane->thread) {

@@ -41,7 +41,7 @@ enum lane_state {
 /* The state of one stream. */
 struct lane {
 	enum lane_state state;
-	bool is_flushing;
+	bool is_flushing, flush_is_drain;
 	/* Some open calls were closed out of order, so depths are not positions. */
 	bool has_crossed;
 	struct stream *stream;

@@ -15,7 +15,7 @@
 #include <fcntl.h>
 #include <sys/param.h>
 
-enum { WARMING_STEP = 256 << 10, PAUSE_SIZE = 2 * EVENT_HEADER_SIZE };
+enum { WARMING_STEP = 256 << 10, PAUSE_SIZE_LIMIT = 2 * EVENT_HEADER_SIZE + JUMBO_HEADER_SIZE + 1 };
 
 static void warn_of_loss(struct thread *thread, int error)
 {
@@ -35,15 +35,17 @@ static void consider_counter(void)
 }
 
 /* Tells readers that the time since `start_ns` was the tracer's. */
-static void mark_pause(struct ring *ring, uint64_t start_ns)
+static void mark_pause(struct ring *ring, uint64_t start_ns, bool is_drain)
 {
 	uint64_t end_ns = clock_now(), state = ring->state;
 	start_ns = start_ns > ring->last_clock_ns ? start_ns : ring->last_clock_ns;
 	ring->last_clock_ns = end_ns > start_ns ? end_ns : start_ns;
-	uint8_t *to =
-		event_put(ring_at(ring, state_head(state)), EVENT_FLUSH_BEGIN, start_ns, NULL, 0);
-	event_put(to, EVENT_FLUSH_END, ring->last_clock_ns, NULL, 0);
-	ring->state = state_advanced(state, PAUSE_SIZE);
+	uint8_t *first = ring_at(ring, state_head(state));
+	uint8_t *to = event_put(first, EVENT_FLUSH_BEGIN, start_ns, NULL, 0);
+	if (!is_drain)
+		to = record_finish(to, record_begin(to, RECORD_NOTHING), start_ns);
+	to = event_put(to, EVENT_FLUSH_END, ring->last_clock_ns, NULL, 0);
+	ring->state = state_advanced(state, (size_t)(to - first));
 }
 
 /* A thread that has come so far is likely to go on, and each call that waits for the vDSO and
@@ -63,8 +65,8 @@ static void warm_up(struct thread *thread, size_t size)
 		lock_release(&process->registry_lock);
 	}
 	appender->cold_head = end < ring->capacity ? end : UINT64_MAX;
-	if (head + PAUSE_SIZE <= ring_limit(ring))
-		mark_pause(ring, start_ns);
+	if (head + PAUSE_SIZE_LIMIT <= ring_limit(ring))
+		mark_pause(ring, start_ns, false);
 }
 
 static void drain(struct thread *thread)
@@ -83,7 +85,7 @@ static void drain(struct thread *thread)
 		warn_of_loss(thread, -error);
 		return;
 	}
-	mark_pause(ring, start_ns);
+	mark_pause(ring, start_ns, true);
 }
 
 /* Makes sure that the ring may be filled up to `position`. */

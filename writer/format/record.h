@@ -30,7 +30,7 @@ enum field {
 
 enum record_kind {
 	/* Pads the end of a ring's lap; or stands before OHx in a late stream, to
-	 * bring it within the emulator's hour. */
+	 * bring it within the emulator's hour; or within a flush that drained nothing. */
 	RECORD_NOTHING = 0,
 	/* The values of the innermost open call, just before it closes. */
 	RECORD_CALL = 1,
