@@ -58,7 +58,8 @@ size_of() {
 @test "sqlite3 with a commit for each row syncs in a loop" {
   needs sqlite3
   [ "$(stat -f -c %T .)" != tmpfs ] || skip "a sync costs nothing on tmpfs"
-  { echo 'create table t(x);' && seq -f 'insert into t values(%g);' 100; } >script
+  # The journal stays, since making a file may take longer than a sync.
+  { echo 'pragma journal_mode = persist; create table t(x);' && seq -f 'insert into t values(%g);' 100; } >script
   report_on sqlite3 db '.read script'
 
   first_finding sync_loop

@@ -57,7 +57,11 @@ static inline int install_stops(const unsigned *stops)
 
 static inline void await_post(sem_t *semaphore)
 {
-	while (UNSEEN(sem_wait)(semaphore) < 0)
+	/* Found once: a raw clone would share its creator's hold on the loader's lock. */
+	static __typeof__(sem_wait) *_Atomic wait_unseen;
+	if (!wait_unseen)
+		wait_unseen = UNSEEN(sem_wait);
+	while (wait_unseen(semaphore) < 0)
 		CHECK(errno == EINTR);
 }
 
