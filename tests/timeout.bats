@@ -38,6 +38,11 @@ is_gone() {
   says "takes journal while holding accounts"
 }
 
+@test "a thread that is stopped as it takes a sample has its stack" {
+  [ "$(uname -m)" = x86_64 ] || skip "elsewhere the kernel's code returns from a handler"
+  time_out "clone+0x" sh -c '"$0"; true' "$programs/stopped_in_sample"
+}
+
 @test "the waits of a descendant last until the kill" {
   time_out Deadlock sh -c '"$0" deadlock; :' "$programs/expect_locks"
 

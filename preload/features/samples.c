@@ -144,10 +144,23 @@ static void on_signal(int number, siginfo_t *info, void *context)
 }
 
 #if defined(__x86_64__)
-/* Debuggers know a signal's frame by this name and these bytes. */
+/* The register with this DWARF number is saved so far above the stack pointer. */
+#define SAVED(number, offset) \
+	".cfi_escape 0x10, " #number ", 3, 0x77, " #offset " & 0x7f | 0x80, " #offset " >> 7\n"
+
+/* Debuggers know a signal's frame by this name and these bytes, and libdw only by the table,
+ * which leads into the ucontext_t. */
 void __restore_rt(void);
+/* clang-format off */
 __asm__(".text\n.hidden __restore_rt\n.globl __restore_rt\n.type __restore_rt, %function\n"
-	"nop\n__restore_rt: movq $15, %rax\nsyscall\n.size __restore_rt, . - __restore_rt\n");
+	".cfi_startproc simple\n.cfi_signal_frame\n"
+	".cfi_escape 0x0f, 4, 0x77, 160 & 0x7f | 0x80, 160 >> 7, 0x06\n"
+	SAVED(8, 40) SAVED(9, 48) SAVED(10, 56) SAVED(11, 64) SAVED(12, 72) SAVED(13, 80)
+	SAVED(14, 88) SAVED(15, 96) SAVED(5, 104) SAVED(4, 112) SAVED(6, 120) SAVED(3, 128)
+	SAVED(1, 136) SAVED(0, 144) SAVED(2, 152) SAVED(7, 160) SAVED(16, 168)
+	"nop\n__restore_rt: movq $15, %rax\nsyscall\n.cfi_endproc\n"
+	".size __restore_rt, . - __restore_rt\n");
+/* clang-format on */
 enum { HAS_RESTORER = 0x04000000 };
 #define RESTORER __restore_rt
 #else
